@@ -1,0 +1,39 @@
+"""Kernel hypothesis tests with exact p-values: do samples differ, are variables dependent?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from kernscope.errors import InputError, RowOrderWarning
+
+if TYPE_CHECKING:
+    from kernscope import kernels
+
+__version__ = "0.1.0"
+
+# Names load on first use, because importing numba costs several times more than NumPy.
+_MODULES = ("kernels", "manifold")
+_HOMES = {
+    "two_sample": "api.two_sample",
+    "k_sample": "api.k_sample",
+    "independence": "api.independence",
+    "goodness_of_fit": "api.goodness_of_fit",
+    "mmd2": "api.estimates",
+    "hsic": "api.estimates",
+    "power": "planning",
+    "sample_size": "planning",
+    "Monitor": "monitor",
+}
+
+__all__ = ["InputError", "RowOrderWarning", "kernels"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"kernscope.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"kernscope.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'kernscope' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,80 @@
+"""The few array operations that differ between NumPy, SciPy's sparse arrays and PyTorch."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from kernscope._runtime.extras import require
+from kernscope.errors import InputError
+
+Array: TypeAlias = Any
+"""A NumPy array, a sparse array or a tensor."""
+
+
+def is_tensor(array: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(array, torch.Tensor)
+
+
+def is_dask(array: Any) -> bool:
+    return hasattr(array, "__dask_graph__")
+
+
+def namespace(array: Array) -> Any:
+    """The module whose `exp`, `sqrt`, `where` and so on work on this array."""
+    return sys.modules["torch"] if is_tensor(array) else np
+
+
+def to_host(array: Array) -> Array:
+    return array.detach().cpu().numpy() if is_tensor(array) else array
+
+
+def to_dense(array: Array) -> np.ndarray:
+    return array.toarray() if sparse.issparse(array) else to_host(array)
+
+
+def to_device(array: Array, device: Any) -> Array:
+    """`array` as a tensor on `device`, or on the host if that is None."""
+    if device is None:
+        return to_host(array)
+    if is_tensor(array):
+        return array.to(device)
+    return sys.modules["torch"].tensor(to_dense(array), device=device)
+
+
+def like(values: np.ndarray, array: Array) -> Array:
+    """Host `values`, moved to wherever `array` lies."""
+    return to_device(values, array.device) if is_tensor(array) else values
+
+
+def cast(array: Array, dtype: type[np.floating]) -> Array:
+    if is_tensor(array):
+        return array.to(getattr(namespace(array), dtype.__name__))
+    return array.astype(dtype, copy=False)
+
+
+def concatenate(arrays: list[Array]) -> Array:
+    if len(arrays) == 1:
+        return arrays[0]
+    if sparse.issparse(arrays[0]):
+        return sparse.vstack(arrays, format="csr")
+    return namespace(arrays[0]).concatenate(arrays)
+
+
+def resolve_device(device: Any) -> Any:
+    """None for the NumPy backend, or a torch device that is present.
+
+    "cpu" is NumPy; `torch.device("cpu")` runs the PyTorch backend without a GPU.
+    """
+    if device is None or (isinstance(device, str) and device == "cpu"):
+        return None
+    try:
+        torch = require("torch", "gpu")
+        resolved = torch.device(device)
+        torch.zeros(1, dtype=torch.float64, device=resolved).cpu()
+    except (ImportError, RuntimeError, AssertionError, TypeError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"device={device!r} is not available here: {reason}") from error
+    return resolved

@@ -1,0 +1,102 @@
+"""The one thread pool, with BLAS held to a single thread while it works."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def all_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class _Shared:
+    """State that every call in a process shares, and that a forked child starts afresh."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.pools: dict[int, ThreadPoolExecutor] = {}
+        self.blas_holders = 0
+        self.blas_limit: Any = None
+        self.thread = threading.local()
+
+
+_shared = _Shared()
+
+
+def _reset_after_fork() -> None:
+    global _shared
+    if _shared.blas_holders:
+        _shared.blas_limit.restore_original_limits()
+    _shared = _Shared()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_after_fork)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy loads a BLAS of its own, which must be seen too)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. Holders are counted, so overlapping calls restore it once."""
+    shared = _shared
+    with shared.lock:
+        if not shared.blas_holders:
+            shared.blas_limit = _blas().limit(limits=1)
+        shared.blas_holders += 1
+    try:
+        yield
+    finally:
+        with shared.lock:
+            shared.blas_holders -= 1
+            if not shared.blas_holders:
+                shared.blas_limit.restore_original_limits()
+
+
+def _mark_worker() -> None:
+    _shared.thread.is_worker = True
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
+) -> Iterator[Result]:
+    """Yield `function(item)` in order, with few tasks in flight: memory stays bounded and
+    Ctrl-C waits for none of the rest. Inside a worker it runs in place, so calls can nest.
+    """
+    workers = workers or all_cores()
+    if workers == 1 or getattr(_shared.thread, "is_worker", False):
+        yield from map(function, items)
+        return
+    with _shared.lock:
+        if workers not in _shared.pools:
+            _shared.pools[workers] = ThreadPoolExecutor(workers, "kernscope", _mark_worker)
+        pool = _shared.pools[workers]
+    pending: deque[Future[Result]] = deque()
+    with single_threaded_blas():
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > 2 * workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()

@@ -1,0 +1,1 @@
+"""The public tests and estimates: wiring only."""

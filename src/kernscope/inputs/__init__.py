@@ -1,0 +1,1 @@
+"""Users' data to a checked, pooled sample, with notes on what was done."""

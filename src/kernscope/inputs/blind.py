@@ -1,0 +1,29 @@
+"""What a kernel or a view may be fitted to: the pooled rows, with their labels out of reach."""
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array, to_host
+from kernscope.inputs.pooled import Pooled
+
+MOST_ROWS = 2**17
+
+
+class Blind:
+    """The pooled rows in one random order. Whatever is fitted to them keeps the level exact."""
+
+    def __init__(self, pooled: Pooled, rng: np.random.Generator) -> None:
+        self.pooled = pooled
+        self.order = rng.choice(pooled.size, min(pooled.size, MOST_ROWS), replace=False)
+        self.seed = int(rng.integers(2**63))
+        self._fetched: Array = None
+
+    def rows(self, most: int = MOST_ROWS) -> Array:
+        """The first rows of the random order, on the host. Do not write to them."""
+        count = min(most, len(self.order))
+        if self._fetched is None or self._fetched.shape[0] < count:
+            self._fetched = to_host(self.pooled.take(self.order[:count]))
+        return self._fetched[:count]
+
+    def rng(self, stream: int) -> np.random.Generator:
+        """A generator that depends on the purpose it serves, not on what was drawn before."""
+        return np.random.default_rng([self.seed, stream])

@@ -1,0 +1,95 @@
+"""The checked samples that every later layer works from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array, concatenate, is_dask
+
+Kind = Literal["vectors", "text", "series", "graphs", "objects"]
+
+
+@dataclass(frozen=True)
+class Feature:
+    """What one encoded column means in the user's terms.
+
+    The user's value is `offset + scale * encoded`: a number in its own units, a date in seconds
+    since 1970, or 1 and 0 for a row that has or lacks a level, a blank or a term.
+    """
+
+    column: str
+    kind: Literal["number", "date", "level", "blank", "term"] = "number"
+    level: str | None = None
+    offset: float = 0.0
+    scale: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    """Samples in one encoding. Pooled row numbers run through `parts` in turn.
+
+    Vectors are 2-D and finite, of any real dtype: NumPy arrays (memory-mapped too), CSR arrays,
+    tensors or Dask arrays. Every other kind is a 1-D NumPy array of objects.
+    """
+
+    parts: tuple[Array, ...]
+    names: tuple[str, ...]
+    encode: Callable[[Any], Array]
+    """Checks new points and encodes them as the parts are. Picklable."""
+    kind: Kind = "vectors"
+    features: Sequence[Feature] | None = None
+    """One for each encoded column; None for an array, whose columns go by number."""
+    low: np.ndarray | None = None
+    high: np.ndarray | None = None
+    """Each encoded column's least and greatest value (float64); None unless vectors."""
+    row_shape: tuple[int, ...] = ()
+    """A row's shape before it was flattened, such as an image's."""
+    kept: tuple[np.ndarray, ...] | None = None
+    """For each part, which of the user's rows it holds; None if it holds them all."""
+    timed: bool = False
+    """Whether every sample's rows follow a time index or a time column."""
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(int(part.shape[0]) for part in self.parts)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """The pooled number of each part's first row, and then the total."""
+        return np.cumsum((0, *self.sizes))
+
+    @property
+    def size(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def width(self) -> int:
+        return int(self.parts[0].shape[1]) if self.kind == "vectors" else 1
+
+    def feature(self, index: int) -> Feature:
+        return Feature(str(index)) if self.features is None else self.features[index]
+
+    def select(self, rows: np.ndarray) -> Array:
+        """A copy of these pooled rows, in this order, left where the parts lie."""
+        ascending = np.argsort(rows)
+        ordered = rows[ascending]
+        cuts = np.searchsorted(ordered, self.starts)
+        pieces = [
+            part[ordered[first:last] - start]
+            for part, start, first, last in zip(
+                self.parts, self.starts, cuts, cuts[1:], strict=False
+            )
+            if last > first
+        ]
+        places = np.empty_like(ascending)
+        places[ascending] = np.arange(len(rows))
+        return concatenate(pieces)[places]
+
+    def take(self, rows: np.ndarray) -> Array:
+        """As `select`, but fetched from a Dask cluster."""
+        selected = self.select(rows)
+        return selected.compute() if is_dask(selected) else selected

@@ -1,0 +1,1 @@
+"""Relabellings, analytic nulls, and the p-value of one or many views."""
