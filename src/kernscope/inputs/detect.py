@@ -1,0 +1,172 @@
+"""Recognising what the samples hold."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Number
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+from kernscope._runtime.arrays import is_dask, is_tensor, to_dense
+from kernscope.errors import InputError
+from kernscope.inputs.pooled import Kind
+
+Form = Kind | Literal["table"]
+
+_FRAME_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals", "modin", "cudf", "duckdb", "_duckdb"}
+_MOST_LABELS = 1000
+_LONGEST_LABEL = 50
+
+
+def detect(samples: Mapping[str, Any], kind: Kind | None) -> Form:
+    """The form in which to pool the samples, for a kernel that takes `kind`."""
+    if kind not in (None, "vectors", "objects"):
+        return kind
+    held = {name: _held(name, data) for name, data in samples.items()}
+    found = set(held.values()) - {"nothing"}
+    if found <= {"numbers"}:
+        return "vectors"
+    if "table" in found and found <= {"table", "numbers", "ragged", "strings"}:
+        return "table"
+    if found == {"strings"}:
+        as_labels = kind == "vectors" or (kind is None and _are_labels(samples))
+        return "table" if as_labels else "text"
+    if kind == "objects" and ("objects" in found or "mixed" in found):
+        return "objects"
+    for name, what in held.items():
+        if what in ("objects", "mixed"):
+            types = sorted({type(item).__name__ for item in as_items(name, samples[name])})
+            raise InputError(
+                f"{name} holds {'a mix' if what == 'mixed' else 'objects'} of type "
+                f"{', '.join(types)}. Give numbers, a table, texts, series or graphs, one kind at "
+                "a time, or pass kernel=f, where f(a, b) returns a Gram matrix."
+            )
+    if "strings" in found or "table" in found:
+        said = " and ".join(f"{name} holds {_WORDS[what]}" for name, what in held.items())
+        raise InputError(f"The samples must hold the same kind of data, but {said}.")
+    graphs = "graphs" in found or all(
+        _is_adjacency(item) for name, data in samples.items() for item in as_items(name, data)
+    )
+    if kind == "vectors":
+        what = "graphs" if graphs else "rows of differing lengths"
+        kernel = "WeisfeilerLehman" if graphs else "GlobalAlignment"
+        raise InputError(f"This kernel takes vectors, not {what}. Use {kernel}, or no kernel.")
+    return "graphs" if graphs else "series"
+
+
+_WORDS = {
+    "nothing": "nothing",
+    "numbers": "numbers",
+    "table": "a table",
+    "strings": "text",
+    "ragged": "series",
+    "graphs": "graphs",
+}
+
+
+def is_frame(data: Any) -> bool:
+    """Whether this is a data frame or one of its columns, without importing any library."""
+    if is_dask(data):
+        return hasattr(data, "index")
+    return any(base.__module__.partition(".")[0] in _FRAME_LIBRARIES for base in type(data).__mro__)
+
+
+def is_graph(item: Any) -> bool:
+    networkx = sys.modules.get("networkx")
+    return networkx is not None and isinstance(item, networkx.Graph)
+
+
+def is_absent(item: Any) -> bool:
+    if isinstance(item, float | np.floating):
+        return bool(item != item)
+    return item is None or type(item).__name__ in ("NAType", "NaTType")
+
+
+def as_items(name: str, data: Any) -> Sequence[Any]:
+    """The sample's rows as Python objects."""
+    if isinstance(data, list | tuple):
+        return data
+    if is_frame(data) or isinstance(data, Mapping):
+        from kernscope.inputs.frames import frame_items
+
+        return frame_items(name, data)
+    alone = isinstance(data, str | bytes) or is_graph(data) or getattr(data, "ndim", 1) == 0
+    if alone or sparse.issparse(data) or not isinstance(data, Iterable):
+        hint = " To name a file, use pathlib.Path." if isinstance(data, str) else ""
+        raise InputError(f"{name} must be a list of rows, not one {type(data).__name__}.{hint}")
+    if isinstance(data, np.ndarray) and data.dtype.kind in "UT":
+        return data.tolist()
+    return list(data.compute() if is_dask(data) else data)
+
+
+def _held(name: str, data: Any) -> str:
+    if isinstance(data, np.ndarray):
+        if data.dtype.kind in "iufbc":
+            return "numbers"
+        if data.dtype.names or data.dtype.kind in "MmS":
+            return "table"
+    elif isinstance(data, Mapping):
+        return "table"
+    elif is_frame(data):
+        from kernscope.inputs.frames import holds_objects
+
+        if not holds_objects(data):
+            return "table"
+    elif sparse.issparse(data) or is_tensor(data) or hasattr(data, "__array__"):
+        return "numbers"
+    items = as_items(name, data)
+    examples = {type(item): item for item in items if not is_absent(item)}
+    found = {_item_kind(item) for item in examples.values()}
+    if len(found) != 1:
+        return "graphs" if found == {"graphs", "rows"} else "mixed" if found else "nothing"
+    return _rows_held(items) if found == {"rows"} else found.pop()
+
+
+def _item_kind(item: Any) -> str:
+    if isinstance(item, str):
+        return "strings"
+    if isinstance(item, Mapping | np.datetime64) or hasattr(item, "isoformat"):
+        return "table"
+    if isinstance(item, Number | np.bool_) or getattr(item, "ndim", 1) == 0:
+        return "numbers"
+    if is_graph(item) or (sparse.issparse(item) and item.shape[0] == item.shape[-1]):
+        return "graphs"
+    return "rows" if isinstance(item, list | tuple) or hasattr(item, "__array__") else "objects"
+
+
+def _rows_held(rows: Sequence[Any]) -> str:
+    if any(is_absent(row) for row in rows):
+        return "ragged"
+    if is_tensor(rows[0]):
+        return "numbers" if len({np.shape(row) for row in rows}) == 1 else "ragged"
+    try:
+        array = np.asarray(rows)
+    except ValueError:
+        words = any(isinstance(cell, str) for row in rows[:100] for cell in row[:1])
+        return "objects" if words else "ragged"
+    if array.dtype.kind == "O":
+        numeric = all(isinstance(cell, Number) or is_absent(cell) for cell in array.flat)
+    else:
+        numeric = array.dtype.kind in "iufbc"
+    return "numbers" if numeric else "table" if array.ndim == 2 else "objects"
+
+
+def _is_adjacency(item: Any) -> bool:
+    try:
+        matrix = np.asarray(to_dense(item))
+    except ValueError:
+        return False
+    return matrix.ndim == 2 and np.array_equal(matrix, matrix.T)
+
+
+def _are_labels(samples: Mapping[str, Any]) -> bool:
+    """Whether the pooled strings are a few short labels that repeat, and so not documents."""
+    labels: set[str] = set()
+    count = 0
+    for name, data in samples.items():
+        items = as_items(name, data)
+        labels.update(item for item in items if isinstance(item, str))
+        count += len(items)
+    few = len(labels) <= min(_MOST_LABELS, max(2, count // 3))
+    return few and all(len(label) <= _LONGEST_LABEL for label in labels)

@@ -1,0 +1,117 @@
+"""From the user's samples, in any form, to one checked and pooled sample."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast, get_args
+
+import numpy as np
+
+from kernscope.errors import InputError
+from kernscope.inputs.detect import detect
+from kernscope.inputs.objects import Objects
+from kernscope.inputs.pooled import Kind, Pooled
+from kernscope.inputs.stage import Missing, Stage, counted
+from kernscope.inputs.vectors import Vectors
+
+
+def pool(
+    samples: Mapping[str, Any],
+    *,
+    kind: Kind | None = None,
+    adaptive: bool = True,
+    missing: str | None = None,
+    least_rows: int = 2,
+    aligned: bool = False,
+) -> Pooled:
+    """Check the named samples and put them in one encoding, which never sees their labels.
+
+    `kind` is what the kernel takes, or None to detect it. `adaptive` lets a table's columns be
+    rescaled and its identifiers left out. `aligned` samples are paired row by row.
+    """
+    stage = _stage(samples, kind, adaptive)
+    return _finish([stage], list(samples), missing, least_rows, aligned)[0]
+
+
+def pool_sides(
+    x: Any,
+    y: Any,
+    *,
+    kinds: tuple[Kind | None, Kind | None] = (None, None),
+    adaptive: tuple[bool, bool] = (True, True),
+    missing: str | None = None,
+    least_rows: int = 2,
+) -> tuple[Pooled, Pooled]:
+    """The two sides of paired rows, each encoded without sight of the other."""
+    stages = [_stage({"x": x}, kinds[0], adaptive[0]), _stage({"y": y}, kinds[1], adaptive[1])]
+    first, second = _finish(stages, ["x", "y"], missing, least_rows, aligned=True)
+    return first, second
+
+
+def _stage(samples: Mapping[str, Any], kind: Kind | None, adaptive: bool) -> Stage:
+    samples = {name: _opened(data) for name, data in samples.items()}
+    form = detect(samples, kind)
+    if form == "vectors":
+        return Vectors(samples)
+    if form != "table":
+        return Objects(samples, form)
+    from kernscope.inputs.tables import Tables
+
+    return Tables(samples, adaptive)
+
+
+def _opened(data: Any) -> Any:
+    if isinstance(data, os.PathLike):
+        from kernscope.inputs.files import read
+
+        return read(data)
+    return list(data) if isinstance(data, Iterator) else data
+
+
+def _finish(
+    stages: Sequence[Stage], names: list[str], missing: str | None, least_rows: int, aligned: bool
+) -> list[Pooled]:
+    if missing is not None and missing not in get_args(Missing):
+        raise InputError(f'missing must be "keep", "raise" or "drop", not {missing!r}.')
+    shapes = [shape for stage in stages for shape in stage.shapes]
+    for name, shape in zip(names, shapes, strict=True):
+        if aligned and shape[0] != shapes[0][0]:
+            raise InputError(
+                f"Paired samples must have equal lengths, but {names[0]} has shape {shapes[0]} "
+                f"and {name} has shape {shape}."
+            )
+        _require_rows(name, shape[0], least_rows)
+    if missing == "drop":
+        masks = [mask for stage in stages for mask in stage.complete()]
+        if aligned:
+            masks = [np.logical_and.reduce(masks)] * len(masks)
+        if not all(mask.all() for mask in masks):
+            return _finish_without(stages, dict(zip(names, masks, strict=True)), least_rows)
+    return [stage.finish(cast(Missing | None, missing), None) for stage in stages]
+
+
+def _finish_without(
+    stages: Sequence[Stage], masks: Mapping[str, np.ndarray], least_rows: int
+) -> list[Pooled]:
+    for name, mask in masks.items():
+        _require_rows(name, int(mask.sum()), least_rows, " with nothing missing")
+    losses = " and ".join(
+        f"{counted(int((~mask).sum()), 'row')} of {name}" for name, mask in masks.items()
+    )
+    note = f"Left out for missing values: {losses}."
+    rows = (np.flatnonzero(mask) for mask in masks.values())
+    finished = []
+    for stage in stages:
+        kept = tuple(next(rows) for _ in stage.shapes)
+        pooled = stage.finish("drop", kept)
+        notes = pooled.notes if finished else (note, *pooled.notes)
+        finished.append(replace(pooled, kept=kept, notes=notes))
+    return finished
+
+
+def _require_rows(name: str, count: int, least: int, which: str = "") -> None:
+    if count < max(least, 1):
+        raise InputError(
+            f"{name} has {counted(count, 'row')}{which}, and the minimum is {least}: "
+            f"each sample needs at least {counted(least, 'row')}."
+        )

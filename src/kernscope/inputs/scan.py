@@ -1,0 +1,90 @@
+"""One pass over a matrix for each column's range, which also reveals NaN and infinity."""
+
+from collections.abc import Iterator
+from functools import reduce
+
+import numpy as np
+from scipy import sparse
+
+from kernscope._runtime.arrays import Array, is_dask, is_tensor, namespace, to_host
+from kernscope._runtime.threads import thread_map
+
+_CACHED_BYTES = 2**19
+_TASK_BYTES = 2**24
+_WIDE_ENOUGH = 1024
+
+Range = tuple[np.ndarray, np.ndarray]
+
+
+def column_range(matrix: Array) -> Range:
+    """Each column's least and greatest value, in the matrix's dtype. NaN spreads to both."""
+    if isinstance(matrix, np.ndarray):
+        if matrix.size <= 2 * _WIDE_ENOUGH:
+            return np.minimum.reduce(matrix), np.maximum.reduce(matrix)
+        tasks = [matrix[rows] for rows in row_slices(matrix, _TASK_BYTES)]
+        return reduce(joined, thread_map(_cached_range, tasks, None if len(tasks) > 1 else 1))
+    if sparse.issparse(matrix):
+        return _sparse_range(matrix)
+    if is_tensor(matrix):
+        return to_host(matrix.amin(0)), to_host(matrix.amax(0))
+    import dask
+
+    with np.errstate(invalid="ignore"):
+        return dask.compute(matrix.min(axis=0), matrix.max(axis=0))
+
+
+def joined(a: Range, b: Range) -> Range:
+    return np.minimum(a[0], b[0]), np.maximum(a[1], b[1])
+
+
+def row_slices(matrix: Array, size: int) -> Iterator[slice]:
+    """Runs of rows of about `size` bytes."""
+    step = max(1, size // (matrix.shape[1] * matrix.dtype.itemsize))
+    return (slice(first, first + step) for first in range(0, matrix.shape[0], step))
+
+
+def finite_rows(matrix: Array) -> np.ndarray:
+    if sparse.issparse(matrix):
+        mask = np.ones(matrix.shape[0], bool)
+        entries = np.flatnonzero(~np.isfinite(matrix.data))
+        mask[np.searchsorted(matrix.indptr, entries, side="right") - 1] = False
+        return mask
+    if is_dask(matrix):
+        return np.isfinite(matrix).all(axis=1).compute()
+    isfinite = namespace(matrix).isfinite
+    slices = row_slices(matrix, _TASK_BYTES)
+    masks = [to_host(isfinite(matrix[rows]).all(1)) for rows in slices]
+    return np.concatenate([np.ones(0, bool), *masks])
+
+
+def _cached_range(matrix: np.ndarray) -> Range:
+    """Chunks stay in cache between the two reductions."""
+    size = max(_CACHED_BYTES, 32 * matrix.shape[1] * matrix.itemsize)
+    return reduce(joined, (_folded_range(matrix[rows]) for rows in row_slices(matrix, size)))
+
+
+def _folded_range(chunk: np.ndarray) -> Range:
+    """NumPy vectorises along a row, so narrow rows are first laid side by side."""
+    count, width = chunk.shape
+    fold = min(_WIDE_ENOUGH // width, int(count**0.5))
+    if fold < 2 or not chunk.flags.c_contiguous:
+        return chunk.min(0), chunk.max(0)
+    whole = count - count % fold
+    folded = chunk[:whole].reshape(-1, fold * width)
+    ends = [folded.min(0).reshape(fold, width), folded.max(0).reshape(fold, width), chunk[whole:]]
+    candidates = np.concatenate(ends)
+    return candidates.min(0), candidates.max(0)
+
+
+def _sparse_range(matrix: Array) -> Range:
+    # SciPy's own reductions would first transpose the whole matrix.
+    count, width = matrix.shape
+    low = np.zeros(width, matrix.dtype)
+    full = np.bincount(matrix.indices, minlength=width) == count
+    if full.any():
+        low[full] = matrix[[0]].toarray()[0, full]
+    high = low.copy()
+    with np.errstate(invalid="ignore"):
+        np.minimum.at(low, matrix.indices, matrix.data)
+        np.maximum.at(high, matrix.indices, matrix.data)
+    return low, high

@@ -1,0 +1,159 @@
+"""Pooling arrays of numbers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kernscope._runtime.arrays import Array, is_dask, like, to_dense, to_host
+from kernscope._runtime.memory import require_memory
+from kernscope.errors import InputError
+from kernscope.inputs.matrices import RowSubset, alike, as_matrix, as_numbers, is_small
+from kernscope.inputs.pooled import Feature, Pooled
+from kernscope.inputs.scan import Range, column_range, finite_rows, joined, row_slices
+from kernscope.inputs.stage import Missing, columns_named
+
+_EXACT_IN_FLOAT = 2**53
+
+
+class Vectors:
+    def __init__(self, samples: Mapping[str, Any]) -> None:
+        self.names = tuple(samples)
+        self.arrays = [as_numbers(name, data) for name, data in samples.items()]
+        self.shapes = [tuple(array.shape) for array in self.arrays]
+
+    def complete(self) -> list[np.ndarray]:
+        return [finite_rows(matrix) for matrix in self._matrices()]
+
+    def finish(self, missing: Missing | None, kept: Sequence[np.ndarray] | None) -> Pooled:
+        parts = alike(self._matrices())
+        if kept is not None:
+            parts = [_subset(part, rows) for part, rows in zip(parts, kept, strict=True)]
+        low, high = reduce(joined, map(_range, parts))
+        if low.dtype.kind == "f" and not (np.isfinite(low).all() and np.isfinite(high).all()):
+            if missing == "keep":
+                return self._with_blanks(parts)
+            for name, part in zip(self.names, parts, strict=True):
+                require_finite(name, part)
+        row_shape = max((shape[1:] for shape in self.shapes), key=len)
+        origin = _integer_origin(low, high)
+        features = None
+        if origin is not None:
+            parts = [_shifted(part, origin) for part in parts]
+            low, high = _shifted(low, origin), _shifted(high, origin)
+            features = [Feature(str(j), offset=float(start)) for j, start in enumerate(origin)]
+        notes: tuple[str, ...] = ()
+        if (constant := low == high).any():
+            names = columns_named(np.flatnonzero(constant).tolist())
+            notes = (f"Constant, and so without effect: {names}.",)
+        return Pooled(
+            tuple(parts),
+            self.names,
+            VectorEncoder(len(low), row_shape, sparse.issparse(parts[0]), origin),
+            features=features,
+            low=low.astype(np.float64),
+            high=high.astype(np.float64),
+            row_shape=row_shape,
+            notes=notes,
+        )
+
+    def _matrices(self) -> list[Array]:
+        matrices = [as_matrix(array) for array in self.arrays]
+        first = self.shapes[0]
+        for name, shape, matrix in zip(self.names, self.shapes, matrices, strict=True):
+            # A stack of images goes with its flat copy, but not with its transpose.
+            unlike = len(shape) == len(first) and shape[1:] != first[1:]
+            if unlike or matrix.shape[1] != matrices[0].shape[1]:
+                raise InputError(
+                    f"The samples must have the same columns, but {self.names[0]} has shape "
+                    f"{first} and {name} has shape {shape}."
+                )
+        if not matrices[0].shape[1]:
+            raise InputError(f"{self.names[0]} has no columns: its shape is {first}.")
+        return matrices
+
+    def _with_blanks(self, parts: Sequence[Array]) -> Pooled:
+        from kernscope.inputs.tables import Tables
+
+        size = 24.0 * sum(part.shape[0] for part in parts) * parts[0].shape[1]
+        require_memory(size, "Keeping an array's blanks", 'Use missing="drop".')
+        dense = [np.asarray(to_dense(part)) for part in parts]
+        tables = Tables(dict(zip(self.names, dense, strict=True)), adaptive=False)
+        pooled = tables.finish("keep", None)
+        return replace(pooled, timed=False)
+
+
+@dataclass(frozen=True)
+class VectorEncoder:
+    width: int
+    row_shape: tuple[int, ...]
+    is_sparse: bool
+    origin: np.ndarray | None
+
+    def __call__(self, points: Any) -> Array:
+        array = as_numbers("points", points)
+        shape = tuple(array.shape)
+        if self.width > 1 and shape in (self.row_shape, (self.width,)):
+            array = array.reshape((1, self.width))
+        matrix = as_matrix(array)
+        if matrix.shape[1] != self.width:
+            raise InputError(
+                f"The points have shape {shape}, but the samples' rows have shape {self.row_shape}."
+            )
+        require_finite("points", matrix)
+        if self.is_sparse and not sparse.issparse(matrix):
+            matrix = sparse.csr_array(np.asarray(to_host(matrix)))
+        elif sparse.issparse(matrix) and not self.is_sparse:
+            matrix = matrix.toarray()
+        return matrix if self.origin is None else _shifted(matrix, self.origin)
+
+
+def require_finite(name: str, matrix: Array) -> None:
+    finite = finite_rows(matrix)
+    if finite.all():
+        return
+    row = int(finite.argmin())
+    values = np.asarray(to_dense(matrix[row : row + 1]))[0]
+    column = int(np.isfinite(values).argmin())
+    what, remedy = "an infinite value", 'Pass missing="drop" to leave such rows out.'
+    if np.isnan(values[column]):
+        what = "a missing value (NaN or masked)"
+        remedy = 'Pass missing="drop" to leave such rows out, or missing="keep" to compare blanks.'
+    raise InputError(f"{name} has {what} at row {row}, column {column}. {remedy}")
+
+
+def _subset(matrix: Array, rows: np.ndarray) -> Array:
+    large = isinstance(matrix, np.ndarray) and not is_small(matrix)
+    return RowSubset(matrix, rows) if large else matrix[rows]
+
+
+def _range(part: Array) -> Range:
+    if isinstance(part, RowSubset):
+        return reduce(joined, (column_range(part[rows]) for rows in row_slices(part, 2**24)))
+    return column_range(part)
+
+
+def _integer_origin(low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
+    """What to subtract from integer columns whose differences float64 would round away."""
+    if low.dtype.kind == "f" or low.itemsize < 8:
+        return None
+    least, most = low.astype(np.float64), high.astype(np.float64)
+    far = np.maximum(-least, most) >= _EXACT_IN_FLOAT
+    far &= (least > 0) | (most < 0)
+    return np.where(far, low, 0) if far.any() else None
+
+
+def _shifted(matrix: Array, origin: np.ndarray) -> Array:
+    if isinstance(matrix, RowSubset):
+        matrix = matrix[:]
+    if sparse.issparse(matrix):
+        return sparse.csr_array(_shifted(matrix.toarray(), origin))
+    if not (isinstance(matrix, np.ndarray) or is_dask(matrix)):
+        return matrix - like(origin, matrix)
+    if matrix.dtype.kind == "f":
+        return matrix - origin
+    # Wrapping arithmetic gives the signed difference for unsigned values too.
+    return matrix.astype(np.int64) - origin.astype(np.int64)
