@@ -1,0 +1,87 @@
+"""Kernels that are inner products of counts: of words, substrings or a graph's neighbourhoods."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from kernscope._runtime.arrays import Array
+from kernscope.errors import InputError
+from kernscope.inputs.blind import Blind
+from kernscope.inputs.pooled import Pooled
+from kernscope.kernels.base import Bound, Kernel, Points
+
+
+class Counts(NamedTuple):
+    """A CSR matrix, and the key that each column counts. Keys are sorted, so no row comes first.
+
+    A row with nothing to count has one of the key "" or 0, so that it too can be normalised.
+    """
+
+    keys: np.ndarray
+    matrix: Array
+
+    def over(self, keys: np.ndarray) -> Array:
+        """The matrix with a column for each of these sorted keys, and for no other."""
+        places = np.minimum(np.searchsorted(keys, self.keys), len(keys) - 1)
+        known = np.flatnonzero(keys[places] == self.keys)
+        kept = self.matrix[:, known]
+        return sparse.csr_array(
+            (kept.data, places[known][kept.indices], kept.indptr), (kept.shape[0], len(keys))
+        )
+
+
+def scale_rows(matrix: Array, factors: np.ndarray) -> Array:
+    values = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
+    return sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def unit_rows(matrix: Array) -> Array:
+    squares = matrix.power(2).sum(axis=1)
+    return scale_rows(matrix, 1 / np.sqrt(np.where(squares > 0, squares, 1)))
+
+
+def row_frequencies(matrix: Array) -> np.ndarray:
+    """How many rows use each column."""
+    return np.bincount(matrix.indices, minlength=matrix.shape[1])
+
+
+def require_count(name: str, value: Any, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+class BoundCounts(Bound):
+    """Has a column for each key of the pooled rows.
+
+    A new row is normalised before it loses its other keys, so it is exact against pooled rows.
+    """
+
+    linear = True
+
+    def __init__(
+        self, kernel: Kernel, data: Blind, count: Callable[[np.ndarray], Counts], normalize: bool
+    ) -> None:
+        self.kernel, self._count, self._normalize = kernel, count, normalize
+        self._keys, self._points = self._features(np.concatenate(data.pooled.parts))
+        shares = row_frequencies(self._points) / data.pooled.size
+        self.cost = 8 + 2 * float(shares @ shares)  # two rows share this many keys on average
+
+    def _features(self, rows: np.ndarray) -> Counts:
+        keys, matrix = self._count(rows)
+        if self._normalize:
+            return Counts(keys, unit_rows(matrix))
+        if not keys[0]:
+            matrix.data[matrix.indices == 0] = 0
+        return Counts(keys, matrix)
+
+    def prepare(self, rows: Array) -> Points:
+        return self._features(rows).over(self._keys)
+
+    def pooled_points(self, pooled: Pooled, rows: np.ndarray) -> Points:
+        return self._points[rows]
+
+    def block(self, a: Points, b: Points) -> Array:
+        return (a @ b.T).toarray()

@@ -1,0 +1,122 @@
+"""Kernels on strings. Normalised, an empty document matches the empty ones and no other."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import chain, pairwise
+from typing import ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from kernscope.inputs.blind import Blind
+from kernscope.inputs.pooled import Kind
+from kernscope.kernels.base import Bound, Kernel, Use
+from kernscope.kernels.counts import BoundCounts, Counts, require_count
+
+# Scripts written without spaces between words.
+_UNSPACED = (
+    "\u0e00-\u109f"  # Thai, Lao, Tibetan, Myanmar
+    "\u1780-\u17ff"  # Khmer
+    "\u3005-\u3007\u3040-\u30ff\uff66-\uff9f"  # Japanese
+    "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Han
+)
+_ASCII_WORDS = re.compile(r"\w+")
+_ASCII_TOKENS = re.compile(r"\w+|\S")
+
+
+@dataclass(frozen=True)
+class BagOfWords(Kernel):
+    """The inner product of word counts, as a cosine unless `normalize` is False.
+
+    Case and punctuation are ignored, and an emoji is a word. In scripts without spaces, each
+    character and each pair of neighbours is a word. A document with no words counts its characters.
+    """
+
+    normalize: bool = True
+    takes: ClassVar[Kind] = "text"
+
+    def bind(self, data: Blind, use: Use) -> Bound:
+        return BoundCounts(self, data, partial(count_terms, terms=words), self.normalize)
+
+
+@dataclass(frozen=True)
+class Spectrum(Kernel):
+    """The inner product of the counts of all substrings of 1 to `order` characters, as a cosine
+    unless `normalize` is False. Case, spaces and punctuation all count.
+    """
+
+    order: int = 5
+    normalize: bool = True
+    takes: ClassVar[Kind] = "text"
+
+    def __post_init__(self) -> None:
+        require_count("order", self.order, 1)
+
+    def bind(self, data: Blind, use: Use) -> Bound:
+        terms = partial(_substrings, order=self.order)
+        return BoundCounts(self, data, partial(count_terms, terms=terms), self.normalize)
+
+
+def count_terms(documents: np.ndarray, terms: Callable[[str], list[str]]) -> Counts:
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    vectorizer = CountVectorizer(analyzer=lambda text: terms(text) or [""], dtype=np.float64)
+    matrix = sparse.csr_array(vectorizer.fit_transform(documents))
+    matrix.sort_indices()  # they come in order of first use, which would tell the samples apart
+    return Counts(vectorizer.get_feature_names_out(), matrix)
+
+
+def words(document: str) -> list[str]:
+    if document.isascii():
+        found = _ASCII_WORDS.findall(document.lower())
+    else:
+        found = [t for t in tokens(document) if t[0].isalnum() or t[0] == "_" or _is_picture(t[0])]
+    return found or tokens(document)
+
+
+def tokens(document: str) -> list[str]:
+    """The words of a document, and each of its symbols and punctuation marks."""
+    if document.isascii():
+        return _ASCII_TOKENS.findall(document.lower())
+    token, letter = _patterns()
+    found = []
+    for unspaced, other in token.findall(unicodedata.normalize("NFC", document.lower())):
+        if other:
+            found.append(other)
+        else:
+            letters = letter.findall(unspaced)
+            found += letters + [first + second for first, second in pairwise(letters)]
+    return found
+
+
+def _substrings(document: str, order: int) -> list[str]:
+    text = unicodedata.normalize("NFC", document)
+    return [
+        text[start : start + size]
+        for size in range(1, min(order, len(text)) + 1)
+        for start in range(len(text) - size + 1)
+    ]
+
+
+def _is_picture(character: str) -> bool:
+    return unicodedata.category(character) == "So"
+
+
+@cache
+def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Patterns for a token and for one unspaced letter. `\\w` alone splits words at their marks."""
+    planes = map(chr, chain(range(0x20000), range(0xE0100, 0xE01F0)))
+    mark = f"[{_ranges(c for c in planes if unicodedata.category(c)[0] == 'M')}]"
+    letter = rf"(?=\w)[{_UNSPACED}]{mark}*"
+    word = rf"(?:[^\W{_UNSPACED}]+{mark}*)+"
+    return re.compile(rf"((?:{letter})+)|({word}|\S{mark}*)"), re.compile(letter)
+
+
+def _ranges(ascending: Iterable[str]) -> str:
+    """The inside of a character class. `re` searches ranges much faster than a list."""
+    codes = np.array([ord(character) for character in ascending])
+    runs = np.split(codes, np.flatnonzero(np.diff(codes) > 1) + 1)
+    return "".join(f"{chr(run[0])}-{chr(run[-1])}" for run in runs)
