@@ -186,10 +186,11 @@ def _bar_outside(offset: int, low: np.ndarray, high: np.ndarray, costs: np.ndarr
 
 @jit
 def _least_row(costs: np.ndarray, above: np.ndarray, row: np.ndarray) -> None:
+    last = row[0].copy()  # reading back from `row` would stop LLVM from using the vector loop
     for j in range(len(costs)):
         for lane in range(costs.shape[1]):
-            least = _lesser(_lesser(above[j, lane], above[j + 1, lane]), row[j, lane])
-            row[j + 1, lane] = costs[j, lane] + least
+            least = _lesser(_lesser(above[j, lane], above[j + 1, lane]), last[lane])
+            row[j + 1, lane] = last[lane] = costs[j, lane] + least
 
 
 @jit
@@ -201,21 +202,23 @@ def _soft_row(
     mantissas: np.ndarray,
 ) -> None:
     """Each cell is the sum of its three predecessors, times g / (2 - g) for g = 2^-cost."""
+    last, last_mantissas = row[0].copy(), mantissas[0].copy()
     for j in range(len(costs)):
         for lane in range(costs.shape[1]):
             cost = _lesser(costs[j, lane], _NEVER)
             whole = np.rint(cost)
             rest = _exp2_fraction(whole - cost)
-            diagonal, up, left = above[j, lane], above[j + 1, lane], row[j, lane]
+            diagonal, up, left = above[j, lane], above[j + 1, lane], last[lane]
             least = _lesser(_lesser(diagonal, up), left)
             paths = (
                 above_mantissas[j, lane] * _halved(diagonal - least)
                 + above_mantissas[j + 1, lane] * _halved(up - least)
-                + mantissas[j, lane] * _halved(left - least)
+                + last_mantissas[lane] * _halved(left - least)
             )
             bits = np.float64(paths * rest / (2 - rest * _halved(whole))).view(np.int64)
-            mantissas[j + 1, lane] = np.int64(bits & (2**52 - 1) | 1023 << 52).view(np.float64)
-            row[j + 1, lane] = least + whole - np.int32((bits >> 52) - 1023)
+            mantissa = np.int64(bits & (2**52 - 1) | 1023 << 52).view(np.float64)
+            mantissas[j + 1, lane] = last_mantissas[lane] = mantissa
+            row[j + 1, lane] = last[lane] = least + whole - np.int32((bits >> 52) - 1023)
 
 
 @jit

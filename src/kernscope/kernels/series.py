@@ -98,7 +98,7 @@ class _BoundAligning(Bound):
 
 
 class _BoundDTW(_BoundAligning):
-    _CELL_COST = 0.3
+    _CELL_COST = 0.2
 
     def prepare(self, rows: Array) -> Points:
         return rows
@@ -109,7 +109,7 @@ class _BoundDTW(_BoundAligning):
 
 
 class _BoundAlignment(_BoundAligning):
-    _CELL_COST = 2.0
+    _CELL_COST = 1.5
 
     def prepare(self, rows: Array) -> Points:
         points = np.empty(len(rows), [("series", object), ("log_norm", float)])
