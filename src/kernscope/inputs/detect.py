@@ -91,13 +91,15 @@ def as_items(name: str, data: Any) -> Sequence[Any]:
         from kernscope.inputs.frames import frame_items
 
         return frame_items(name, data)
+    if is_dask(data):
+        data = data.compute()
     alone = isinstance(data, str | bytes) or is_graph(data) or getattr(data, "ndim", 1) == 0
     if alone or sparse.issparse(data) or not isinstance(data, Iterable):
         hint = " To name a file, use pathlib.Path." if isinstance(data, str) else ""
         raise InputError(f"{name} must be a list of rows, not one {type(data).__name__}.{hint}")
     if isinstance(data, np.ndarray) and data.dtype.kind in "UT":
         return data.tolist()
-    return list(data.compute() if is_dask(data) else data)
+    return list(data)
 
 
 def _held(name: str, data: Any) -> str:

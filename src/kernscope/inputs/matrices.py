@@ -44,7 +44,7 @@ def as_numbers(name: str, data: Any) -> Array:
     elif is_dask(data):
         array = data if math.isfinite(sum(data.shape)) else data.copy().compute_chunk_sizes()
     elif isinstance(data, np.ma.MaskedArray):
-        array = data.astype(np.float64).filled(np.nan) if np.ma.is_masked(data) else data.data
+        array = np.where(data.mask, np.nan, data.data) if np.ma.is_masked(data) else data.data
     else:
         array = data if isinstance(data, np.memmap) else _stacked(name, data)
     if array.ndim == 0:

@@ -100,7 +100,7 @@ def _finish_without(
     )
     note = f"Left out for missing values: {losses}."
     rows = (np.flatnonzero(mask) for mask in masks.values())
-    finished = []
+    finished: list[Pooled] = []
     for stage in stages:
         kept = tuple(next(rows) for _ in stage.shapes)
         pooled = stage.finish("drop", kept)

@@ -1,0 +1,179 @@
+"""How one column becomes numbers. Each code is fitted to the pooled rows, without their labels."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from kernscope.errors import InputError
+from kernscope.inputs.columns import Column, as_coded, rebased
+from kernscope.inputs.pooled import Feature
+from kernscope.inputs.spellings import spelled
+
+MOST_LEVELS = 64
+MOST_TERMS = 32
+OTHER = "(other)"
+
+STEP = 1.645
+"""Nine values in ten lie within this of a scaled column's median, as for a standard normal.
+Two levels, or a blank and a value, lie this far apart."""
+
+_RARE = 3
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True)
+class NumberCode:
+    """The value, with blanks filled by the median and marked in a feature of their own."""
+
+    features: tuple[Feature, ...]
+    origin: int
+    centre: float
+    fill: float
+
+    @classmethod
+    def fit(cls, name: str, column: Column, scaled: bool) -> "NumberCode":
+        present = column.values[np.isfinite(column.values)]
+        has_blanks = len(present) < len(column.values)
+        median, spread = _median_and_spread(present) if scaled or has_blanks else (0.0, 1.0)
+        centre, scale = (median, spread) if scaled else (0.0, 1.0)
+        offset = column.origin + centre
+        if column.kind == "flag":
+            features = [Feature(name, "level", "True", offset, scale)]
+        else:
+            features = [
+                Feature(name, "date" if column.kind == "date" else "number", None, offset, scale)
+            ]
+        if has_blanks:
+            features.append(Feature(name, "blank", scale=scale / (spread * STEP)))
+        return cls(tuple(features), column.origin, centre, (median - centre) / scale)
+
+    def typed(self, column: Column) -> Column:
+        if not column.is_coded:
+            return column
+        name = self.features[0].column
+        if (read := spelled(name, column, expected=True)) is None:
+            raise InputError(
+                f"Column {name!r} holds text such as {column.levels[0]!r}, not numbers."
+            )
+        return read
+
+    def write(self, column: Column, out: np.ndarray) -> None:
+        values = (rebased(column, self.origin) - self.centre) / self.features[0].scale
+        blank = ~np.isfinite(values)
+        values[blank] = self.fill
+        out[:, 0] = values
+        if len(self.features) > 1:
+            out[blank, 1] = 1 / self.features[1].scale
+
+
+@dataclass(frozen=True)
+class LevelCode:
+    """A feature for each common level, one for blanks and one for the rest; one in all for two."""
+
+    features: tuple[Feature, ...]
+    slots: dict[str, int]
+    other: int
+    blank: int
+
+    @classmethod
+    def fit(cls, name: str, column: Column, shuffle: np.ndarray, sampled: bool) -> "LevelCode":
+        counts = column.counts()
+        # Ties go to the level met first in a shuffle: names may change, and row order tells labels.
+        met = np.full(len(counts) + 1, len(shuffle))
+        np.minimum.at(met, column.values, shuffle)
+        ranked = np.lexsort((met[:-1], -counts))[: np.count_nonzero(counts)]
+        common = min(int(np.count_nonzero(counts >= _RARE)), MOST_LEVELS)
+        lumped = len(ranked) > common + 1
+        levels = [column.levels[code] for code in (ranked[:common] if lumped else ranked)]
+        slots: list[str | None] = [*levels, *[OTHER] * (lumped or sampled)]
+        if counts.sum() < len(column.values):
+            slots.append(None)
+        first = int(len(slots) <= 2)
+        scale = 1 / STEP if first else math.sqrt(2) / STEP
+        features = tuple(
+            Feature(name, "blank" if level is None else "level", level, scale=scale)
+            for level in slots[first:]
+        )
+        return cls(
+            features,
+            {level: slot - first for slot, level in enumerate(levels)},
+            len(levels) - first if lumped or sampled else -1,
+            len(features) - 1 if None in slots else -1,
+        )
+
+    def typed(self, column: Column) -> Column:
+        return as_coded(column)
+
+    def write(self, column: Column, out: np.ndarray) -> None:
+        slots = [self.slots.get(level, self.other) for level in column.levels]
+        chosen = np.array([*slots, self.blank])[column.values]
+        rows = np.flatnonzero(chosen >= 0)
+        out[rows, chosen[rows]] = 1 / self.features[0].scale
+
+
+@dataclass(frozen=True)
+class TermCode:
+    """Free text, as the presence of the words that split its rows most evenly."""
+
+    features: tuple[Feature, ...]
+    slots: dict[str, int]
+
+    @classmethod
+    def fit(cls, name: str, column: Column) -> "TermCode":
+        rows: Counter[str] = Counter()
+        counts = column.counts()
+        for text, count in zip(column.levels, counts.tolist(), strict=True):
+            words = set(_WORD.findall(text.casefold()))
+            rows.update(words if count == 1 else dict.fromkeys(words, count))
+        total = int(counts.sum())
+        balance = {term: min(count, total - count) for term, count in rows.items()}
+        useful = (term for term, split in balance.items() if split >= _RARE)
+        terms = sorted(useful, key=lambda term: (-balance[term], term))[:MOST_TERMS]
+        # Together the terms vary as much as one scaled number does.
+        scale = max(sum(rows[t] / total * (1 - rows[t] / total) for t in terms) ** 0.5, 1 / STEP)
+        features = [Feature(name, "term", term, scale=scale) for term in terms]
+        if total < len(column.values):
+            features.append(Feature(name, "blank", scale=1 / STEP))
+        return cls(tuple(features), {term: slot for slot, term in enumerate(terms)})
+
+    def typed(self, column: Column) -> Column:
+        return as_coded(column)
+
+    def write(self, column: Column, out: np.ndarray) -> None:
+        table = np.zeros((len(column.levels) + 1, len(self.features)), bool)
+        for code, text in enumerate(column.levels):
+            for term in self.slots.keys() & _WORD.findall(text.casefold()):
+                table[code, self.slots[term]] = True
+        table[-1, len(self.slots) :] = True
+        out[:] = table[column.values] / [feature.scale for feature in self.features]
+
+
+Code: TypeAlias = NumberCode | LevelCode | TermCode
+
+
+def is_prose(column: Column) -> bool:
+    """Whether the cells seldom repeat and average three words or more."""
+    counts = column.counts()
+    distinct = np.count_nonzero(counts)
+    if column.kind != "text" or distinct <= max(MOST_LEVELS / 4, counts.sum() / 4):
+        return False
+    return bool(counts @ [text.count(" ") for text in column.levels] >= 2 * counts.sum())
+
+
+def _median_and_spread(values: np.ndarray) -> tuple[float, float]:
+    """The spread skips rows at the median, so that a column that is mostly zeros still has one."""
+    if not len(values):
+        return 0.0, 1.0
+    middle = (len(values) - 1) // 2
+    median = float(np.partition(values, middle)[middle])
+    gaps = np.abs(values - median)
+    moved = np.count_nonzero(gaps)
+    if not moved:
+        return median, 1.0
+    rank = len(gaps) - moved + (moved - 1) * 9 // 10
+    gaps.partition(rank)
+    return median, float(gaps[rank]) / STEP
