@@ -14,6 +14,7 @@ from kernscope.inputs.pooled import Feature
 from kernscope.inputs.spellings import spelled
 
 MOST_LEVELS = 64
+MOST_WHOLE_LEVELS = 1024
 MOST_TERMS = 32
 OTHER = "(other)"
 
@@ -22,6 +23,7 @@ STEP = 1.645
 Two levels, or a blank and a value, lie this far apart."""
 
 _RARE = 3
+_FEW = 8
 _WORD = re.compile(r"\w+")
 
 
@@ -80,14 +82,18 @@ class LevelCode:
     blank: int
 
     @classmethod
-    def fit(cls, name: str, column: Column, shuffle: np.ndarray, sampled: bool) -> "LevelCode":
+    def fit(
+        cls, name: str, column: Column, shuffle: np.ndarray, sampled: bool, whole: bool
+    ) -> "LevelCode":
+        """`sampled` rows may lack some levels. A `whole` column keeps even its rare ones."""
         counts = column.counts()
         # Ties go to the level met first in a shuffle: names may change, and row order tells labels.
         met = np.full(len(counts) + 1, len(shuffle))
         np.minimum.at(met, column.values, shuffle)
         ranked = np.lexsort((met[:-1], -counts))[: np.count_nonzero(counts)]
         common = min(int(np.count_nonzero(counts >= _RARE)), MOST_LEVELS)
-        lumped = len(ranked) > common + 1
+        few = len(ranked) <= _FEW and counts.max(initial=0) > 1
+        lumped = len(ranked) > common + 1 and not (few or whole)
         levels = [column.levels[code] for code in (ranked[:common] if lumped else ranked)]
         slots: list[str | None] = [*levels, *[OTHER] * (lumped or sampled)]
         if counts.sum() < len(column.values):

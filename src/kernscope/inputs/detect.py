@@ -1,7 +1,8 @@
 """Recognising what the samples hold."""
 
+import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Number
 from typing import Any, Literal
 
@@ -17,6 +18,15 @@ Form = Kind | Literal["table"]
 _FRAME_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals", "modin", "cudf", "duckdb", "_duckdb"}
 _MOST_LABELS = 1000
 _LONGEST_LABEL = 50
+
+
+def opened(data: Any) -> Any:
+    """The data in a file or an iterator; anything else as it is."""
+    if isinstance(data, os.PathLike):
+        from kernscope.inputs.files import read
+
+        return read(data)
+    return list(data) if isinstance(data, Iterator) else data
 
 
 def detect(samples: Mapping[str, Any], kind: Kind | None) -> Form:

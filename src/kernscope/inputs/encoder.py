@@ -1,6 +1,5 @@
 """Matching a table's columns by name, and applying their codes."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from kernscope._runtime.arrays import Array
 from kernscope.errors import InputError
 from kernscope.inputs.codes import Code
 from kernscope.inputs.columns import Column, matching_key
+from kernscope.inputs.detect import opened
 from kernscope.inputs.pooled import Feature
 from kernscope.inputs.sources import Columns, Source
 from kernscope.inputs.stage import Missing, columns_named
@@ -52,11 +52,7 @@ class TableEncoder:
         return tuple(feature for code in self.codes.values() for feature in code.features)
 
     def __call__(self, points: Any) -> Array:
-        if isinstance(points, os.PathLike):
-            from kernscope.inputs.files import read
-
-            points = read(points)
-        source = Source("points", points)
+        source = Source("points", opened(points))
         names = keyed(source, self.reference)
         if len(names) == len(self.reference) == 1:
             names = dict(zip(self.reference, names.values(), strict=True))

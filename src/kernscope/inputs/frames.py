@@ -73,7 +73,7 @@ def time_index(data: Any) -> np.ndarray | None:
 
 def holds_objects(data: Any) -> bool:
     """Whether this is one column of plain strings or objects, which may not be a table's."""
-    if hasattr(data, "columns") or hasattr(data, "collect_schema") or is_dask(data):
+    if is_dask(data) or hasattr(data, "collect_schema") or hasattr(data, "columns"):
         return False
     series = _narwhals("The sample", data)
     import narwhals as nw
@@ -93,7 +93,7 @@ def frame_items(name: str, data: Any) -> Sequence[Any]:
 def _narwhals(name: str, data: Any) -> Any:
     import narwhals as nw
 
-    if hasattr(data, "to_series") and not hasattr(data, "columns"):  # a pandas Index
+    if hasattr(data, "get_loc"):  # a pandas Index
         data = data.to_series()
     elif type(data).__module__.startswith("pyarrow"):
         pyarrow = sys.modules["pyarrow"]
@@ -178,11 +178,13 @@ def _unnested(array: np.ndarray) -> np.ndarray:
     """An array of equally long lists as a matrix."""
     if array.dtype.kind != "O" or array.ndim != 1:
         return array
+    if isinstance(array, np.ma.MaskedArray):
+        array = np.where(array.mask, np.array(None), array.data)
     first = next((item for item in array if not is_absent(item)), None)
     if not isinstance(first, list | tuple | np.ndarray):
         return array
     blank = np.full(np.shape(np.array(first, object)), np.nan)
-    rows = [blank if is_absent(item) or item is np.ma.masked else item for item in array]
+    rows = [blank if is_absent(item) else item for item in array]
     try:
         matrix = np.array(rows)
     except ValueError:

@@ -47,6 +47,8 @@ def as_numbers(name: str, data: Any) -> Array:
         array = np.where(data.mask, np.nan, data.data) if np.ma.is_masked(data) else data.data
     else:
         array = data if isinstance(data, np.memmap) else _stacked(name, data)
+    if array.ndim == 1 and array.dtype == object and len(array) and np.ndim(array[0]):
+        array = _stacked(name, list(array))
     if array.ndim == 0:
         raise InputError(f"{name} must hold rows of data, not one {type(data).__name__}.")
     kind = array.dtype.kind

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernscope._runtime.arrays import to_dense
 from kernscope.errors import InputError
-from kernscope.inputs.detect import as_items, is_absent, is_graph
+from kernscope.inputs.detect import as_items, is_absent, is_graph, opened
 from kernscope.inputs.matrices import as_numbers
 from kernscope.inputs.pooled import Kind, Pooled
 from kernscope.inputs.stage import Missing
@@ -50,7 +50,7 @@ class ObjectEncoder:
     def __call__(self, points: Any) -> np.ndarray:
         alone = isinstance(points, str) or is_graph(points)
         return self.checked(
-            "points", _converted("points", [points] if alone else points, self.kind)
+            "points", _converted("points", [points] if alone else opened(points), self.kind)
         )
 
     def checked(self, name: str, part: np.ndarray) -> np.ndarray:

@@ -1,14 +1,13 @@
 """From the user's samples, in any form, to one checked and pooled sample."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast, get_args
 
 import numpy as np
 
 from kernscope.errors import InputError
-from kernscope.inputs.detect import detect
+from kernscope.inputs.detect import detect, opened
 from kernscope.inputs.objects import Objects
 from kernscope.inputs.pooled import Kind, Pooled
 from kernscope.inputs.stage import Missing, Stage, counted
@@ -49,7 +48,7 @@ def pool_sides(
 
 
 def _stage(samples: Mapping[str, Any], kind: Kind | None, adaptive: bool) -> Stage:
-    samples = {name: _opened(data) for name, data in samples.items()}
+    samples = {name: opened(data) for name, data in samples.items()}
     form = detect(samples, kind)
     if form == "vectors":
         return Vectors(samples)
@@ -58,14 +57,6 @@ def _stage(samples: Mapping[str, Any], kind: Kind | None, adaptive: bool) -> Sta
     from kernscope.inputs.tables import Tables
 
     return Tables(samples, adaptive)
-
-
-def _opened(data: Any) -> Any:
-    if isinstance(data, os.PathLike):
-        from kernscope.inputs.files import read
-
-        return read(data)
-    return list(data) if isinstance(data, Iterator) else data
 
 
 def _finish(

@@ -58,7 +58,9 @@ def read_spreadsheet(path: Path, header: bool | None, sheet: str | None) -> Tabl
         if sheet is None and sum(_is_table(book, name) for name in book.sheet_names) > 1:
             raise InputError(f"{path} has several tables: {book.sheet_names}. Choose a sheet.")
         with database(path) as connection:
-            head = book.load_sheet(chosen, header_row=None, n_rows=HEAD_ROWS, dtypes="string")
+            head = book.load_sheet(
+                chosen, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string"
+            )
             if not head.height:
                 raise InputError(f"{path} is empty.")
             rows = [[cell or "" for cell in row] for row in connection.from_arrow(head).fetchall()]
@@ -68,7 +70,7 @@ def read_spreadsheet(path: Path, header: bool | None, sheet: str | None) -> Tabl
                 chosen,
                 header_row=None,
                 column_names=names if header else [f"column{j}" for j in range(len(names))],
-                skip_rows=lambda row: row < start + header,
+                skip_rows=start + header,
                 schema_sample_rows=None,
             )
             table = connection.from_arrow(body).fetchnumpy()

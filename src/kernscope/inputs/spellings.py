@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +20,7 @@ _FEW_CODES = 20
 _GLANCE = 24
 
 _DRESSED = re.compile(r"([-+(]?)[$€£¥]? ?([-+]?[\d.,' ]*\d(?:[eE][-+]?\d+)?) ?[%$€£]?([-)]?)")
+_UNIT = re.compile(r"[-+]?[\d.,]+( ?[^\d\s.,)-]{1,12})")
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([.' ]\d{3})+(,\d*)?"),
@@ -97,6 +99,9 @@ def spelled(name: str, column: Column, expected: bool = False) -> Column | None:
     if len(levels) <= 6 and {level.lower() for level in levels} <= {"true", "false"}:
         flags = read_levels(levels, lambda level: level.lower() == "true")
         return Column("flag" if levels else "number", flags[column.values])
+    if (found := _UNIT.fullmatch(levels[0])) and all(text.endswith(found[1]) for text in levels):
+        levels = [text.removesuffix(found[1]) for text in levels]
+        column = replace(column, levels=levels)
     codes = len(levels) <= _FEW_CODES and all(map(str.isdecimal, levels))
     if codes and not expected and not column.blank().any():
         return None

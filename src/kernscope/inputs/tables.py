@@ -10,7 +10,15 @@ import numpy as np
 from kernscope._runtime.arrays import Array
 from kernscope.errors import InputError
 from kernscope.inputs import scan
-from kernscope.inputs.codes import OTHER, Code, LevelCode, NumberCode, TermCode, is_prose
+from kernscope.inputs.codes import (
+    MOST_WHOLE_LEVELS,
+    OTHER,
+    Code,
+    LevelCode,
+    NumberCode,
+    TermCode,
+    is_prose,
+)
 from kernscope.inputs.columns import Column
 from kernscope.inputs.encoder import TableEncoder, keyed
 from kernscope.inputs.matrices import alike
@@ -146,13 +154,17 @@ class Tables:
                 self.notes["Constant, and so without effect"].append(name)
                 if scaled:
                     continue
+            # A named kernel on labels alone, such as Delta, must tell every label apart.
+            whole = (
+                not self.adaptive and len(columns) == 1 and len(column.levels) <= MOST_WHOLE_LEVELS
+            )
             code: Code
             if not column.is_coded:
                 code = NumberCode.fit(name, column, scaled)
-            elif is_prose(column):
+            elif not whole and is_prose(column):
                 code = TermCode.fit(name, column)
             else:
-                code = LevelCode.fit(name, column, shuffle, sampled)
+                code = LevelCode.fit(name, column, shuffle, sampled, whole)
             self._note_code(name, column, code, scaled)
             if code.features:
                 codes[key] = code

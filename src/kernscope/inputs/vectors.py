@@ -11,6 +11,7 @@ from scipy import sparse
 from kernscope._runtime.arrays import Array, is_dask, like, to_dense, to_host
 from kernscope._runtime.memory import require_memory
 from kernscope.errors import InputError
+from kernscope.inputs.detect import opened
 from kernscope.inputs.matrices import RowSubset, alike, as_matrix, as_numbers, is_small
 from kernscope.inputs.pooled import Feature, Pooled
 from kernscope.inputs.scan import Range, column_range, finite_rows, joined, row_slices
@@ -94,7 +95,7 @@ class VectorEncoder:
     origin: np.ndarray | None
 
     def __call__(self, points: Any) -> Array:
-        array = as_numbers("points", points)
+        array = as_numbers("points", opened(points))
         shape = tuple(array.shape)
         if self.width > 1 and shape in (self.row_shape, (self.width,)):
             array = array.reshape((1, self.width))

@@ -1,0 +1,169 @@
+import bz2
+import gzip
+import json
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from PIL import Image
+
+from kernscope import InputError
+from kernscope.inputs import files
+from kernscope.inputs.files import read
+from kernscope.inputs.samples import pool
+
+rng = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {
+        "count": rng.integers(0, 9, 30),
+        "mass": np.r_[np.nan, rng.normal(1500, 600, 29).round(2)],
+        "site": [None, *rng.choice(["Baía", "North, upper", "#3"], 29)],
+    }
+)
+CLEAN = TABLE.to_csv(index=False, lineterminator="\n")
+HEADER, BODY = CLEAN.split("\n", 1)
+GERMAN = TABLE.to_csv(index=False, sep=";", decimal=",")
+
+
+def assert_reads_as_table(data):
+    np.testing.assert_array_equal(pool({"x": data}).parts[0], pool({"x": TABLE}).parts[0])
+
+
+VARIANTS = {
+    "clean": CLEAN,
+    "tabs": TABLE.to_csv(index=False, sep="\t"),
+    "semicolons": TABLE.to_csv(index=False, sep=";"),
+    "decimal commas": GERMAN,
+    "thousands points": TABLE.to_csv(
+        index=False, sep=";", float_format=lambda v: f"{v:,}".translate({44: 46, 46: 44})
+    ),
+    "byte order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n", 3) + "\n \n",
+    "title": "Survey of 2024\n\n" + CLEAN,
+    "padded title": "Survey of 2024,,\nsource,field notes,\n" + CLEAN,
+    "separator line": "sep=;\n" + GERMAN,
+    "no header": BODY,
+    "no header, decimal commas": GERMAN.split("\n", 1)[1],
+    "numbered header": "0,1,2\n" + BODY,
+    "question marks": TABLE.to_csv(index=False, na_rep=" ?"),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "index": TABLE.to_csv(),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_resaved_file_reads_as_the_clean_one(variant, tmp_path):
+    path = tmp_path / "it's [a].csv"
+    path.write_bytes(VARIANTS[variant].encode())
+    assert_reads_as_table(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("a.csv.gz", lambda path: path.write_bytes(gzip.compress(CLEAN.encode()))),
+        ("a.CSV.bz2", lambda path: path.write_bytes(bz2.compress(CLEAN.encode()))),
+        ("a.txt", lambda path: TABLE.to_csv(path, index=False, sep="\t")),
+        ("a.parquet", TABLE.to_parquet),
+        ("a.jsonl", lambda path: TABLE.to_json(path, orient="records", lines=True)),
+        ("a.json", lambda path: TABLE.to_json(path, orient="records")),
+        ("a.xlsx", lambda path: TABLE.to_excel(path, index=False, startrow=2, startcol=1)),
+    ],
+)
+def test_formats(name, write, tmp_path):
+    write(tmp_path / name)
+    assert_reads_as_table(tmp_path / name)
+
+
+def test_a_late_word_or_fraction_loses_no_row(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b\n" + "1,2\n" * 30_000 + "1.5,oops\n")
+    table = read(tmp_path / "a.csv")
+    assert (table["a"][-1], table["b"][-1]) == (1.5, "oops")
+
+
+def test_a_workbook_with_a_title_keeps_full_precision_and_asks_which_sheet(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet in (book.active, book.create_sheet("Later")):
+        for row in [["Report"], [], ["a", "b"], *([i * 1e-14, i] for i in range(1, 9))]:
+            sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx", sheet="Later")["a"][0] == 1e-14
+    with pytest.raises(InputError, match="several tables"):
+        read(tmp_path / "a.xlsx")
+
+
+def test_nested_json_becomes_columns(tmp_path):
+    records = [{"user": {"age": i % 5}, "vector": [i / 2, i / 3]} for i in range(9)]
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
+    features = pool({"x": tmp_path / "a.jsonl"}).features
+    assert [feature.column for feature in features] == ["user.age", "vector[0]", "vector[1]"]
+
+
+def test_another_encoding_must_be_named(tmp_path):
+    (tmp_path / "a.csv").write_bytes(CLEAN.encode("utf-16"))
+    with pytest.raises(InputError, match="encoding"):
+        read(tmp_path / "a.csv")
+    assert_reads_as_table(read(tmp_path / "a.csv", encoding="utf-16"))
+
+
+@pytest.mark.parametrize("header", ["", "a b"])
+@pytest.mark.parametrize("delimiter", [" ", ","])
+def test_what_savetxt_writes(header, delimiter, tmp_path):
+    x = np.random.default_rng(1).normal(size=(9, 2))
+    np.savetxt(tmp_path / "a.txt", x, delimiter=delimiter, header=header.replace(" ", delimiter))
+    np.testing.assert_array_equal(np.column_stack([*read(tmp_path / "a.txt").values()]), x)
+
+
+def test_large_numpy_and_parquet_files_stay_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "COPIED_BYTES", 0)
+    monkeypatch.setattr(files, "_CELLS_IN_MEMORY", 0)
+    np.save(tmp_path / "a.npy", np.eye(3))
+    assert isinstance(pool({"x": tmp_path / "a.npy"}).parts[0], np.memmap)
+    TABLE.to_parquet(tmp_path / "a.parquet")
+    table = read(tmp_path / "a.parquet")
+    assert not isinstance(table, dict)
+    assert_reads_as_table(table)
+    odd = table.filter(table["count"] > 2).filter(np.arange((TABLE["count"] > 2).sum()) % 2 == 1)
+    assert odd["count"].tolist() == TABLE["count"][TABLE["count"] > 2].tolist()[1::2]
+
+
+def test_texts_and_folders(tmp_path):
+    for folder in ("texts", "images"):
+        (tmp_path / folder).mkdir()
+    pixels = np.arange(24, dtype=np.uint8).reshape(2, 3, 4)
+    for i, image in enumerate(pixels):
+        (tmp_path / "texts" / f"{i}.txt").write_text(f"one, two\nline {i}\n")
+        Image.fromarray(image).save(tmp_path / "images" / f"{i}.png")
+    assert read(tmp_path / "texts" / "0.txt") == ["one, two", "line 0"]
+    assert read(tmp_path / "texts") == ["one, two\nline 0", "one, two\nline 1"]
+    np.testing.assert_array_equal(read(tmp_path / "images"), pixels)
+    with pytest.raises(InputError, match="holds texts and images"):
+        read(tmp_path)
+    Image.new("L", (2, 2)).save(tmp_path / "images" / "2.png")
+    with pytest.raises(InputError, match=r"0\.png is 4 x 3 and 2\.png is 2 x 2"):
+        read(tmp_path / "images")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", None, "No such file"),
+        ("a.csv", "\n", "is empty"),
+        ("a.csv", CLEAN + "1,2,3,4\n" + BODY, "faulty row, '1,2,3,4'"),
+        ("a.csv", CLEAN + "1\n", "faulty row, '1'"),
+        ("a.csv", CLEAN + "120,45000,Total\n", "row of totals"),
+        ("a.csv", f"{HEADER}\nn,grams,\n{BODY}", "second header row"),
+        *(
+            (f"a.{ending}", "junk", "cannot be read")
+            for ending in ("csv.gz", "parquet", "xlsx", "npy", "jsonl")
+        ),
+    ],
+    ids=lambda value: str(value)[-12:],
+)
+def test_refusals(name, content, message, tmp_path):
+    if content is not None:
+        (tmp_path / name).write_text(content, "utf-8")
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / name)
