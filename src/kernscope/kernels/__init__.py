@@ -1,1 +1,41 @@
-"""Kernels."""
+"""Kernels. Each is immutable; `kernel(a, b)` is its Gram matrix."""
+
+from kernscope.kernels.base import Kernel
+from kernscope.kernels.custom import Custom, Precomputed
+from kernscope.kernels.radial import (
+    Cauchy,
+    Exponential,
+    Gaussian,
+    Indicator,
+    InverseMultiquadric,
+    Matern,
+    Radial,
+    RationalQuadratic,
+    Sigmoid,
+    Sinc,
+    StudentT,
+)
+from kernscope.kernels.vector import Delta, Energy, ExponentialDot, Laplace, Linear, Polynomial
+
+__all__ = [
+    "Cauchy",
+    "Custom",
+    "Delta",
+    "Energy",
+    "Exponential",
+    "ExponentialDot",
+    "Gaussian",
+    "Indicator",
+    "InverseMultiquadric",
+    "Kernel",
+    "Laplace",
+    "Linear",
+    "Matern",
+    "Polynomial",
+    "Precomputed",
+    "Radial",
+    "RationalQuadratic",
+    "Sigmoid",
+    "Sinc",
+    "StudentT",
+]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, TypeAlias
@@ -38,6 +39,10 @@ class Bound(ABC):
     """Whether points are a feature matrix whose inner products are the kernel."""
     cost: float = 1.0
     """Rough nanoseconds for a pair on one core: sizes the tasks and chooses the method."""
+    portable: bool = False
+    """Whether `prepare` and `block` also work on tensors, and so on a GPU."""
+    depth: int = 1
+    """How many matrices `layers` yields."""
 
     @abstractmethod
     def prepare(self, rows: Array) -> Points:
@@ -46,6 +51,14 @@ class Bound(ABC):
     @abstractmethod
     def block(self, a: Points, b: Points) -> Array:
         """A new dense matrix of the kernel between each of `a` and each of `b`."""
+
+    def layers(self, a: Points, b: Points) -> Iterator[Array]:
+        """The blocks of several kernels that share work, such as one set of distances."""
+        yield self.block(a, b)
+
+    def layer(self, index: int) -> Bound:
+        """One of those kernels on its own."""
+        return self
 
     def pooled_points(self, pooled: Pooled, rows: np.ndarray) -> Points:
         """The points of these pooled rows; a kernel that prepared them while fitting overrides."""

@@ -1,0 +1,70 @@
+"""The same tasks on a Dask cluster."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernscope._runtime.arrays import is_dask, to_host
+from kernscope._runtime.extras import require
+from kernscope.engine.runner import Runner, Task
+from kernscope.inputs.pooled import Pooled
+from kernscope.kernels.base import Bound
+
+
+@dataclass(frozen=True)
+class ClusterRunner(Runner):
+    """Everything enters the task graph, never by scatter, so a lost worker's share is redone."""
+
+    client: Any = None
+
+    def rows(self, pooled: Pooled, rows: np.ndarray) -> Any:
+        return to_host(pooled.select(rows))
+
+    def points(self, bound: Bound, pooled: Pooled, rows: np.ndarray) -> Any:
+        if any(map(is_dask, pooled.parts)):
+            return Task(bound.prepare, self.rows(pooled, rows))
+        return bound.pooled_points(pooled, rows)
+
+    def keep(self, tasks: Sequence[Task], work: float = np.inf) -> list[Any]:
+        return list(tasks)  # one node in the graph serves every task that uses it
+
+    def _results(self, tasks: Sequence[Task], work: float) -> Iterator[Any]:
+        dask = require("dask", "dask")
+        nodes: dict[int, Any] = {}
+
+        def node(item: Any) -> Any:
+            if id(item) not in nodes:
+                name = f"kernscope-{uuid.uuid4().hex}"
+                if isinstance(item, Task):
+                    arguments = map(node, (item.function, *item.arguments))
+                    nodes[id(item)] = dask.delayed(_call, pure=False)(*arguments)
+                elif is_dask(item):
+                    nodes[id(item)] = item
+                else:
+                    nodes[id(item)] = dask.delayed(_Held(item), name=name, traverse=False)
+            return nodes[id(item)]
+
+        futures = self.client.compute([node(task) for task in tasks])[::-1]
+        try:
+            while futures:
+                yield futures.pop().result()
+        finally:
+            if futures:
+                self.client.cancel(futures)
+
+
+class _Held:
+    """A value that Dask must pass along as it is, not look into or call."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _call(*items: Any) -> Any:
+    function, *arguments = (item.value if isinstance(item, _Held) else item for item in items)
+    return function(*arguments)

@@ -1,0 +1,59 @@
+"""One pass over the rows, in bounded blocks, leaving their features' sums by bin."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kernscope._runtime.arrays import Array
+from kernscope._runtime.jit import jit
+from kernscope.engine.bins import UNUSED, Bins
+from kernscope.engine.runner import Runner, Task
+from kernscope.inputs.pooled import Pooled
+
+_BLOCK_VALUES = 2**21
+_TASKS_AT_ONCE = 64
+
+
+def sum_rows(features: Array, members: np.ndarray, count: int) -> Array:
+    """The float64 sum of the rows of each of `count` bins; sparse if the features are."""
+    if sparse.issparse(features):
+        rows = np.arange(len(members))
+        membership = sparse.csr_array((np.ones(len(rows)), (members, rows)), (count, len(rows)))
+        return membership @ features
+    sums = np.zeros((count, features.shape[1]))
+    _add_rows(np.ascontiguousarray(features), members, sums)
+    return sums
+
+
+@jit
+def _add_rows(features: np.ndarray, members: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(features)):
+        row, total = features[i], sums[members[i]]
+        for j in range(len(row)):
+            total[j] += row[j]
+
+
+def block_rows(pooled: Pooled) -> int:
+    if sparse.issparse(pooled.parts[0]):
+        return 4096
+    return int(np.clip(_BLOCK_VALUES // pooled.width, 64, 2**14 if pooled.size > 2**17 else 2048))
+
+
+def over_blocks(
+    function: Callable[[Array, np.ndarray], Any], pooled: Pooled, bins: Bins, runner: Runner
+) -> Iterator[Any]:
+    """Yield `function(rows, their bins)` for each block, with its rows sorted by bin.
+
+    Blocks are runs of consecutive rows, so files are read in order and Dask chunks stay put.
+    """
+    step = block_rows(pooled)
+    for first in range(0, pooled.size, step * _TASKS_AT_ONCE):
+        tasks = []
+        for start in range(first, min(first + step * _TASKS_AT_ONCE, pooled.size), step):
+            members = bins.of_row[start : start + step]
+            order = np.argsort(members, kind="stable")[np.count_nonzero(members == UNUSED) :]
+            if len(order):
+                tasks.append(Task(function, runner.rows(pooled, start + order), members[order]))
+        yield from runner.run(tasks, f"rows from {first:,} of {pooled.size:,}")

@@ -1,0 +1,75 @@
+"""Where tasks run. The engine's passes describe their work once, as `Task`s, for any runner."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array, to_device
+from kernscope._runtime.progress import tracked
+from kernscope._runtime.threads import thread_map
+from kernscope.errors import InputError
+from kernscope.inputs.pooled import Pooled
+from kernscope.kernels.base import Bound
+
+_WORTH_THREADS = 4e5
+"""Nanoseconds of work below which handing tasks to threads costs more than it saves."""
+
+
+class Task:
+    """A call to make later. Arguments that are tasks are run first."""
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self.function, self.arguments = function, arguments
+
+    def run(self) -> Any:
+        return self.function(*(a.run() if isinstance(a, Task) else a for a in self.arguments))
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Runs tasks on this process's threads, with kernel blocks on `device` if there is one."""
+
+    workers: int | None = None
+    progress: bool | None = None
+    device: Any = None
+    started: float = field(default_factory=time.monotonic)
+
+    def rows(self, pooled: Pooled, rows: np.ndarray) -> Any:
+        """An argument that stands for these pooled rows, on the host."""
+        return Task(_fetch, pooled, rows, None)
+
+    def points(self, bound: Bound, pooled: Pooled, rows: np.ndarray) -> Any:
+        """An argument that stands for these pooled rows, prepared for the kernel."""
+        if not bound.portable:
+            if self.device is not None:
+                raise InputError(f"{bound.kernel!r} runs on the CPU only; leave out device=.")
+            return Task(bound.pooled_points, pooled, rows)
+        return Task(bound.prepare, Task(_fetch, pooled, rows, self.device))
+
+    def keep(self, tasks: Sequence[Task], work: float = np.inf) -> list[Any]:
+        """Arguments that stand for these tasks' results, each computed once however often used."""
+        return list(self._results(tasks, work))
+
+    def run(self, tasks: Sequence[Task], label: str, work: float = np.inf) -> Iterator[Any]:
+        """The results in order, so that sums never depend on who computed what.
+
+        `work` is a rough total in nanoseconds.
+        """
+        return tracked(self._results(tasks, work), len(tasks), label, self.progress, self.started)
+
+    def local(self) -> Runner:
+        """A runner for small work that is not worth shipping elsewhere."""
+        return Runner(self.workers, self.progress, None, self.started)
+
+    def _results(self, tasks: Sequence[Task], work: float) -> Iterator[Any]:
+        alone = len(tasks) == 1 or work < _WORTH_THREADS
+        return thread_map(Task.run, tasks, 1 if alone else self.workers)
+
+
+def _fetch(pooled: Pooled, rows: np.ndarray, device: Any) -> Array:
+    return to_device(pooled.take(rows), device)

@@ -1,0 +1,63 @@
+"""Rules that turn pooled data into a bandwidth, without the labels."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array
+from kernscope.errors import InputError
+from kernscope.inputs.blind import Blind
+from kernscope.kernels.base import require_positive
+
+Bandwidth = float | Literal["median", "rate", "cv"]
+RULES = ("median", "rate", "cv")
+
+_EVERY_PAIR_UP_TO = 2048
+_BLOCK_ROWS = 96
+_MOST_BLOCK_ROWS = 16384
+
+
+def check_bandwidth(bandwidth: Bandwidth) -> None:
+    if not isinstance(bandwidth, str):
+        require_positive("bandwidth", bandwidth)
+    elif bandwidth not in RULES:
+        raise InputError(f"bandwidth must be a number or one of {RULES}, not {bandwidth!r}.")
+
+
+def apply_rule(rule: str, data: Blind, median: float) -> float:
+    """The bandwidth that a rule gives, from the median distance in the kernel's own metric."""
+    if rule == "cv":
+        raise InputError(
+            'bandwidth="cv" is chosen inside a permutation test, whose null allows for the '
+            'choice. Here, give a number, "median" or "rate".'
+        )
+    return median
+
+
+def median_distance(data: Blind, distances: Callable[[Array], np.ndarray]) -> float:
+    """The median pooled distance, where `distances(rows)` is the square matrix among rows.
+
+    Larger samples use the pairs within random blocks, so that each row counts equally.
+    """
+    rows = data.rows(_MOST_BLOCK_ROWS)
+    count = rows.shape[0]
+    step = count if count <= _EVERY_PAIR_UP_TO else _BLOCK_ROWS
+    blocks = (distances(rows[start : start + step]) for start in range(0, count, step))
+    return positive_median(np.concatenate([_above_diagonal(block) for block in blocks]))
+
+
+def _above_diagonal(square: np.ndarray) -> np.ndarray:
+    index = np.arange(len(square), dtype=np.int16)
+    return square[index[:, None] < index]
+
+
+def positive_median(distances: np.ndarray) -> float:
+    """The median; where most pairs are ties, that of the others; 1 if all are ties."""
+    ties = distances.size - np.count_nonzero(distances)
+    if ties == distances.size:
+        return 1.0
+    skipped = ties if 2 * ties >= distances.size else 0
+    middle, odd = divmod(distances.size + skipped, 2)
+    ordered = np.partition(distances, middle, axis=None)
+    return float(ordered[middle] if odd else (ordered[middle] + ordered[:middle].max()) / 2)

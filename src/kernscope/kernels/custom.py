@@ -1,0 +1,143 @@
+"""The user's own kernels: a function, or a Gram matrix that is already computed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array, cast, to_dense
+from kernscope.errors import InputError
+from kernscope.inputs.blind import Blind
+from kernscope.inputs.pooled import Pooled
+from kernscope.kernels.base import Bound, Kernel, Use
+from kernscope.kernels.combined import Several
+
+_PROBE_ROWS = 96
+
+
+def checked_values(values: Any, shape: tuple[int, ...], source: str) -> np.ndarray:
+    """A float64 copy of what the user's function returned, if it is a block of a kernel."""
+    block = np.array(to_dense(values), dtype=np.float64, order="C")
+    if block.shape != shape:
+        raise InputError(f"{source} returned shape {block.shape} where {shape} was needed.")
+    if not np.isfinite(block).all():
+        raise InputError(f"{source} returned values that are not finite (NaN or infinity).")
+    return block
+
+
+def _check_symmetric(block: np.ndarray, mirrored: np.ndarray, source: str) -> None:
+    gap = np.abs(block - mirrored.T).max()
+    if gap > 1e-5 * np.abs(block).max():
+        raise InputError(f"{source} is not symmetric: k(a, b) and k(b, a) differ by {gap:.3g}.")
+
+
+def _check_similarity(square: np.ndarray, source: str) -> None:
+    slack = 1e-3 * square.max()
+    if slack > 0 and np.abs(square.diagonal()).max() <= slack and square.min() >= -slack:
+        raise InputError(
+            f"{source} looks like a distance matrix: zero on the diagonal, positive elsewhere. "
+            "A kernel measures similarity, as exp(-distance / bandwidth) does."
+        )
+
+
+def _is_definite(square: np.ndarray) -> bool:
+    eigenvalues = np.linalg.eigvalsh(square)
+    return bool(eigenvalues[0] >= -1e-5 * abs(eigenvalues[-1]))
+
+
+@dataclass(frozen=True)
+class Custom(Kernel):
+    """f(a, b) -> the matrix of the kernel between each row of a and each row of b.
+
+    Unless `definite` is given, a sample of the matrix decides whether it is positive definite.
+    """
+
+    function: Callable[[Any, Any], Any]
+    definite: bool | None = None
+    takes = "objects"
+
+    @property
+    def positive_definite(self) -> bool:
+        return self.definite is not False
+
+    def bind(self, data: Blind, use: Use) -> Bound:
+        bound = _CustomBound(self)
+        probe = bound.prepare(data.rows(_PROBE_ROWS))
+        square = bound.block(probe, probe)
+        _check_symmetric(square, square, "The custom kernel")
+        _check_similarity(square, "The custom kernel's matrix")
+        if self.definite is None:
+            return _CustomBound(Custom(self.function, _is_definite(square)))
+        return bound
+
+    def __repr__(self) -> str:
+        return f"Custom({getattr(self.function, '__name__', type(self.function).__name__)})"
+
+
+class _CustomBound(Bound):
+    kernel: Custom
+    cost = 10.0
+
+    def __init__(self, kernel: Custom) -> None:
+        self.kernel = kernel
+
+    def prepare(self, rows: Array) -> Array:
+        return rows if rows.dtype == object else cast(rows, np.float64)
+
+    def block(self, a: Array, b: Array) -> np.ndarray:
+        values = self.kernel.function(a.copy(), b.copy())
+        return checked_values(values, (a.shape[0], b.shape[0]), "The custom kernel")
+
+
+@dataclass(frozen=True)
+class Precomputed(Kernel):
+    """Each row of the data is a row of the Gram matrix of all the samples, stacked in order.
+
+    For two samples pass `gram[:n]` and `gram[n:]`; for independence, each side's square matrix.
+    """
+
+    definite: bool | None = None
+
+    @property
+    def positive_definite(self) -> bool:
+        return self.definite is not False
+
+    def bind(self, data: Blind, use: Use) -> Bound:
+        pooled = data.pooled
+        if pooled.width != pooled.size:
+            raise InputError(
+                f"Precomputed needs the rows of one square Gram matrix, but the data have "
+                f"{pooled.size} rows in all and {pooled.width} columns. For two samples, "
+                "pass gram[:n] and gram[n:]."
+            )
+        gram = np.concatenate([to_dense(part) for part in pooled.parts])
+        for start in range(0, len(gram), 256):
+            band = slice(start, start + 256)
+            _check_symmetric(cast(gram[band], np.float64), gram[:, band], "The Gram matrix")
+        _check_similarity(gram, "The Gram matrix")
+        probe = data.order[:_PROBE_ROWS]
+        definite = self.definite
+        if definite is None:
+            definite = _is_definite(cast(gram[np.ix_(probe, probe)], np.float64))
+        return _PrecomputedBound(Precomputed(definite))
+
+
+class _PrecomputedBound(Bound):
+    """Points are rows of the matrix and their own column numbers, which new points lack."""
+
+    cost = 3.0
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+
+    def prepare(self, rows: Array) -> Several:
+        return Several((to_dense(rows),))
+
+    def pooled_points(self, pooled: Pooled, rows: np.ndarray) -> Several:
+        return Several((to_dense(pooled.take(rows)), rows))
+
+    def block(self, a: Several, b: Several) -> np.ndarray:
+        return cast(a.parts[0].take(b.parts[1], axis=1), np.float64)

@@ -1,0 +1,234 @@
+"""Kernels h(r) of the scaled squared distance r = |a - b|^2 / bandwidth^2.
+
+To add one, subclass `RadialKernel` and write its `profile`.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import pi
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array, namespace
+from kernscope.errors import InputError
+from kernscope.inputs.blind import Blind
+from kernscope.kernels.bandwidth import Bandwidth, apply_rule, check_bandwidth, median_distance
+from kernscope.kernels.base import Bound, Kernel, Use, require_positive
+from kernscope.kernels.custom import checked_values
+from kernscope.kernels.euclidean import Located, Space, squared_distances
+
+
+class RadialKernel(Kernel):
+    bandwidth: Bandwidth
+    built_in: ClassVar[bool] = True
+    """Whether the profile is known to work on tensors and in float32."""
+
+    def __post_init__(self) -> None:
+        check_bandwidth(self.bandwidth)
+
+    @abstractmethod
+    def profile(self, r: Array, xp: Any = np) -> Array:
+        """h(r), with `xp` the array library that holds r."""
+
+    def with_bandwidth(self, bandwidth: Bandwidth) -> Self:
+        return replace(self, bandwidth=bandwidth)  # type: ignore[call-arg]
+
+    def bind(self, data: Blind, use: Use) -> RadialBound:
+        return bind_together([self], data, use)
+
+
+class RadialBound(Bound):
+    """Radial kernels that share one set of distances, whose unit is the first bandwidth."""
+
+    def __init__(self, kernels: Sequence[RadialKernel], space: Space) -> None:
+        self.kernels = tuple(kernels)
+        self.kernel = kernels[0]
+        self.space = space
+        self.depth = len(kernels)
+        self.dtype = space.dtype
+        self.cost = space.cost + self.depth * np.dtype(space.dtype).itemsize / 4
+        self.portable = all(kernel.built_in for kernel in kernels)
+
+    def prepare(self, rows: Array) -> Located:
+        return self.space.locate(rows)
+
+    def block(self, a: Located, b: Located) -> Array:
+        return next(self.layers(a, b))
+
+    def layers(self, a: Located, b: Located) -> Iterator[Array]:
+        distances = squared_distances(a, b)
+        for kernel in self.kernels:
+            factor = (self.space.unit / float(kernel.bandwidth)) ** 2
+            yield kernel.profile(distances if factor == 1 else distances * factor, namespace(a.norms))
+
+    def layer(self, index: int) -> RadialBound:
+        return RadialBound([self.kernels[index]], self.space)
+
+
+def bind_together(kernels: Sequence[RadialKernel], data: Blind, use: Use) -> RadialBound:
+    space = Space.fit(data)
+    rules = {kernel.bandwidth for kernel in kernels if isinstance(kernel.bandwidth, str)}
+    values = {rule: apply_rule(rule, data, median_euclidean(data, space)) for rule in rules}
+    bandwidths = [
+        values[kernel.bandwidth] if isinstance(kernel.bandwidth, str) else float(kernel.bandwidth)
+        for kernel in kernels
+    ]
+    # A kernel far wider than the data is 1 less a sliver, and float32 would lose the sliver.
+    single = use.single and max(bandwidths) < 8 * space.spread
+    single = single and all(kernel.built_in for kernel in kernels)
+    space = replace(space, unit=bandwidths[0]).resolving(min(bandwidths), single)
+    resolved = [kernel.with_bandwidth(b) for kernel, b in zip(kernels, bandwidths, strict=True)]
+    return RadialBound(resolved, space)
+
+
+def median_euclidean(data: Blind, space: Space) -> float:
+    def distances(rows: Array) -> np.ndarray:
+        located = space.locate(rows)
+        squares = squared_distances(located, located)
+        return np.sqrt(squares, out=squares)
+
+    return space.unit * median_distance(data, distances)
+
+
+@dataclass(frozen=True)
+class _Scaled(RadialKernel):
+    bandwidth: Bandwidth = "median"
+
+
+@dataclass(frozen=True)
+class Gaussian(_Scaled):
+    """exp(-r / 2)"""
+
+    def profile(self, r: Array, xp: Any = np) -> Array:
+        return xp.exp(r * -0.5)
+
+
+@dataclass(frozen=True)
+class Exponential(_Scaled):
+    """exp(-sqrt(r))"""
+
+    def profile(self, r: Array, xp: Any = np) -> Array:
+        return xp.exp(-xp.sqrt(r))
+
+
+@dataclass(frozen=True)
+class Matern(_Scaled):
+    """With s = sqrt(2 nu r): (1 + s) exp(-s) for nu=1.5, (1 + s + s^2 / 3) exp(-s) for nu=2.5"""
+
+    nu: float = 1.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.nu not in (1.5, 2.5):
+            raise InputError(f"nu must be 1.5 or 2.5, not {self.nu!r}; 0.5 is Exponential.")
+
+    def profile(self, r: Array, xp: Any = np) -> Array:
+        s = xp.sqrt(r * (2 * self.nu))
+        return (s + 1 if self.nu == 1.5 else r * (5 / 3) + s + 1) * xp.exp(-s)
+
+
+@dataclass(frozen=True)
+class Cauchy(_Scaled):
+    """1 / (1 + r)"""
+
+    def profile(self, r: Array, xp: Any = np) -> Array:
+        return 1 / (1 + r)
+
+
+@dataclass(frozen=True)
+class RationalQuadratic(_Scaled):
+    """(1 + r / (2 shape))^-shape"""
+
+    shape: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive("shape", self.shape)
+
+    def profile(self, r: Array, xp: Any = np) -> Array:
+        return (1 + r * float(0.5 / self.shape)) ** -float(self.shape)
+
+
+@dataclass(frozen=True)
+class InverseMultiquadric(_Scaled):
+    """(1 + r)^-1/2"""
+
+    def profile(self, r: Array, xp: Any = np) -> Array:
+        return 1 / xp.sqrt(1 + r)
+
+
+@dataclass(frozen=True)
+class StudentT(_Scaled):
+    """1 / (1 + r^(degree / 2)); positive definite up to degree 2"""
+
+    degree: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive("degree", self.degree)
+
+    @property
+    def positive_definite(self) -> bool:
+        return self.degree <= 2
+
+    def profile(self, r: Array, xp: Any = np) -> Array:
+        return 1 / (1 + r ** float(self.degree / 2))
+
+
+@dataclass(frozen=True)
+class _Indefinite(_Scaled):
+    @property
+    def positive_definite(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class Sigmoid(_Indefinite):
+    """1 / (1 + exp(10 (r - 2))); not positive definite"""
+
+    def profile(self, r: Array, xp: Any = np) -> Array:
+        return 1 / (1 + xp.exp(xp.clip(10 * r - 20, None, 80)))
+
+
+@dataclass(frozen=True)
+class Sinc(_Indefinite):
+    """sin(pi r / 2) / (pi r / 2); not positive definite"""
+
+    def profile(self, r: Array, xp: Any = np) -> Array:
+        angle = r * (pi / 2) + 1e-30
+        return xp.sin(angle) / angle
+
+
+@dataclass(frozen=True)
+class Indicator(_Indefinite):
+    """1 if r < 2; not positive definite"""
+
+    def profile(self, r: Array, xp: Any = np) -> Array:
+        # On a lattice r is often exactly 2, and rounding must not decide those pairs.
+        return xp.asarray(r < 2 - 256 * xp.finfo(r.dtype).eps, dtype=r.dtype)
+
+
+@dataclass(frozen=True)
+class Radial(RadialKernel):
+    """h(r), for your own vectorised h. Set `definite` if you know it to be positive definite."""
+
+    h: Callable[[np.ndarray], np.ndarray]
+    bandwidth: Bandwidth = "median"
+    definite: bool = False
+    built_in = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not callable(self.h):
+            raise InputError(f"Radial takes a function of r first, not {self.h!r}.")
+
+    @property
+    def positive_definite(self) -> bool:
+        return self.definite
+
+    def profile(self, r: Array, xp: Any = np) -> Array:
+        return checked_values(self.h(r.copy()), r.shape, "The profile h")

@@ -1,0 +1,193 @@
+"""Vector kernels that are not a profile of the scaled Euclidean distance."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kernscope._runtime.arrays import Array, cast, is_tensor, namespace
+from kernscope._runtime.jit import jit
+from kernscope.errors import InputError
+from kernscope.inputs.blind import Blind
+from kernscope.kernels.bandwidth import Bandwidth, apply_rule, check_bandwidth, median_distance
+from kernscope.kernels.base import Bound, Kernel, Use, require_positive
+from kernscope.kernels.combined import Several
+from kernscope.kernels.euclidean import Space, inner_products, squared_distances
+
+
+@dataclass(frozen=True)
+class _Direct(Kernel):
+    """A kernel computed from the rows as they are, in float64."""
+
+    @abstractmethod
+    def formula(self, a: Array, b: Array, xp: Any) -> Array: ...
+
+    def bind(self, data: Blind, use: Use) -> Bound:
+        return _DirectBound(self, data.pooled.width)
+
+
+class _DirectBound(Bound):
+    kernel: _Direct
+    portable = True
+
+    def __init__(self, kernel: _Direct, width: int) -> None:
+        self.kernel = kernel
+        self.cost = 2 + width / 12
+
+    def prepare(self, rows: Array) -> Array:
+        return cast(rows, np.float64)
+
+    def block(self, a: Array, b: Array) -> Array:
+        with np.errstate(over="ignore"):  # the engine names a kernel that overflows
+            return self.kernel.formula(a, b, namespace(a))
+
+
+@dataclass(frozen=True)
+class Linear(Kernel):
+    """a.b"""
+
+    def bind(self, data: Blind, use: Use) -> Bound:
+        space = replace(Space.fit(data), unit=1.0)
+        return _LinearBound(self, space if use.centred else replace(space, centre=_origin(space)))
+
+
+def _origin(space: Space) -> np.ndarray | None:
+    return None if space.centre is None else np.zeros_like(space.centre)
+
+
+class _LinearBound(Bound):
+    linear = portable = True
+
+    def __init__(self, kernel: Kernel, space: Space) -> None:
+        self.kernel, self.space, self.cost = kernel, space, 1 + space.cost
+
+    def prepare(self, rows: Array) -> Array:
+        return self.space.locate(rows).coordinates
+
+    def block(self, a: Array, b: Array) -> Array:
+        return inner_products(a, b)
+
+
+@dataclass(frozen=True)
+class Polynomial(_Direct):
+    """(a.b + offset)^degree"""
+
+    degree: int = 2
+    offset: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.degree, Integral) or self.degree < 1:
+            raise InputError(f"degree must be a whole number from 1, not {self.degree!r}.")
+        if not isinstance(self.offset, Real) or not np.isfinite(self.offset):
+            raise InputError(f"offset must be a finite number, not {self.offset!r}.")
+
+    @property
+    def positive_definite(self) -> bool:
+        return self.offset >= 0
+
+    def formula(self, a: Array, b: Array, xp: Any) -> Array:
+        base = power = inner_products(a, b) + self.offset
+        for _ in range(self.degree - 1):  # pow is many times slower on negative numbers
+            power = power * base
+        return power
+
+
+@dataclass(frozen=True)
+class ExponentialDot(_Direct):
+    """exp(scale a.b)"""
+
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_positive("scale", self.scale)
+
+    def formula(self, a: Array, b: Array, xp: Any) -> Array:
+        return xp.exp(inner_products(a, b) * self.scale)
+
+
+@dataclass(frozen=True)
+class Delta(_Direct):
+    """1 if a = b"""
+
+    def formula(self, a: Array, b: Array, xp: Any) -> Array:
+        return cast(_manhattan(a, b) == 0, np.float64)
+
+
+@dataclass(frozen=True)
+class Laplace(_Direct):
+    """exp(-L1 distance / bandwidth); the median rule takes the median L1 distance"""
+
+    bandwidth: Bandwidth = "median"
+
+    def __post_init__(self) -> None:
+        check_bandwidth(self.bandwidth)
+
+    def with_bandwidth(self, bandwidth: Bandwidth) -> Laplace:
+        return Laplace(bandwidth)
+
+    def formula(self, a: Array, b: Array, xp: Any) -> Array:
+        return xp.exp(_manhattan(a, b) * (-1 / float(self.bandwidth)))
+
+    def bind(self, data: Blind, use: Use) -> Bound:
+        if not isinstance(self.bandwidth, str):
+            return super().bind(data, use)
+        median = median_distance(data, lambda rows: _manhattan(*[cast(rows, np.float64)] * 2))
+        return Laplace(apply_rule(self.bandwidth, data, median)).bind(data, use)
+
+
+def _manhattan(a: Array, b: Array) -> Array:
+    if is_tensor(a):
+        return namespace(a).cdist(a, b, p=1)
+    if sparse.issparse(a):
+        from sklearn.metrics.pairwise import manhattan_distances
+
+        return manhattan_distances(a, b)
+    distances = np.zeros((len(a), len(b)))
+    _add_absolute_differences(np.ascontiguousarray(a), np.ascontiguousarray(b.T), distances)
+    return distances
+
+
+@jit
+def _add_absolute_differences(a: np.ndarray, b_columns: np.ndarray, out: np.ndarray) -> None:
+    for first in range(0, a.shape[1], 32):  # these columns stay in the cache for all of a
+        for i in range(len(a)):
+            row = out[i]
+            for k in range(first, min(first + 32, a.shape[1])):
+                value, column = a[i, k], b_columns[k]
+                for j in range(len(row)):
+                    row[j] += abs(value - column[j])
+
+
+@dataclass(frozen=True)
+class Energy(Kernel):
+    """(|a| + |b| - |a - b|) / 2, whose MMD^2 is half the energy distance"""
+
+    def bind(self, data: Blind, use: Use) -> Bound:
+        space = Space.fit(data)
+        return _EnergyBound(self, space.resolving(space.spread / 8, use.single), use.centred)
+
+
+class _EnergyBound(Bound):
+    portable = True
+
+    def __init__(self, kernel: Kernel, space: Space, centred: bool) -> None:
+        self.kernel, self.space, self.centred = kernel, space, centred
+        self.dtype, self.cost = space.dtype, 1 + space.cost
+
+    def prepare(self, rows: Array) -> Several:
+        if self.centred:
+            return Several((self.space.locate(rows),))
+        norms = replace(self.space, centre=_origin(self.space)).locate(rows).norms
+        return Several((self.space.locate(rows), namespace(norms).sqrt(norms)))
+
+    def block(self, a: Several, b: Several) -> Array:
+        squares = squared_distances(a.parts[0], b.parts[0])
+        values = namespace(squares).sqrt(squares)
+        if not self.centred:
+            values -= a.parts[1][:, None] + b.parts[1]
+        return values * (-self.space.unit / 2)

@@ -1,0 +1,134 @@
+"""The default k-sample test's views, and each one's share of the level."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array, to_dense
+from kernscope.engine.bins import UNUSED, Bins
+from kernscope.engine.expansion import expand
+from kernscope.engine.features import over_blocks, sum_rows
+from kernscope.engine.pairs import pair_sums
+from kernscope.engine.runner import Runner
+from kernscope.inputs.blind import Blind
+from kernscope.inputs.pooled import Pooled
+from kernscope.kernels.ladder import Ladder
+from kernscope.statistics.axes import Axes
+from kernscope.statistics.mmd import MmdViews
+from kernscope.statistics.named import kernel_witness
+from kernscope.statistics.near_linear import NearLinearLadder
+from kernscope.statistics.pooled_features import Columnwise, Geometric, fit_features
+from kernscope.statistics.shares import SHARES, density_views, rung_views
+from kernscope.statistics.views import Family, FeatureViews, View
+
+
+def default_families(
+    data: Blind, bins: Bins, exact: bool, single: bool, runner: Runner
+) -> list[Family]:
+    pooled = data.pooled
+    geometric, columnwise, fitted = fit_features(data, single, runner.local())
+    near_linear = None if exact else NearLinearLadder(data, geometric, bins, runner.local())
+    if exact and fitted["kernel"].shape[0] == pooled.size:
+        sums = _sum_each(fitted, bins.of_row[data.order], bins.count)
+    else:
+        del fitted
+        sums = {}
+        sketch = near_linear.sketch if near_linear else None
+        task = partial(_block_sums, geometric, columnwise, sketch, bins.count)
+        for block, sketched in over_blocks(task, pooled, bins, runner):
+            sums = {name: value + sums.get(name, 0) for name, value in block.items()}
+            if near_linear:
+                near_linear.add(*sketched)
+    ladder = near_linear.families() if near_linear else _exact_ladder(geometric, pooled, bins, runner)
+    return [*ladder, *_feature_families(geometric, columnwise, sums, bins)]
+
+
+def _sum_each(features: dict[str, Array], members: np.ndarray, count: int) -> dict[str, np.ndarray]:
+    members = np.where(members == UNUSED, count, members)
+    return {
+        name: to_dense(sum_rows(values, members, count + 1))[:count]
+        for name, values in features.items()
+    }
+
+
+def _block_sums(
+    geometric: Geometric,
+    columnwise: Columnwise,
+    sketch: Callable | None,
+    count: int,
+    rows: Array,
+    members: np.ndarray,
+) -> tuple[dict[str, np.ndarray], list]:
+    seen = geometric.landmarks.see(rows)
+    sums = _sum_each(geometric.of(*seen) | columnwise(rows), members, count)
+    return sums, sketch(*seen, members) if sketch else []
+
+
+def _exact_ladder(geometric: Geometric, pooled: Pooled, bins: Bins, runner: Runner) -> list[Family]:
+    rungs = geometric.landmarks.rungs
+    ladder = Ladder(rungs, geometric.landmarks.space)
+    sums = pair_sums(ladder, pooled, bins, runner)
+    layers = [partial(ladder.layer, index) for index in range(ladder.depth)]
+    witness = partial(kernel_witness, layers, pooled, bins, runner.local())
+    density = partial(_density, ladder, pooled, bins, runner.local())
+    return [
+        MmdViews(rung_views(rungs), sums, witness, dtype=np.float32),
+        density_views(rungs, sums.between.sum(axis=2).T, density),
+    ]
+
+
+def _density(
+    ladder: Ladder, pooled: Pooled, bins: Bins, runner: Runner, coefficients: np.ndarray, rows: Array
+) -> np.ndarray:
+    rung = int(np.argmax(abs(coefficients)))
+    everywhere = bins.by_row(np.ones(bins.count))
+    return coefficients[rung] * expand(ladder.layer(rung), pooled, everywhere, rows, runner, True)
+
+
+def _feature_families(
+    geometric: Geometric, columnwise: Columnwise, sums: dict[str, np.ndarray], bins: Bins
+) -> list[Family]:
+    def whole(name: str, source: Callable) -> FeatureViews:
+        span = (0, sums[name].shape[1])
+        view = View(name, "", SHARES[name])
+        return FeatureViews([view], [span], sums[name], partial(_evaluate, source, name, None))
+
+    def components(title: str, source: Callable, name: str, axes: Axes, cuts: Sequence[int]) -> FeatureViews:
+        counts = sorted({min(cut, len(axes)) for cut in cuts})
+        views = [View(title, f"first {count}", SHARES[title] / len(counts)) for count in counts]
+        projected = axes.project_sums(sums[name][:, : len(axes.mean)], bins.sizes)
+        evaluate = partial(_evaluate, source, name, axes)
+        return FeatureViews(views, [(0, count) for count in counts], projected, evaluate)
+
+    count = sums["columns"].shape[1]
+    columns = FeatureViews(
+        [View(name, "", SHARES[name]) for name in ("all columns", "one column")],
+        [(0, len(np.unique(columnwise.columns.columns))), (0, count)],
+        sums["columns"],
+        partial(_evaluate, columnwise, "columns", None),
+        largest=frozenset({1}),
+        standardise=True,
+    )
+    axes = geometric.axes
+    families: list[Family] = [
+        components("kernel components", geometric, "kernel", axes["kernel"], (4, 16, 32, 64)),
+        components("neighbour components", geometric, "neighbour", axes["neighbour"], (16, 32, 64)),
+        whole("covariance", geometric),
+        columns,
+    ]
+    if (whitening := columnwise.whitening) is not None:
+        families.append(components("whitened columns", columnwise, "columns", whitening, (16, 64)))
+        families.append(whole("correlation", columnwise))
+    return families
+
+
+def _evaluate(
+    source: Callable, name: str, axes: Axes | None, coefficients: np.ndarray, rows: Array
+) -> np.ndarray:
+    features = source(rows)[name]
+    if axes is None:
+        return features @ coefficients
+    return (features[:, : len(axes.mean)] - axes.mean) @ (axes.matrix @ coefficients)

@@ -1,0 +1,79 @@
+"""From kernel sums between bins to MMD^2, on every labelling."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array
+from kernscope.engine.bins import Bins
+from kernscope.engine.pairs import PairSums
+from kernscope.statistics.quadratic import sums_within
+from kernscope.statistics.relabellings import Draws, Relabellings
+from kernscope.statistics.views import View
+
+
+@dataclass(frozen=True)
+class MmdViews:
+    """MMD^2 for several kernels. For more than two samples it is the mean over pairs of
+    samples, weighted by the product of their sizes.
+    """
+
+    views: Sequence[View]
+    sums: PairSums
+    expand: Callable[[int, np.ndarray, Array], np.ndarray]
+    """(view, weight of each bin's rows, rows) -> the weighted sum of the kernel at those rows."""
+    unbiased: bool = True
+    dtype: type[np.floating] = np.float64
+    """The precision of the kernel's values."""
+
+    def draws(self, relabellings: Relabellings) -> Draws:
+        bins, chosen = relabellings.bins, relabellings.chosen
+        table, own = self.sums.between[:, chosen][:, :, chosen], self.sums.own[:, chosen]
+        rows, total = relabellings.rows, bins.sizes.sum()
+        # MMD is a small difference of large sums, so rounding follows the kernel's own scale.
+        scale = abs(table).sum(axis=(1, 2)) / total**2 + abs(own).sum(axis=1) / total**1.5
+        rounding = 2048 * np.finfo(np.float64).eps + 32 * np.finfo(self.dtype).eps / bins.count
+        if not self.unbiased:
+            table = table + own[:, :, None] * np.eye(bins.count)
+        if unevenly_stratified(bins):
+            table = np.array([bins.centred(bins.centred(layer).T) for layer in table])
+        within = _within_samples(table, relabellings)
+        weights = (total - 1) / np.maximum(rows - 1, 1) if self.unbiased else total / rows
+        values = (within * weights[:, None]).sum(axis=0) - table.sum(axis=(1, 2))[:, None]
+        return Draws(values / ((total**2 - (rows**2).sum(axis=0)) / 2), scale * rounding)
+
+    def witness(self, index: int, bins: Bins, contrast: np.ndarray, rows: Array) -> np.ndarray:
+        return self.expand(index, contrast, rows)
+
+
+def unevenly_stratified(bins: Bins) -> bool:
+    """Whether the samples' shares vary by stratum, which plain MMD would take for a difference."""
+    return bins.stratified and bool(np.ptp(bins.shares, axis=0).max() > 1e-12)
+
+
+def _within_samples(table: np.ndarray, relabellings: Relabellings) -> np.ndarray:
+    labels, bins = relabellings.labels, relabellings.bins
+    diagonal = np.diagonal(table, axis1=1, axis2=2)
+    if bins.samples > 2:
+        return sums_within(table, diagonal, labels, list(range(bins.samples)))
+    # The larger sample's sum follows from the smaller one's and the row sums.
+    smaller = int(np.argmin(np.bincount(bins.sample)))
+    row_sums = table.sum(axis=2)
+    within = sums_within(table, diagonal, labels, [smaller])[0]
+    touching = row_sums @ (labels == smaller).astype(np.float64).T
+    rest = row_sums.sum(axis=1)[:, None] - 2 * touching + within
+    return np.array([rest, within] if smaller else [within, rest])
+
+
+def gram_sums(features: Sequence[np.ndarray], bins: Bins) -> PairSums:
+    """Pair sums for kernels given as (bins, features) sums. A row's product with itself is not
+    known apart from its bin's other pairs, so centring is followed by leaving out all of those.
+    """
+    centred = (bins.centred(sums) for sums in features)
+    between = np.array([sums @ sums.T for sums in centred], np.float64)
+    moving = np.flatnonzero(bins.movable)
+    between[:, moving, moving] = 0
+    return PairSums(between, np.zeros(between.shape[:2]))

@@ -1,0 +1,173 @@
+"""The Gaussian ladder in one pass: landmarks for the wide rungs, tree cells for the fine ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array
+from kernscope.engine.bins import Bins
+from kernscope.engine.forest import Tree, count_cells
+from kernscope.engine.pairs import PairSums
+from kernscope.engine.runner import Runner, Task
+from kernscope.engine.tiles import add_ladder
+from kernscope.inputs.blind import Blind
+from kernscope.kernels.euclidean import Located
+from kernscope.kernels.ladder import Ladder
+from kernscope.statistics.landmarks import Landmarks
+from kernscope.statistics.axes import Axes
+from kernscope.statistics.mmd import MmdViews, gram_sums
+from kernscope.statistics.pooled_features import Geometric
+from kernscope.statistics.shares import SHARES, density_views, rung_views
+from kernscope.statistics.views import Family, View
+
+_TREES = 6
+_MOST_DEPTH = 13
+_ROWS_TO_A_LEAF = 8
+_CELL_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """What is kept of a block of rows: its rungs' sums at the landmarks, and its leaves."""
+
+    landmarks: Landmarks
+    linear: Axes
+    ladder: Ladder
+    trees: list[Tree]
+    bin_count: int
+
+    def coordinates(self, located: Located, squares: np.ndarray) -> np.ndarray:
+        """At most 32 coordinates in which to cut cells."""
+        features = self.landmarks.linear(located, squares)
+        if features.shape[1] <= 32:
+            return features.astype(np.float64)
+        # Products with the landmarks square each component's size; a root restores it.
+        power = 1.0 if self.landmarks.is_narrow else 0.5
+        return self.linear.project(features) * self.linear.deviations**power
+
+    def leaves(self, located: Located, squares: np.ndarray) -> np.ndarray:
+        coordinates = self.coordinates(located, squares)
+        return np.array([tree.leaves(coordinates) for tree in self.trees])
+
+    def __call__(
+        self, located: Located, squares: np.ndarray, members: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        ladder, count = self.ladder, squares.shape[1]
+        sums = np.zeros((ladder.depth, self.bin_count, count))
+        edges = np.searchsorted(members, np.arange(self.bin_count + 1))
+        add_ladder(squares, ladder.rates, ladder.squarings, edges, np.arange(count + 1), False, sums)
+        return sums, self.leaves(located, squares), members
+
+
+class NearLinearLadder:
+    def __init__(self, data: Blind, geometric: Geometric, bins: Bins, runner: Runner) -> None:
+        landmarks = geometric.landmarks
+        resolved = landmarks.rungs.reach * len(landmarks.points) >= 1.5
+        self.rungs = landmarks.rungs.only(resolved | (landmarks.rungs.halvings == 0))
+        ladder = Ladder(self.rungs, landmarks.space)
+        sketch = Sketch(landmarks, geometric.linear, ladder, [], bins.count)
+        rows = data.rows(int(np.clip(2**24 // data.pooled.width, 8192, 2**16)))
+        blocks = (rows[start : start + 2048] for start in range(0, rows.shape[0], 2048))
+        tasks = [Task(_coordinates, sketch, block) for block in blocks]
+        points = np.concatenate(runner.keep(tasks))
+        self.depth = int(np.clip(np.log2(len(points) / _ROWS_TO_A_LEAF), 1, _MOST_DEPTH))
+        tasks = [Task(Tree.grow, points, self.depth, data.rng(100 + i)) for i in range(_TREES)]
+        self.sketch = replace(sketch, trees=runner.keep(tasks))
+        self.bins, self.runner = bins, runner
+        self.sums = np.zeros((ladder.depth, bins.count, len(landmarks.points)))
+        self.counts = np.zeros((_TREES, bins.count, 2**self.depth), np.float32)
+
+    def add(self, sums: np.ndarray, leaves: np.ndarray, members: np.ndarray) -> None:
+        self.sums += sums
+        count_cells(leaves, members, self.counts)
+
+    def families(self) -> list[Family]:
+        sketch, bins = self.sketch, self.bins
+        points = sketch.landmarks.points
+        roots = self.runner.keep([Task(inverse_root, k) for k in sketch.ladder.layers(points, points)])
+        features = [sums @ root for sums, root in zip(self.sums, roots, strict=True)]
+        rungs = _Rungs(sketch, roots, features)
+        views = [replace(v, weight=v.weight * (1 - _CELL_SHARE)) for v in rung_views(self.rungs)]
+        densities = np.array([sums @ sums.sum(axis=0) for sums in features]).T
+        return [
+            MmdViews(views, gram_sums(features, bins), rungs.witness),
+            density_views(self.rungs, densities, rungs.density),
+            self._cell_views(),
+        ]
+
+    def _cell_views(self) -> MmdViews:
+        levels = list(range(self.depth, min(self.depth, 5) - 1, -2))[::-1]
+        cells = _Cells(self.sketch, self.bins, self.counts, levels)
+        tables = self.runner.keep([Task(cells.tables, tree) for tree in range(_TREES)])
+        between = np.sum(tables, axis=0) / _TREES
+        weight = SHARES["Gaussian"] * _CELL_SHARE / len(levels)
+        rows = self.bins.sizes.sum()
+        views = [View("cells", f"about {rows / 2**level:,.0f} rows", weight) for level in levels]
+        sums = PairSums(between, np.zeros(between.shape[:2]))
+        return MmdViews(views, sums, cells.witness, dtype=np.float32)
+
+
+def _coordinates(sketch: Sketch, rows: Array) -> np.ndarray:
+    located = sketch.landmarks.space.locate(rows)
+    if sketch.landmarks.is_narrow:
+        return sketch.coordinates(located, np.empty(0))
+    return sketch.coordinates(*sketch.landmarks.see(rows))
+
+
+def inverse_root(gram: np.ndarray) -> np.ndarray:
+    """Turns a kernel's values at the landmarks into Nystrom features."""
+    values, vectors = np.linalg.eigh(gram.astype(np.float64))
+    kept = values > 1e-6 * values[-1]
+    return vectors[:, kept] / np.sqrt(values[kept])
+
+
+@dataclass(frozen=True)
+class _Rungs:
+    sketch: Sketch
+    roots: list[np.ndarray]
+    sums: list[np.ndarray]
+
+    def _at(self, rung: int, direction: np.ndarray, rows: Array) -> np.ndarray:
+        bound = self.sketch.ladder.layer(rung)
+        values = bound.block(bound.prepare(rows), self.sketch.landmarks.points)
+        return values @ (self.roots[rung] @ direction)
+
+    def witness(self, rung: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
+        return self._at(rung, contrast @ self.sums[rung], rows)
+
+    def density(self, coefficients: np.ndarray, rows: Array) -> np.ndarray:
+        rung = int(np.argmax(abs(coefficients)))
+        return coefficients[rung] * self._at(rung, self.sums[rung].sum(axis=0), rows)
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """The kernel that is one over a cell's rows for two rows in the same cell, over several trees."""
+
+    sketch: Sketch
+    bins: Bins
+    counts: np.ndarray
+    levels: list[int]
+
+    def _counts(self, tree: int, level: int) -> np.ndarray:
+        counts = self.counts[tree]
+        while counts.shape[1] > 2**level:
+            counts = counts[:, ::2] + counts[:, 1::2]
+        return counts
+
+    def tables(self, tree: int) -> np.ndarray:
+        counts = (self._counts(tree, level) for level in self.levels)
+        features = [c / np.sqrt(np.maximum(c.sum(axis=0), 1)) for c in counts]
+        return gram_sums(features, self.bins).between
+
+    def witness(self, index: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
+        level = self.levels[index]
+        leaves = self.sketch.leaves(*self.sketch.landmarks.see(rows))
+        cells = leaves // (self.counts.shape[2] >> level)
+        total = np.zeros(rows.shape[0])
+        for tree in range(_TREES):
+            counts = self._counts(tree, level)
+            total += (contrast @ counts / np.maximum(counts.sum(axis=0), 1))[cells[tree]]
+        return total / _TREES

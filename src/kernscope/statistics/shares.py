@@ -1,0 +1,50 @@
+"""How the default test shares its level among views. Every view costs the others some power."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array
+from kernscope.kernels.ladder import Rungs
+from kernscope.kernels.radial import Gaussian
+from kernscope.statistics.views import FeatureViews, View
+
+SHARES = {
+    "Gaussian": 0.36,
+    "density": 0.11,
+    "kernel components": 0.13,
+    "neighbour components": 0.06,
+    "covariance": 0.05,
+    "all columns": 0.12,
+    "one column": 0.07,
+    "whitened columns": 0.06,
+    "correlation": 0.04,
+}
+
+
+def _scale(bandwidth: float) -> str:
+    return f"bandwidth {bandwidth:.3g}"
+
+
+def rung_views(rungs: Rungs) -> list[View]:
+    """Local rungs get most: the columns' views see what wide ones do, and fine ones are noisy."""
+    weights = np.where(rungs.reach > 0.5, 0.15, np.where(rungs.reach > 0.01, 1.0, 0.5))
+    weights *= SHARES["Gaussian"] / max(weights.sum(), 1)
+    return [
+        View("Gaussian", _scale(bandwidth), weight, Gaussian(bandwidth))
+        for bandwidth, weight in zip(rungs.bandwidths.tolist(), weights.tolist(), strict=True)
+    ]
+
+
+def density_views(
+    rungs: Rungs, sums: np.ndarray, evaluate: Callable[[np.ndarray, Array], np.ndarray]
+) -> FeatureViews:
+    """Whether one sample lies in the denser parts of the pooled data, at each rung."""
+    weights = np.where(rungs.reach > 0.05, 0.3, 1.0)
+    weights *= SHARES["density"] / max(weights.sum(), 2)
+    views = [
+        View("density", _scale(bandwidth), weight)
+        for bandwidth, weight in zip(rungs.bandwidths.tolist(), weights.tolist(), strict=True)
+    ]
+    spans = [(index, index + 1) for index in range(len(views))]
+    return FeatureViews(views, spans, sums, evaluate, standardise=True)
