@@ -57,6 +57,16 @@ class ParquetTable(Mapping[str, np.ndarray]):
             start += count
         return sizes, readers
 
+    def take(self, rows: np.ndarray) -> Iterator[Block]:
+        """These sorted rows, a block for each file. DuckDB skips the rest at little cost."""
+        if self.mask is not None:
+            rows = np.flatnonzero(self.mask)[rows]
+        for path, count in self.files.items():
+            if len(own := rows[(rows >= 0) & (rows < count)]):
+                listed = f"SELECT unnest({literal(str(own.tolist()))}::BIGINT[])"
+                yield self._query(path, f"file_row_number IN ({listed}) ORDER BY file_row_number")
+            rows = rows - count
+
     def head(self, count: int) -> Block:
         """The first rows on disk, whatever the filter."""
         return self._read(max(self.files, key=self.files.__getitem__), 0, count, None)
@@ -78,14 +88,11 @@ class ParquetTable(Mapping[str, np.ndarray]):
         return len(self.names)
 
     def _read(self, path: Path, first: int, last: int, mask: np.ndarray | None) -> Block:
-        query = (
-            f"FROM {scan('read_parquet', path)} "
-            f"WHERE file_row_number >= {first} AND file_row_number < {last}"
-        )
-        with database(path) as connection:
-            block = (
-                flat(connection.sql(query))
-                .project(", ".join(map(identifier, self.names)))
-                .fetchnumpy()
-            )
+        block = self._query(path, f"file_row_number >= {first} AND file_row_number < {last}")
         return block if mask is None else {name: values[mask] for name, values in block.items()}
+
+    def _query(self, path: Path, condition: str) -> Block:
+        with database(path) as connection:
+            connection.execute("SET threads = 2")  # Each thread holds a whole row group.
+            rows = connection.sql(f"FROM {scan('read_parquet', path)} WHERE {condition}")
+            return flat(rows).project(", ".join(map(identifier, self.names))).fetchnumpy()

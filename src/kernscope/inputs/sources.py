@@ -27,6 +27,7 @@ class Source:
         self.named = True
         self.index = time_index(data)
         self.lazy = is_dask(data)
+        self._parquet = data if isinstance(data, ParquetTable) else None
         self._first: Columns | None = None
         if self.lazy:
             self._from_dask(data)
@@ -45,6 +46,12 @@ class Source:
         import dask
 
         return dask.compute(*(call for _, call in calls))
+
+    def take(self, rows: np.ndarray | None) -> Iterable[Columns]:
+        """These sorted rows, or all of them, in pieces."""
+        if self._parquet is not None and rows is not None:
+            return map(frame_columns, self._parquet.take(rows))
+        return self.map(_as_is, rows)
 
     def encoded(self, task: Task, rows: np.ndarray | None, width: int, dtype: type) -> Array:
         """The chunks of a matrix that the task yields for each block, stacked."""
@@ -105,6 +112,10 @@ class Source:
 
 def _block_rows(width: int) -> int:
     return max(_LEAST_BLOCK, BLOCK_CELLS // max(width, 8))
+
+
+def _as_is(columns: Columns, rows: np.ndarray) -> Columns:
+    return columns
 
 
 def _stacked(task: Task, columns: Columns, rows: np.ndarray) -> np.ndarray:

@@ -120,7 +120,7 @@ class Tables:
         blocks = [
             (names, block)
             for source, names, chosen in zip(self.sources, self.names, rows, strict=True)
-            for block in source.map(_as_is, chosen)
+            for block in source.take(chosen)
         ]
         columns = {}
         for key in self.shared:
@@ -219,10 +219,6 @@ def _require_width(count: int, what: str) -> None:
 def _is_constant(column: Column) -> bool:
     values = column.values
     return bool(column.blank().all() if values[0] != values[0] else (values == values[0]).all())
-
-
-def _as_is(columns: Columns, rows: np.ndarray) -> Columns:
-    return columns
 
 
 def _complete(names: Sequence[str], columns: Columns, rows: np.ndarray) -> np.ndarray:
