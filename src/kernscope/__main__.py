@@ -1,0 +1,4 @@
+from kernscope.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="kernscope")

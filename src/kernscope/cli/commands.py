@@ -1,0 +1,144 @@
+"""The commands."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from click import argument, option
+
+import kernscope as ks
+from kernscope.cli.demo import DRIFT, orders
+from kernscope.cli.options import (
+    READING,
+    SHOWING,
+    arguments,
+    kernels,
+    output,
+    picked,
+    reading,
+    testing,
+)
+from kernscope.cli.selection import File, rows
+from kernscope.cli.terminal import Program, present, remark, say
+
+_DESIGNS = ("groups", "strata")
+
+
+@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(ks.__version__, prog_name="kernscope")
+def main() -> None:
+    """Kernel hypothesis tests with exact p-values.
+
+    The exit status is 0 when the test ran, 1 on a rejection under --fail-on-reject, and 2 on bad
+    input.
+    """
+
+
+@main.command()
+@argument("paths", metavar="FILE...", nargs=-1, required=True)
+@option("--by", metavar="COLUMN", help="Split one file into samples by this column.")
+@option("--columns", multiple=True, metavar="A,B", help="Compare only these columns.")
+@option("--exclude", multiple=True, metavar="A,B", help="Leave these columns out.")
+@option("--control", metavar="NAME", help="Compare every other sample with this one.")
+@output
+@option("--paired", is_flag=True, help="The samples' rows are paired, in order.")
+@testing
+@reading
+def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
+    """Do the samples share a distribution?
+
+    Give two files or more, or one file and --by. A file is a table (CSV, TSV, Parquet, JSON Lines,
+    xlsx), a NumPy array, a text with a document on each line, a folder of texts or images, or -
+    for standard input.
+    """
+    if (by is None) == (len(paths) == 1):
+        raise click.UsageError("Give two files or more, or one file and --by COLUMN.")
+    files = _opened(paths, options)
+    designs = {name: options[name] for name in _DESIGNS if options[name] is not None}
+    without = [*_excluded(files, options["exclude"]), *designs.values(), *filter(None, [by])]
+    data = [file.chosen(options["columns"], without) for file in files]
+    design = {name: [file.subjects(column) for file in files] for name, column in designs.items()}
+    names = _short_names(paths)
+    if by is not None:
+        masks = files[0].split(by)
+        if blanks := np.count_nonzero(~np.any([*masks.values()], axis=0)):
+            remark("Note", f"Rows with a blank in {by!r} were left out ({blanks:,}).")
+        names, data = list(masks), [rows(data[0], mask) for mask in masks.values()]
+        design = {key: [own[0][mask] for mask in masks.values()] for key, own in design.items()}
+    samples = dict(zip(names, data, strict=True))
+    with arguments(options) as given:
+        given |= {name: tuple(values) for name, values in design.items()}
+        if options["paired"]:
+            given["paired"] = True
+        if options["control"] is not None:
+            given["control"] = dict(zip(paths, names, strict=False)).get(
+                options["control"], options["control"]
+            )
+        result = _compared(samples, given)
+        return present(result, **picked(options, SHOWING))
+
+
+@main.command()
+@argument("paths", metavar="FILE [FILE]", nargs=-1, required=True)
+@option("--x", multiple=True, metavar="A,B", help="The columns of one side.")
+@option("--y", multiple=True, metavar="A,B", help="The columns of the other.")
+@output
+@testing
+@option("--kernel-y", metavar="NAME", help="Another kernel for y, such as delta.")
+@reading
+def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **options: Any) -> int:
+    """Are x and y independent?
+
+    Give one table with --x and --y, or two files whose rows are paired in order.
+    """
+    if len(paths) > 2 or (len(paths) == 1 and not (x and y)):
+        raise click.UsageError("Give one file with --x and --y, or two files.")
+    files = _opened(paths, options)
+    designs = {name: options[name] for name in _DESIGNS if options[name] is not None}
+    sides = files[0].chosen(x, [] if x else [*designs.values()]), files[-1].chosen(y, [])
+    with arguments(options) as given:
+        given |= {name: files[0].subjects(column) for name, column in designs.items()}
+        if options["kernel_y"] is not None:
+            given["kernel"] = given.get("kernel"), kernels([options["kernel_y"]], ())
+        short = _short_names(paths)
+        names = ",".join(x) or short[0], ",".join(y) or short[-1]
+        return present(ks.independence(*sides, names=names, **given), **picked(options, SHOWING))
+
+
+@main.command()
+@output
+def demo(rng: int | None, **options: Any) -> int:
+    """Find a planted drift in a generated table."""
+    if not options["as_json"]:
+        say(f"{DRIFT}\n")
+    return present(_compared(orders(), {"rng": rng or 0}), **options)
+
+
+def _compared(samples: Mapping[str, Any], given: Mapping[str, Any]) -> Any:
+    if len(samples) == 2 and "control" not in given:
+        return ks.two_sample(*samples.values(), names=tuple(samples), **given)
+    return ks.k_sample(samples, **given)
+
+
+def _opened(paths: Sequence[str], options: dict[str, Any]) -> list[File]:
+    if paths.count("-") > 1:
+        raise click.UsageError("Standard input can be only one of the files.")
+    return [File(path, **picked(options, READING)) for path in paths]
+
+
+def _excluded(files: Sequence[File], lists: Sequence[str]) -> list[str]:
+    """A name need be in only one of the files, but a misspelt one must not pass."""
+    names = files[0].spread(lists)
+    for name in names:
+        if not any(file.find(name) for file in files):
+            files[0].name(name)
+    return names
+
+
+def _short_names(paths: Sequence[str]) -> list[str]:
+    for names in ([Path(path).name or path for path in paths], list(paths)):
+        if len(set(names)) == len(paths):
+            return ["stdin" if name == "-" else name for name in names]
+    return [f"{Path(path).name} ({place})" for place, path in enumerate(paths, 1)]

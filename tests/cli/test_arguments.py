@@ -1,0 +1,134 @@
+"""What the commands pass to the library, and how they refuse."""
+
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import kernscope as ks
+
+
+@pytest.fixture
+def called(run, monkeypatch):
+    calls = []
+    for name in ("two_sample", "k_sample", "independence"):
+
+        def record(*data, name=name, **options):
+            calls.append((name, data, options))
+            return SimpleNamespace(reject=False)
+
+        monkeypatch.setitem(vars(ks), name, record)
+
+    def call(line, *more, **options):
+        outcome = run(line, *more, **options)
+        assert outcome.exit_code == 0, outcome.output
+        return calls.pop()
+
+    return call
+
+
+def test_the_librarys_defaults_apply(called):
+    name, _, options = called("compare a.csv b.csv")
+    assert (name, options) == ("two_sample", {"names": ("a.csv", "b.csv")})
+
+
+def test_every_statistical_option_is_passed_on(called):
+    _, _, options = called(
+        "compare a.csv a.csv --null gamma --method exact --n-resamples 99 --alpha 0.1 --biased "
+        "--missing drop --paired --no-series --workers 1 --device cpu --seed 0 "
+        "--kernel matern:nu=2.5 --kernel energy --bandwidth 2 --bandwidth median"
+    )
+    assert options == {
+        "names": ("a.csv (1)", "a.csv (2)"),
+        "null": "gamma",
+        "method": "exact",
+        "n_resamples": 99,
+        "alpha": 0.1,
+        "unbiased": False,
+        "missing": "drop",
+        "paired": True,
+        "series": False,
+        "workers": 1,
+        "device": "cpu",
+        "rng": 0,
+        "kernel": [
+            ks.kernels.Matern(2, nu=2.5),
+            ks.kernels.Matern("median", nu=2.5),
+            ks.kernels.Energy(),
+        ],
+    }
+
+
+def test_by_splits_the_rows_and_the_design(called):
+    _, (x, y), options = called("compare a.csv --by ARM --groups shop --exclude", "noise, raw")
+    assert list(x) == list(y) == ["size", "square"]
+    np.testing.assert_array_equal(y["size"], ks.read("a.csv")["size"][30:])
+    assert options["names"] == ("p", "q")
+    assert [side.tolist() for side in options["groups"]] == [["u", "v", "w"] * 10] * 2
+
+
+def test_more_samples_go_to_k_sample(called):
+    name, (samples,), options = called("compare a.csv --by shop --control v --columns size,square")
+    assert (name, list(samples), options) == ("k_sample", ["u", "v", "w"], {"control": "v"})
+    assert list(samples["w"]) == ["size", "square"]
+    assert list(called("compare a.csv b.csv same.csv")[1][0]) == ["a.csv", "b.csv", "same.csv"]
+
+
+def test_rows_with_a_blank_label_are_left_out(called):
+    text = "v,g\n" + "".join(f"{i / 7},{['10', '9', 'NA'][i % 3]}\n" for i in range(12))
+    _, (x, y), options = called("compare - --by g", input=text)
+    assert (options["names"], len(x["v"]), len(y["v"])) == (("9", "10"), 4, 4)
+
+
+def test_arrays_stay_arrays(called):
+    vectors = np.arange(24.0).reshape(6, 4)
+    np.savez("c.npz", pcs=vectors, arm=["p", "q"] * 3, genes=["g", "h"])
+    np.save("c.npy", vectors)
+    np.testing.assert_array_equal(
+        called("compare c.npz --by arm --columns pcs")[1][1], vectors[1::2]
+    )
+    np.testing.assert_array_equal(called("independence c.npy --x 0,1 --y 3")[1][0], vectors[:, :2])
+
+
+def test_independence_takes_columns_and_a_kernel_for_each_side(called):
+    name, (x, y), options = called("independence a.csv --x size,square --y shop --kernel-y delta")
+    assert (name, list(x), list(y)) == ("independence", ["size", "square"], ["shop"])
+    assert options["kernel"] == (None, ks.kernels.Delta())
+
+
+def test_a_lone_column_of_sentences_is_text(called):
+    rows = (f"this is the {i}th review,{i % 2}\n" for i in range(30))
+    Path("t.csv").write_text("review,stars\n" + "".join(rows))
+    assert called("compare t.csv --by stars")[1][0][1] == "this is the 2th review"
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("compare a.csv", "two files or more"),
+        ("compare a.csv b.csv --by arm", "two files or more"),
+        ("compare a.csv absent.csv", "absent.csv cannot be read"),
+        ("compare - -", "Standard input"),
+        ("compare a.csv --by shops", "Did you mean 'shop'"),
+        ("compare a.csv b.csv --exclude sizes", "no column 'sizes'"),
+        ("compare a.csv --by arm --columns arm", "No column of a.csv is left"),
+        ("compare a.csv b.csv --kernel rbf", "Choose from .*Gaussian"),
+        ("compare a.csv b.csv --kernel gaussian:width=1", "it has bandwidth"),
+        ("compare a.csv b.csv --kernel energy --bandwidth 1", "does not apply"),
+        ("compare a.csv b.csv --alpha often", "--alpha"),
+        ("compare a.csv b.csv --report absent/r.html", "no folder"),
+        ("compare a.csv b.csv --encoding klingon", "no encoding"),
+        ("independence a.csv --x size", "--x and --y"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2(run, line, message):
+    outcome = run(line)
+    assert (outcome.exit_code, outcome.stdout) == (2, "")
+    assert re.fullmatch(f"Error: .*{message}.*\n", outcome.stderr)
+
+
+def test_a_fault_is_not_mistaken_for_a_rejection(run, monkeypatch):
+    monkeypatch.setitem(vars(ks), "two_sample", lambda *data, **options: 1 / 0)
+    assert run("compare a.csv b.csv --fail-on-reject").exit_code == 3
