@@ -228,6 +228,8 @@ def test_blanks_can_be_refused_or_dropped():
     assert pool({"x": x}, missing="drop").kept[0].tolist() == [0, 1, 4]
     with pytest.raises(InputError, match="infinite value at row 1, column 'a'"):
         pool({"x": {"a": [1, np.inf]}})
+    with pytest.raises(InputError, match="'a' has values too far"):
+        pool({"x": {"a": [0, 1e-300, 2e-300, 1e300]}})
 
 
 @pytest.mark.parametrize(

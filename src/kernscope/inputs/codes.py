@@ -65,7 +65,7 @@ class NumberCode:
 
     def write(self, column: Column, out: np.ndarray) -> None:
         values = (rebased(column, self.origin) - self.centre) / self.features[0].scale
-        blank = ~np.isfinite(values)
+        blank = ~np.isfinite(column.values)
         values[blank] = self.fill
         out[:, 0] = values
         if len(self.features) > 1:
@@ -176,7 +176,8 @@ def _median_and_spread(values: np.ndarray) -> tuple[float, float]:
         return 0.0, 1.0
     middle = (len(values) - 1) // 2
     median = float(np.partition(values, middle)[middle])
-    gaps = np.abs(values - median)
+    with np.errstate(over="ignore"):
+        gaps = np.abs(values - median)
     moved = np.count_nonzero(gaps)
     if not moved:
         return median, 1.0

@@ -77,7 +77,7 @@ class TableEncoder:
         for start in range(0, len(rows), step):
             out = np.zeros((min(step, len(rows) - start), width), self.dtype, order="F")
             first = 0
-            with np.errstate(over="ignore"):
+            with np.errstate(over="ignore", invalid="ignore"):  # Pooling refuses what overflows.
                 for code, column in zip(codes, columns, strict=True):
                     last = first + len(code.features)
                     code.write(column.take(slice(start, start + step)), out[:, first:last])

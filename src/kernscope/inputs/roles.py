@@ -1,7 +1,7 @@
 """Columns that say which row this is, or when it was written, and not what was measured.
 
-Values alone decide only where independent measurements would almost never look so (a chance
-under 1 in 100,000), which is why looking at each sample's rows in turn cannot move the level.
+Some rules look at each sample's rows in turn, and so at the labels. They fire only on patterns
+that independent measurements almost never show, which is why they leave the level alone.
 """
 
 import math
