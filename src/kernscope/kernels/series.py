@@ -10,6 +10,7 @@ from kernscope.errors import InputError
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Kind
 from kernscope.kernels.alignment import align_all, align_pairs, cells, lengths_of
+from kernscope.kernels.bandwidth import positive_median
 from kernscope.kernels.base import Bound, Kernel, Points, Use, require_positive
 from kernscope.kernels.counts import require_count
 
@@ -79,9 +80,7 @@ class GlobalAlignment(_Aligning):
 
 
 def _median(distances: np.ndarray) -> float:
-    """The median of the distances that are not zero, so that repeats leave it positive."""
-    positive = distances[distances > 0]
-    median = float(np.median(positive)) if len(positive) else 1.0
+    median = positive_median(distances)
     if median == np.inf:
         raise InputError("The distances between these series overflow. Rescale their values.")
     return median
