@@ -22,6 +22,7 @@ _HOMES = {
     "power": "planning",
     "sample_size": "planning",
     "Monitor": "monitor",
+    "read": "inputs.files",
 }
 
 __all__ = ["InputError", "RowOrderWarning", "kernels"]

@@ -31,6 +31,10 @@ def to_host(array: Array) -> Array:
     return array.detach().cpu().numpy() if is_tensor(array) else array
 
 
+def fetched(array: Array) -> Array:
+    return array.compute() if is_dask(array) else array
+
+
 def to_dense(array: Array) -> np.ndarray:
     return array.toarray() if sparse.issparse(array) else to_host(array)
 

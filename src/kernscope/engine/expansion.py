@@ -37,7 +37,11 @@ def expand(
 
 
 def _expand_strip(
-    bound: Bound, rows: Array, centres: list[tuple[Points, np.ndarray]], weights: np.ndarray, others_only: bool
+    bound: Bound,
+    rows: Array,
+    centres: list[tuple[Points, np.ndarray]],
+    weights: np.ndarray,
+    others_only: bool,
 ) -> np.ndarray:
     points = bound.prepare(to_host(rows))
     total = np.zeros(rows.shape[0])

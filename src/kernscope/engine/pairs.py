@@ -77,7 +77,8 @@ def pair_sums(bound: Bound, pooled: Pooled, bins: Bins, runner: Runner) -> PairS
     for (i, j), (between, diagonal) in zip(pairs, results, strict=True):
         upper[:, spans[i], spans[j]] += between
         own[:, spans[i]] += diagonal
-    return _finite(bound, PairSums(upper + upper.transpose(0, 2, 1), own))
+    require_finite(bound, upper, own)
+    return PairSums(upper + upper.transpose(0, 2, 1), own)
 
 
 def _panel_sums(
@@ -94,10 +95,14 @@ def _panel_sums(
     for start in range(0, a_edges[-1], strip):
         rows = a[start : start + strip]
         row_edges = np.minimum(np.maximum(a_edges - start, 0), strip)
-        columns, column_edges = (b[start:], np.maximum(b_edges - start, 0)) if same else (b, b_edges)
+        columns, column_edges = (
+            (b[start:], np.maximum(b_edges - start, 0)) if same else (b, b_edges)
+        )
         if isinstance(bound, Ladder) and isinstance(rows.norms, np.ndarray):
             squares = as_float32(squared_distances(rows, columns))
-            add_ladder(squares, bound.rates, bound.squarings, row_edges, column_edges, same, between)
+            add_ladder(
+                squares, bound.rates, bound.squarings, row_edges, column_edges, same, between
+            )
             continue
         for layer, tile in enumerate(bound.layers(rows, columns)):
             add_tile(tile, row_edges, column_edges, same, between[layer])
@@ -125,11 +130,11 @@ def _linear_sums(bound: Bound, pooled: Pooled, bins: Bins, order: np.ndarray) ->
         totals = sums if totals is None else totals + sums
         own += np.bincount(members, (features * features).sum(axis=1), bins.count)
     between = inner_products(totals, totals) - np.diag(own)
-    return _finite(bound, PairSums(between[None], own[None]))
+    require_finite(bound, between)
+    return PairSums(between[None], own[None])
 
 
-def _finite(bound: Bound, sums: PairSums) -> PairSums:
+def require_finite(bound: Bound, *sums: np.ndarray) -> None:
     """A NaN would compare false with every resample, and so get the smallest p-value."""
-    if not np.isfinite(sums.between.sum() + sums.own.sum()):
+    if not all(np.isfinite(values).all() for values in sums):
         raise InputError(f"{bound.kernel!r} is not finite on these data: it overflows.")
-    return sums

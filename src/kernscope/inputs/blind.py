@@ -1,5 +1,7 @@
 """What a kernel or a view may be fitted to: the pooled rows, with their labels out of reach."""
 
+from copy import copy
+
 import numpy as np
 
 from kernscope._runtime.arrays import Array, to_host
@@ -23,6 +25,12 @@ class Blind:
         if self._fetched is None or self._fetched.shape[0] < count:
             self._fetched = to_host(self.pooled.take(self.order[:count]))
         return self._fetched[:count]
+
+    def with_pooled(self, pooled: Pooled) -> "Blind":
+        """The same order and streams, over another encoding of the same rows."""
+        other = copy(self)
+        other.pooled, other._fetched = pooled, None
+        return other
 
     def rng(self, stream: int) -> np.random.Generator:
         """A generator that depends on the purpose it serves, not on what was drawn before."""

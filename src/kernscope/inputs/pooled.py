@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kernscope._runtime.arrays import Array, concatenate, is_dask
+from kernscope._runtime.arrays import Array, concatenate, fetched
 
 Kind = Literal["vectors", "text", "series", "graphs", "objects"]
 
@@ -49,6 +49,8 @@ class Pooled:
     """A row's shape before it was flattened, such as an image's."""
     kept: tuple[np.ndarray, ...] | None = None
     """For each part, which of the user's rows it holds; None if it holds them all."""
+    given_sizes: tuple[int, ...] | None = None
+    """With `kept`, how many rows each part had at first."""
     timed: bool = False
     """Whether every sample's rows follow a time index or a time column."""
     notes: tuple[str, ...] = ()
@@ -91,5 +93,4 @@ class Pooled:
 
     def take(self, rows: np.ndarray) -> Array:
         """As `select`, but fetched from a Dask cluster."""
-        selected = self.select(rows)
-        return selected.compute() if is_dask(selected) else selected
+        return fetched(self.select(rows))

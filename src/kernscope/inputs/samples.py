@@ -96,7 +96,8 @@ def _finish_without(
         kept = tuple(next(rows) for _ in stage.shapes)
         pooled = stage.finish("drop", kept)
         notes = pooled.notes if finished else (note, *pooled.notes)
-        finished.append(replace(pooled, kept=kept, notes=notes))
+        given = tuple(shape[0] for shape in stage.shapes)
+        finished.append(replace(pooled, kept=kept, given_sizes=given, notes=notes))
     return finished
 
 

@@ -2,6 +2,7 @@
 
 from kernscope.kernels.base import Kernel
 from kernscope.kernels.custom import Custom, Precomputed
+from kernscope.kernels.graphs import WeisfeilerLehman
 from kernscope.kernels.radial import (
     Cauchy,
     Exponential,
@@ -15,9 +16,13 @@ from kernscope.kernels.radial import (
     Sinc,
     StudentT,
 )
+from kernscope.kernels.series import DTW, GlobalAlignment
+from kernscope.kernels.text import BagOfWords, Spectrum
 from kernscope.kernels.vector import Delta, Energy, ExponentialDot, Laplace, Linear, Polynomial
 
 __all__ = [
+    "DTW",
+    "BagOfWords",
     "Cauchy",
     "Custom",
     "Delta",
@@ -25,6 +30,7 @@ __all__ = [
     "Exponential",
     "ExponentialDot",
     "Gaussian",
+    "GlobalAlignment",
     "Indicator",
     "InverseMultiquadric",
     "Kernel",
@@ -37,5 +43,7 @@ __all__ = [
     "RationalQuadratic",
     "Sigmoid",
     "Sinc",
+    "Spectrum",
     "StudentT",
+    "WeisfeilerLehman",
 ]

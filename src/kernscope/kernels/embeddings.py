@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from kernscope._runtime.arrays import Array, to_dense
+from kernscope.errors import InputError
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Feature, Pooled
 from kernscope.kernels.counts import row_frequencies, scale_rows, unit_rows
@@ -27,6 +28,13 @@ class _Embedding(NamedTuple):
     embed: Callable[[np.ndarray], Array]
     features: Sequence[Feature]
     note: str
+
+
+def vector_data(data: Blind) -> Blind:
+    """The data themselves if they are vectors, or else their embedding in the same blind order."""
+    if data.pooled.kind == "objects":
+        raise InputError("These data have no columns: only their own kernel can compare them.")
+    return data if data.pooled.kind == "vectors" else data.with_pooled(as_vectors(data))
 
 
 def as_vectors(data: Blind) -> Pooled:

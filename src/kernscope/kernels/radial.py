@@ -63,7 +63,9 @@ class RadialBound(Bound):
         distances = squared_distances(a, b)
         for kernel in self.kernels:
             factor = (self.space.unit / float(kernel.bandwidth)) ** 2
-            yield kernel.profile(distances if factor == 1 else distances * factor, namespace(a.norms))
+            yield kernel.profile(
+                distances if factor == 1 else distances * factor, namespace(a.norms)
+            )
 
     def layer(self, index: int) -> RadialBound:
         return RadialBound([self.kernels[index]], self.space)

@@ -29,7 +29,7 @@ class Design:
 
     units: np.ndarray | None = None
     strata: np.ndarray | None = None
-    name: str = "independent rows"
+    name: str = "rows"
     notes: tuple[str, ...] = ()
 
     @property

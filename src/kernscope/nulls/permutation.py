@@ -1,7 +1,7 @@
 """Rearrangements of labels within strata: all of them when they are few, or a random set."""
 
 from collections.abc import Iterator
-from itertools import chain, product
+from itertools import chain, pairwise, product
 from math import exp, lgamma
 
 import numpy as np
@@ -26,7 +26,7 @@ def rearrange(
     """int16 rows that each permute `observed` within its ascending strata, `observed` first."""
     edges = np.flatnonzero(np.diff(stratum, prepend=-1, append=-1))
     if n_resamples and count_arrangements(observed, stratum) < n_resamples + 1.5:
-        strata = (observed[a:b].tolist() for a, b in zip(edges, edges[1:], strict=False))
+        strata = (observed[a:b].tolist() for a, b in pairwise(edges))
         every = product(*map(_distinct_orders, strata))
         return np.array([list(chain.from_iterable(parts)) for parts in every], np.int16), True
     labels = np.empty((n_resamples + 1, len(observed)), np.int16)

@@ -55,7 +55,9 @@ def judge(draws: Draws, weights: Sequence[float], alpha: float, enumerated: bool
         view_pvalues = share_at_least(surprise.max(axis=0), evidence * (1 - _TIE))
     ordered = np.sort(combined)
     count = len(ordered)
-    pvalue, at_top = (count - np.searchsorted(ordered, [combined[0] - tolerance, ordered[-1] - tolerance])) / count
+    pvalue, at_top = (
+        count - np.searchsorted(ordered, [combined[0] - tolerance, ordered[-1] - tolerance])
+    ) / count
     allowed = min(int(alpha * count + 1e-9), count - 1)
     return Verdict(
         statistic=float(combined[0]),

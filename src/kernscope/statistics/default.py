@@ -21,7 +21,7 @@ from kernscope.statistics.mmd import MmdViews
 from kernscope.statistics.named import kernel_witness
 from kernscope.statistics.near_linear import NearLinearLadder
 from kernscope.statistics.pooled_features import Columnwise, Geometric, fit_features
-from kernscope.statistics.shares import SHARES, density_views, rung_views
+from kernscope.statistics.shares import density_views, rung_views, shares
 from kernscope.statistics.views import Family, FeatureViews, View
 
 
@@ -30,7 +30,9 @@ def default_families(
 ) -> list[Family]:
     pooled = data.pooled
     geometric, columnwise, fitted = fit_features(data, single, runner.local())
-    near_linear = None if exact else NearLinearLadder(data, geometric, bins, runner.local())
+    near_linear = (
+        None if exact else NearLinearLadder(data, geometric.landmarks, bins, runner.local())
+    )
     if exact and fitted["kernel"].shape[0] == pooled.size:
         sums = _sum_each(fitted, bins.of_row[data.order], bins.count)
     else:
@@ -42,7 +44,9 @@ def default_families(
             sums = {name: value + sums.get(name, 0) for name, value in block.items()}
             if near_linear:
                 near_linear.add(*sketched)
-    ladder = near_linear.families() if near_linear else _exact_ladder(geometric, pooled, bins, runner)
+    ladder = (
+        near_linear.families() if near_linear else _exact_ladder(geometric, pooled, bins, runner)
+    )
     return [*ladder, *_feature_families(geometric, columnwise, sums, bins)]
 
 
@@ -68,20 +72,25 @@ def _block_sums(
 
 
 def _exact_ladder(geometric: Geometric, pooled: Pooled, bins: Bins, runner: Runner) -> list[Family]:
-    rungs = geometric.landmarks.rungs
+    rungs, share = geometric.landmarks.rungs, shares(geometric.landmarks.thinness)
     ladder = Ladder(rungs, geometric.landmarks.space)
     sums = pair_sums(ladder, pooled, bins, runner)
     layers = [partial(ladder.layer, index) for index in range(ladder.depth)]
     witness = partial(kernel_witness, layers, pooled, bins, runner.local())
     density = partial(_density, ladder, pooled, bins, runner.local())
     return [
-        MmdViews(rung_views(rungs), sums, witness, dtype=np.float32),
-        density_views(rungs, sums.between.sum(axis=2).T, density),
+        MmdViews(rung_views(rungs, share["Gaussian"]), sums, witness, dtype=np.float32),
+        density_views(rungs, share["density"], sums.between.sum(axis=2).T, density),
     ]
 
 
 def _density(
-    ladder: Ladder, pooled: Pooled, bins: Bins, runner: Runner, coefficients: np.ndarray, rows: Array
+    ladder: Ladder,
+    pooled: Pooled,
+    bins: Bins,
+    runner: Runner,
+    coefficients: np.ndarray,
+    rows: Array,
 ) -> np.ndarray:
     rung = int(np.argmax(abs(coefficients)))
     everywhere = bins.by_row(np.ones(bins.count))
@@ -91,21 +100,25 @@ def _density(
 def _feature_families(
     geometric: Geometric, columnwise: Columnwise, sums: dict[str, np.ndarray], bins: Bins
 ) -> list[Family]:
+    share = shares(geometric.landmarks.thinness)
+
     def whole(name: str, source: Callable) -> FeatureViews:
         span = (0, sums[name].shape[1])
-        view = View(name, "", SHARES[name])
+        view = View(name, "", share[name])
         return FeatureViews([view], [span], sums[name], partial(_evaluate, source, name, None))
 
-    def components(title: str, source: Callable, name: str, axes: Axes, cuts: Sequence[int]) -> FeatureViews:
+    def components(
+        title: str, source: Callable, name: str, axes: Axes, cuts: Sequence[int]
+    ) -> FeatureViews:
         counts = sorted({min(cut, len(axes)) for cut in cuts})
-        views = [View(title, f"first {count}", SHARES[title] / len(counts)) for count in counts]
+        views = [View(title, f"first {count}", share[title] / len(counts)) for count in counts]
         projected = axes.project_sums(sums[name][:, : len(axes.mean)], bins.sizes)
         evaluate = partial(_evaluate, source, name, axes)
         return FeatureViews(views, [(0, count) for count in counts], projected, evaluate)
 
     count = sums["columns"].shape[1]
     columns = FeatureViews(
-        [View(name, "", SHARES[name]) for name in ("all columns", "one column")],
+        [View(name, "", share[name]) for name in ("all columns", "one column")],
         [(0, len(np.unique(columnwise.columns.columns))), (0, count)],
         sums["columns"],
         partial(_evaluate, columnwise, "columns", None),

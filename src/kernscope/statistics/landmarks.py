@@ -6,10 +6,12 @@ import numpy as np
 
 from kernscope._runtime.arrays import Array
 from kernscope.engine.pairs import as_float32
+from kernscope.engine.runner import Runner, Task
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.bandwidth import positive_median
 from kernscope.kernels.euclidean import Located, Space, squared_distances
 from kernscope.kernels.ladder import choose_rungs
+from kernscope.statistics.axes import Axes
 
 MOST_LANDMARKS = 256
 _NARROW = 128
@@ -21,9 +23,14 @@ def landmark_count(rows: int) -> int:
     return min(rows, MOST_LANDMARKS, max(rows // 2, 48))
 
 
+def row_values(data: Blind) -> int:
+    """How many numbers a row holds."""
+    return data.pooled.width if isinstance(data.rows(1), np.ndarray) else 256
+
+
 def fit_rows(data: Blind) -> Array:
     """The rows that features are fitted to: enough to estimate each landmark's component."""
-    return data.rows(int(np.clip(2**23 * 4 // (data.pooled.width + 1), 512, 2048)))
+    return data.rows(int(np.clip(2**24 // row_values(data), 512, 2048)))
 
 
 class Landmarks:
@@ -39,8 +46,22 @@ class Landmarks:
         self.rungs = choose_rungs(scaled, space.unit * median**0.5, data.pooled.size)
         self.space = space.resolving(self.rungs.bandwidths.min(), single)
         self.points = self.space.locate(rows[:count])
+        self.dimension = _dimension(squares[-256:])
+        """A rough intrinsic dimension."""
+        # The fewer the dimensions, the finer a kernel must be to have many components.
+        self._rate = self.per_median * np.float32(min(2 ** (1 + 6 / self.dimension), 16))
         self.is_narrow = space.centre is not None and len(space.centre) <= _NARROW
+        self.axes = Axes.fit(self.linear(located, squares), 32)
         self._seen: tuple[Located, np.ndarray] | None = (located, squares)
+
+    @property
+    def thinness(self) -> float:
+        """From 0 for rows that fill their columns to 1 for rows near a manifold of far fewer."""
+        if self.space.centre is None:
+            return 0.0
+        # The estimate falls short in many dimensions, which the power makes up for.
+        spare = len(self.space.centre) / self.dimension**1.5
+        return float(np.clip(np.log2(spare / 2) / 3, 0, 1))
 
     def fitted_rows(self) -> tuple[Located, np.ndarray]:
         """What `see` gives for the fitted rows, handed over once and then forgotten."""
@@ -59,24 +80,55 @@ class Landmarks:
             return located.coordinates
         return squares[:, :_NARROW] - squares[:, :_NARROW].mean(axis=1, keepdims=True)
 
+    def coordinates(self, located: Located, squares: np.ndarray) -> np.ndarray:
+        """At most 32 float64 coordinates that keep most of the distances."""
+        features = self.linear(located, squares)
+        if self.is_narrow and features.shape[1] <= 32:
+            return features.astype(np.float64)
+        # Products with the landmarks square each component's size; a root restores it.
+        return self.axes.project(features) * self.axes.deviations ** (1 if self.is_narrow else 0.5)
+
+    def coordinates_of(self, rows: Array) -> np.ndarray:
+        if self.is_narrow:
+            return self.coordinates(self.space.locate(rows), np.empty(0))
+        return self.coordinates(*self.see(rows))
+
+    def many_coordinates(self, data: Blind, most: int, runner: Runner) -> np.ndarray:
+        """The coordinates of as many of the blind rows as fit in a bounded memory."""
+        rows = data.rows(int(np.clip(2**24 // row_values(data), 8192, most)))
+        blocks = (rows[start : start + 2048] for start in range(0, rows.shape[0], 2048))
+        return np.concatenate(runner.keep([Task(self.coordinates_of, block) for block in blocks]))
+
     def similarities(self, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Gaussian similarities to the landmarks: at one bandwidth for all, and at each row's own.
 
         A landmark is no nearer to itself than its nearest neighbour is, or it would stand out.
         """
-        ordered = np.where(squares > 0, squares, squares.max(axis=1, keepdims=True))
-        rank = min(max(squares.shape[1] // 16, 4), squares.shape[1] - 1)
-        ordered.partition(rank, axis=1)
-        nearest = ordered[:, : rank + 1].min(axis=1, keepdims=True)
-        reach = np.maximum(ordered[:, rank, None] - nearest, 1e-3 * nearest + np.float32(1e-20))
-        beyond = np.maximum(squares, nearest, out=ordered)
+        nearest, farthest, _ = _neighbourhood(squares)
+        reach = np.maximum(farthest - nearest, 1e-3 * nearest + np.float32(1e-20))
+        beyond = np.maximum(squares, nearest)
         with np.errstate(over="ignore"):
-            fixed = _decay(beyond * (-4 * self.per_median))
+            fixed = _decay(beyond * -self._rate)
             beyond -= nearest
             beyond *= -1.5 / reach
         local = _decay(beyond)
         local *= 1 / np.sqrt(np.einsum("ij,ij->i", local, local))[:, None]
         return fixed, local
+
+
+def _neighbourhood(squares: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Columns of each row's least positive distance and of the one `rank` places on, and `rank`."""
+    ordered = np.where(squares > 0, squares, squares.max(axis=1, keepdims=True))
+    rank = min(max(squares.shape[1] // 16, 4), squares.shape[1] - 1)
+    ordered.partition(rank, axis=1)
+    return ordered[:, : rank + 1].min(axis=1, keepdims=True), ordered[:, rank, None], rank
+
+
+def _dimension(squares: np.ndarray) -> float:
+    """In d dimensions, log(distance k + 1 / distance 1) has mean (1 + 1/2 + ... + 1/k) / d."""
+    nearest, farthest, rank = _neighbourhood(squares)
+    growth = np.log(farthest + np.float32(1e-30)) - np.log(nearest + np.float32(1e-30))
+    return float(max(2 * np.sum(1 / np.arange(1, rank + 1)) / (growth.mean() + 1e-3), 1))
 
 
 def _decay(exponents: np.ndarray) -> np.ndarray:

@@ -44,9 +44,7 @@ def scale_of(kernel: Kernel) -> str:
     return "" if bandwidth is None else f"bandwidth {bandwidth:.4g}"
 
 
-def exact_family(
-    bound: Bound, data: Blind, bins: Bins, unbiased: bool, runner: Runner
-) -> MmdViews:
+def exact_family(bound: Bound, data: Blind, bins: Bins, unbiased: bool, runner: Runner) -> MmdViews:
     sums = pair_sums(bound, data.pooled, bins, runner)
     layers = [partial(_uncentred, bound, index, data) for index in range(bound.depth)]
     witness = partial(kernel_witness, layers, data.pooled, bins, runner.local())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,10 +16,9 @@ from kernscope.inputs.blind import Blind
 from kernscope.kernels.euclidean import Located
 from kernscope.kernels.ladder import Ladder
 from kernscope.statistics.landmarks import Landmarks
-from kernscope.statistics.axes import Axes
 from kernscope.statistics.mmd import MmdViews, gram_sums
-from kernscope.statistics.pooled_features import Geometric
-from kernscope.statistics.shares import SHARES, density_views, rung_views
+from kernscope.statistics.nystrom import inverse_root
+from kernscope.statistics.shares import density_views, rung_views, shares
 from kernscope.statistics.views import Family, View
 
 _TREES = 6
@@ -33,22 +32,12 @@ class Sketch:
     """What is kept of a block of rows: its rungs' sums at the landmarks, and its leaves."""
 
     landmarks: Landmarks
-    linear: Axes
     ladder: Ladder
     trees: list[Tree]
     bin_count: int
 
-    def coordinates(self, located: Located, squares: np.ndarray) -> np.ndarray:
-        """At most 32 coordinates in which to cut cells."""
-        features = self.landmarks.linear(located, squares)
-        if features.shape[1] <= 32:
-            return features.astype(np.float64)
-        # Products with the landmarks square each component's size; a root restores it.
-        power = 1.0 if self.landmarks.is_narrow else 0.5
-        return self.linear.project(features) * self.linear.deviations**power
-
     def leaves(self, located: Located, squares: np.ndarray) -> np.ndarray:
-        coordinates = self.coordinates(located, squares)
+        coordinates = self.landmarks.coordinates(located, squares)
         return np.array([tree.leaves(coordinates) for tree in self.trees])
 
     def __call__(
@@ -57,24 +46,22 @@ class Sketch:
         ladder, count = self.ladder, squares.shape[1]
         sums = np.zeros((ladder.depth, self.bin_count, count))
         edges = np.searchsorted(members, np.arange(self.bin_count + 1))
-        add_ladder(squares, ladder.rates, ladder.squarings, edges, np.arange(count + 1), False, sums)
+        add_ladder(
+            squares, ladder.rates, ladder.squarings, edges, np.arange(count + 1), False, sums
+        )
         return sums, self.leaves(located, squares), members
 
 
 class NearLinearLadder:
-    def __init__(self, data: Blind, geometric: Geometric, bins: Bins, runner: Runner) -> None:
-        landmarks = geometric.landmarks
+    def __init__(self, data: Blind, landmarks: Landmarks, bins: Bins, runner: Runner) -> None:
+        self.shares = shares(landmarks.thinness)
         resolved = landmarks.rungs.reach * len(landmarks.points) >= 1.5
         self.rungs = landmarks.rungs.only(resolved | (landmarks.rungs.halvings == 0))
         ladder = Ladder(self.rungs, landmarks.space)
-        sketch = Sketch(landmarks, geometric.linear, ladder, [], bins.count)
-        rows = data.rows(int(np.clip(2**24 // data.pooled.width, 8192, 2**16)))
-        blocks = (rows[start : start + 2048] for start in range(0, rows.shape[0], 2048))
-        tasks = [Task(_coordinates, sketch, block) for block in blocks]
-        points = np.concatenate(runner.keep(tasks))
+        points = landmarks.many_coordinates(data, 2**16, runner)
         self.depth = int(np.clip(np.log2(len(points) / _ROWS_TO_A_LEAF), 1, _MOST_DEPTH))
         tasks = [Task(Tree.grow, points, self.depth, data.rng(100 + i)) for i in range(_TREES)]
-        self.sketch = replace(sketch, trees=runner.keep(tasks))
+        self.sketch = Sketch(landmarks, ladder, runner.keep(tasks), bins.count)
         self.bins, self.runner = bins, runner
         self.sums = np.zeros((ladder.depth, bins.count, len(landmarks.points)))
         self.counts = np.zeros((_TREES, bins.count, 2**self.depth), np.float32)
@@ -86,14 +73,15 @@ class NearLinearLadder:
     def families(self) -> list[Family]:
         sketch, bins = self.sketch, self.bins
         points = sketch.landmarks.points
-        roots = self.runner.keep([Task(inverse_root, k) for k in sketch.ladder.layers(points, points)])
+        tasks = [Task(inverse_root, gram) for gram in sketch.ladder.layers(points, points)]
+        roots = [root for root, _ in self.runner.keep(tasks)]
         features = [sums @ root for sums, root in zip(self.sums, roots, strict=True)]
         rungs = _Rungs(sketch, roots, features)
-        views = [replace(v, weight=v.weight * (1 - _CELL_SHARE)) for v in rung_views(self.rungs)]
+        views = rung_views(self.rungs, self.shares["Gaussian"] * (1 - _CELL_SHARE))
         densities = np.array([sums @ sums.sum(axis=0) for sums in features]).T
         return [
             MmdViews(views, gram_sums(features, bins), rungs.witness),
-            density_views(self.rungs, densities, rungs.density),
+            density_views(self.rungs, self.shares["density"], densities, rungs.density),
             self._cell_views(),
         ]
 
@@ -102,25 +90,11 @@ class NearLinearLadder:
         cells = _Cells(self.sketch, self.bins, self.counts, levels)
         tables = self.runner.keep([Task(cells.tables, tree) for tree in range(_TREES)])
         between = np.sum(tables, axis=0) / _TREES
-        weight = SHARES["Gaussian"] * _CELL_SHARE / len(levels)
+        weight = self.shares["Gaussian"] * _CELL_SHARE / len(levels)
         rows = self.bins.sizes.sum()
         views = [View("cells", f"about {rows / 2**level:,.0f} rows", weight) for level in levels]
         sums = PairSums(between, np.zeros(between.shape[:2]))
         return MmdViews(views, sums, cells.witness, dtype=np.float32)
-
-
-def _coordinates(sketch: Sketch, rows: Array) -> np.ndarray:
-    located = sketch.landmarks.space.locate(rows)
-    if sketch.landmarks.is_narrow:
-        return sketch.coordinates(located, np.empty(0))
-    return sketch.coordinates(*sketch.landmarks.see(rows))
-
-
-def inverse_root(gram: np.ndarray) -> np.ndarray:
-    """Turns a kernel's values at the landmarks into Nystrom features."""
-    values, vectors = np.linalg.eigh(gram.astype(np.float64))
-    kept = values > 1e-6 * values[-1]
-    return vectors[:, kept] / np.sqrt(values[kept])
 
 
 @dataclass(frozen=True)

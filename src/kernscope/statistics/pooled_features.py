@@ -22,14 +22,13 @@ class Geometric:
 
     def __init__(self, data: Blind, single: bool) -> None:
         self.landmarks = Landmarks(data, single)
-        located, squares = self.landmarks.fitted_rows()
-        self.linear = Axes.fit(self.landmarks.linear(located, squares), 32)
-        self.fitted = self.of(located, squares)
+        self.fitted = self.of(*self.landmarks.fitted_rows())
         self.axes: dict[str, Axes] = {}
 
     def of(self, located: Located, squares: np.ndarray) -> dict[str, np.ndarray]:
         fixed, local = self.landmarks.similarities(squares)
-        components = self.linear.project(self.landmarks.linear(located, squares), _PAIRED_COMPONENTS)
+        linear = self.landmarks.linear(located, squares)
+        components = self.landmarks.axes.project(linear, _PAIRED_COMPONENTS)
         return {"kernel": fixed, "neighbour": local, "covariance": products(components)}
 
     def __call__(self, rows: Array) -> dict[str, np.ndarray]:
@@ -63,7 +62,9 @@ def fit_features(
     """Both kinds of features, and their values on the rows that they were fitted to."""
     count = fit_rows(data).shape[0]
     work = 3e3 * count
-    geometric, columnwise = runner.keep([Task(Geometric, data, single), Task(Columnwise, data)], work)
+    geometric, columnwise = runner.keep(
+        [Task(Geometric, data, single), Task(Columnwise, data)], work
+    )
     fitted = geometric.fitted | columnwise.fitted
     geometric.fitted = columnwise.fitted = {}
     names = ("kernel", "neighbour")

@@ -9,27 +9,33 @@ from kernscope.kernels.ladder import Rungs
 from kernscope.kernels.radial import Gaussian
 from kernscope.statistics.views import FeatureViews, View
 
-SHARES = {
-    "Gaussian": 0.36,
-    "density": 0.11,
-    "kernel components": 0.13,
-    "neighbour components": 0.06,
-    "covariance": 0.05,
-    "all columns": 0.12,
-    "one column": 0.07,
-    "whitened columns": 0.06,
-    "correlation": 0.04,
+# For rows that fill their columns, and for rows near a manifold. There a single column says
+# little, and a local kernel sees the intrinsic dimension only.
+_SHARES = {
+    "Gaussian": (0.16, 0.59),
+    "density": (0.08, 0.13),
+    "kernel components": (0.23, 0.10),
+    "neighbour components": (0.05, 0.05),
+    "covariance": (0.08, 0.03),
+    "all columns": (0.19, 0.04),
+    "one column": (0.09, 0.03),
+    "whitened columns": (0.07, 0.02),
+    "correlation": (0.05, 0.01),
 }
+
+
+def shares(thinness: float) -> dict[str, float]:
+    return {name: full + thinness * (thin - full) for name, (full, thin) in _SHARES.items()}
 
 
 def _scale(bandwidth: float) -> str:
     return f"bandwidth {bandwidth:.3g}"
 
 
-def rung_views(rungs: Rungs) -> list[View]:
+def rung_views(rungs: Rungs, share: float) -> list[View]:
     """Local rungs get most: the columns' views see what wide ones do, and fine ones are noisy."""
     weights = np.where(rungs.reach > 0.5, 0.15, np.where(rungs.reach > 0.01, 1.0, 0.5))
-    weights *= SHARES["Gaussian"] / max(weights.sum(), 1)
+    weights *= share / max(weights.sum(), 1)
     return [
         View("Gaussian", _scale(bandwidth), weight, Gaussian(bandwidth))
         for bandwidth, weight in zip(rungs.bandwidths.tolist(), weights.tolist(), strict=True)
@@ -37,11 +43,14 @@ def rung_views(rungs: Rungs) -> list[View]:
 
 
 def density_views(
-    rungs: Rungs, sums: np.ndarray, evaluate: Callable[[np.ndarray, Array], np.ndarray]
+    rungs: Rungs,
+    share: float,
+    sums: np.ndarray,
+    evaluate: Callable[[np.ndarray, Array], np.ndarray],
 ) -> FeatureViews:
     """Whether one sample lies in the denser parts of the pooled data, at each rung."""
     weights = np.where(rungs.reach > 0.05, 0.3, 1.0)
-    weights *= SHARES["density"] / max(weights.sum(), 2)
+    weights *= share / max(weights.sum(), 2)
     views = [
         View("density", _scale(bandwidth), weight)
         for bandwidth, weight in zip(rungs.bandwidths.tolist(), weights.tolist(), strict=True)

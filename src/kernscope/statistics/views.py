@@ -51,23 +51,9 @@ class FeatureViews:
     """The views that take their largest squared difference; the others take the sum."""
     standardise: bool = False
 
-    def scales(self, bins: Bins, sums: np.ndarray, centred: np.ndarray) -> np.ndarray:
-        """Factors that give features (or the largest, unless `standardise`) unit variance."""
-        variance = (centred[bins.movable] ** 2).sum(axis=0) / max(bins.sizes @ bins.movable, 1)
-        real = variance > 1e-24 * (sums**2).sum(axis=0) / bins.sizes.sum()
-        if not self.standardise:
-            variance = np.full_like(variance, variance.max(initial=0))
-        return real / np.sqrt(np.where(real, variance, 1))
-
-    def standardised(self, relabellings: Relabellings) -> np.ndarray:
-        """(features, bins): the centred and scaled sums of the bins in play."""
-        sums = self.sums[relabellings.chosen]
-        centred = relabellings.bins.centred(sums)
-        centred *= self.scales(relabellings.bins, sums, centred)
-        return centred.T.astype(np.float32, order="C")
-
     def draws(self, relabellings: Relabellings) -> Draws:
-        features = self.standardised(relabellings)
+        sums = self.sums[relabellings.chosen]
+        features, _ = standardised(sums, relabellings.bins, self.standardise)
         values = np.zeros((len(self.views), len(relabellings)))
         for first in range(0, len(features), _FEATURES_AT_ONCE):
             squares = squared_gaps(features[first : first + _FEATURES_AT_ONCE], relabellings)
@@ -87,16 +73,36 @@ class FeatureViews:
         return Draws(values - bias, tolerance)
 
     def witness(self, index: int, bins: Bins, contrast: np.ndarray, rows: Array) -> np.ndarray:
-        centred = bins.centred(self.sums)
-        scales = self.scales(bins, self.sums, centred)
+        features, scales = standardised(self.sums, bins, self.standardise)
         gaps = np.zeros(len(scales))
         span = slice(*self.spans[index])
-        gaps[span] = (contrast @ centred[:, span]) * scales[span]
+        gaps[span] = features[span] @ contrast
         if index in self.largest and len(gaps):
             gaps *= np.arange(len(gaps)) == np.argmax(abs(gaps))
         coefficients = gaps * scales
         mean = self.sums.sum(axis=0) / bins.sizes.sum()
         return self.evaluate(coefficients, rows) - mean @ coefficients
+
+
+def standardised(sums: np.ndarray, bins: Bins, each: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The centred sums as (features, bins) in float32, and the factors that gave each feature,
+    or only the largest, unit variance. No relabelling changes those factors.
+    """
+    centred = bins.centred(sums)
+    variance = bins.movable @ centred**2 / max(bins.sizes @ bins.movable, 1)
+    real = variance > 1e-24 * (sums**2).sum(axis=0) / bins.sizes.sum()
+    scales = real / np.sqrt(np.where(real, variance if each else variance.max(initial=0), 1))
+    return (centred * scales).T.astype(np.float32, order="C"), scales
+
+
+def strongest(features: np.ndarray, relabellings: Relabellings) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's observed squared gap, and each labelling's largest."""
+    observed, largest = [], np.zeros(len(relabellings))
+    for first in range(0, len(features), _FEATURES_AT_ONCE):
+        squares = squared_gaps(features[first : first + _FEATURES_AT_ONCE], relabellings)
+        observed.append(squares[:, 0].astype(np.float64))
+        np.maximum(largest, squares.max(axis=0), out=largest)
+    return np.concatenate(observed), largest
 
 
 def squared_gaps(features: np.ndarray, relabellings: Relabellings) -> np.ndarray:

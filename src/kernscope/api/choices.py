@@ -1,0 +1,63 @@
+"""Which kernels and which null a call comes to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from kernscope.api.dependence import Dependence
+from kernscope.errors import InputError
+from kernscope.inputs.blind import Blind
+from kernscope.kernels.base import Kernel, Use
+from kernscope.kernels.radial import Gaussian
+from kernscope.statistics.landmarks import Landmarks
+
+LIMIT_FAILS = (
+    "The {null} null needs many rows to share the statistic, and here a few carry it (a small "
+    "sample, rare values or a narrow kernel). The p-value is from the permutation null."
+)
+ONE_KERNEL = "The {null} null takes one kernel, so this is a Gaussian at the median distance."
+
+
+def for_analytic_null(null: str, kernels: list[Kernel], dependence: Dependence) -> list[Kernel]:
+    """The one kernel that an analytic null will use."""
+    if dependence.declared:
+        raise InputError(
+            f'null="{null}" is for independent rows. With a design, use null="permutation".'
+        )
+    if len(kernels) > 1 or any(map(is_cross_validated, kernels)):
+        raise InputError(
+            f'null="{null}" takes one fixed kernel. To choose among several, use null="permutation".'
+        )
+    return kernels or [Gaussian()]
+
+
+def require_definite(null: str, kernel: Kernel) -> None:
+    if not kernel.positive_definite:
+        raise InputError(
+            f'null="{null}" needs a positive definite kernel, and {kernel!r} is not one. '
+            'Use null="permutation", which fits every kernel.'
+        )
+
+
+def is_cross_validated(kernel: Kernel) -> bool:
+    return getattr(kernel, "bandwidth", None) == "cv"
+
+
+def with_candidates(kernels: Sequence[Kernel], data: Blind) -> list[Kernel]:
+    """Replace each "cv" kernel by one for each rung of the ladder.
+
+    The unbiased statistic scores every row by a witness fitted to the others, which is
+    leave-one-out validation. Each resample repeats the choice, so the level is kept.
+    """
+    expanded: list[Kernel] = []
+    for kernel in kernels:
+        if not is_cross_validated(kernel):
+            expanded.append(kernel)
+            continue
+        scalable: Any = kernel
+        rungs = Landmarks(data, False).rungs
+        median = scalable.with_bandwidth("median").bind(data, Use()).kernel.bandwidth
+        widths = rungs.bandwidths * (median / rungs.median)
+        expanded += [scalable.with_bandwidth(width) for width in widths.tolist()]
+    return expanded

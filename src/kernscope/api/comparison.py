@@ -1,0 +1,158 @@
+"""The test behind `two_sample` and `k_sample`: pooled rows, bins, views, one p-value."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kernscope._runtime.threads import single_threaded_blas
+from kernscope.api.choices import (
+    LIMIT_FAILS,
+    ONE_KERNEL,
+    for_analytic_null,
+    require_definite,
+    with_candidates,
+)
+from kernscope.api.dependence import Dependence
+from kernscope.api.options import Options, float32_pays
+from kernscope.engine.bins import Bins
+from kernscope.errors import InputError
+from kernscope.inputs.blind import Blind
+from kernscope.inputs.samples import pool
+from kernscope.kernels.base import Bound, Kernel, Use
+from kernscope.kernels.combined import common_kind
+from kernscope.kernels.custom import Precomputed
+from kernscope.kernels.embeddings import vector_data
+from kernscope.kernels.euclidean import Space
+from kernscope.nulls.dealing import Design, deal
+from kernscope.nulls.designs import row_labels, sample_design
+from kernscope.nulls.pvalues import Verdict
+from kernscope.results.evidence import Evidence
+from kernscope.results.result import view_table
+from kernscope.results.samples import KSampleResult, TwoSampleResult
+from kernscope.statistics.default import default_families
+from kernscope.statistics.mmd import MmdViews, observed_mmd, unevenly_stratified
+from kernscope.statistics.named import bind_all, exact_family
+from kernscope.statistics.nystrom import near_linear_family
+from kernscope.statistics.spectrum import GramSpectrum
+from kernscope.statistics.views import Family
+
+_WITHIN_STRATA = (
+    "The samples' shares vary by stratum, so the statistic compares within strata only."
+)
+
+
+def compare(
+    samples: Mapping[str, Any],
+    kernels: list[Kernel],
+    options: Options,
+    dependence: Dependence,
+    unbiased: bool,
+    missing: str | None,
+) -> KSampleResult:
+    notes = []
+    if options.null != "permutation":
+        notes = [] if kernels else [ONE_KERNEL.format(null=options.null)]
+        kernels = for_analytic_null(options.null, kernels, dependence)
+    kind = common_kind(kernels) if kernels else None
+    with single_threaded_blas():
+        pooled = pool(
+            samples, kind=kind, adaptive=not kernels, missing=missing, aligned=dependence.paired
+        )
+        data = Blind(pooled, options.rng(0))
+        use = Use(single=float32_pays(pooled.size), centred=True)
+        bounds = bind_all(with_candidates(kernels, data), data, use)
+        if options.null != "permutation":
+            require_definite(options.null, bounds[0].kernel)
+        viewed = data if kernels else vector_data(data)
+        comparison = _Comparison(viewed, bounds, options, unbiased, [*viewed.pooled.notes, *notes])
+        groups, strata = (
+            None if labels is None else row_labels(name, labels, pooled)
+            for name, labels in (("groups", dependence.groups), ("strata", dependence.strata))
+        )
+        design = partial(sample_design, pooled.sizes, groups, strata, dependence.paired)
+        return dependence.run([data], lambda memory: comparison.run(design(memory)))
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    data: Blind
+    bounds: list[Bound]
+    """Empty for the adaptive default."""
+    options: Options
+    unbiased: bool
+    notes: list[str]
+
+    def run(self, design: Design) -> KSampleResult:
+        options, pooled, rng = self.options, self.data.pooled, self.options.rng(1)
+        bins = deal(pooled.sizes, design, rng)
+        exact = self._is_exact()
+        families = self._families(bins, exact)
+        evidence = Evidence(
+            self.data, bins, families, options.runner.local(), options.n_resamples, options.alpha
+        )
+        notes = [*self.notes, *design.notes, *[_WITHIN_STRATA] * unevenly_stratified(bins)]
+        null, verdict = options.null, None
+        if null != "permutation" and design.plain:
+            verdict = self._analytic_verdict(families[0], bins)
+            notes += [LIMIT_FAILS.format(null=null)] * (verdict is None)
+        if verdict is None:
+            null, verdict = "permutation", evidence.verdict(rng)
+        views = view_table(evidence.views, verdict)
+        return (TwoSampleResult if bins.samples == 2 else KSampleResult)(
+            **options.fields(verdict, notes),
+            method="exact" if exact else "approximate",
+            null=null,
+            design=design.name,
+            kernel=next(view.kernel for view in views if view.kernel is not None),
+            views=views,
+            names=pooled.names,
+            sizes=pooled.sizes,
+            _evidence=evidence,
+            _best_view=int(np.argmax(verdict.view_evidence)),
+        )
+
+    def _is_exact(self) -> bool:
+        if any(isinstance(bound.kernel, Precomputed) for bound in self.bounds):
+            if self.options.method == "approximate":
+                raise InputError('A Gram matrix holds every pair already: use method="exact".')
+            return True
+        pairs = self.data.pooled.size**2 / 2
+        if self.options.method == "auto" and pairs < 1e6 and not self.bounds:
+            return True
+        costs = [bound.cost * (not bound.linear) for bound in self.bounds]
+        return self.options.is_exact(pairs * sum(costs or [1.5 + Space.fit(self.data).cost / 2]))
+
+    def _families(self, bins: Bins, exact: bool) -> list[Family]:
+        data, runner = self.data, self.options.runner
+        if not self.bounds:
+            return default_families(data, bins, exact, float32_pays(data.pooled.size), runner)
+        families: list[Family] = []
+        for bound in self.bounds:
+            if exact or bound.linear:
+                families.append(exact_family(bound, data, bins, self.unbiased, runner))
+            else:
+                layers = map(bound.layer, range(bound.depth))
+                families += [
+                    near_linear_family(b, data, bins, self.unbiased, runner) for b in layers
+                ]
+        return families
+
+    def _analytic_verdict(self, family: Family, bins: Bins) -> Verdict | None:
+        from kernscope.nulls.analytic import analytic_verdict, limit_applies
+
+        assert isinstance(family, MmdViews)
+        options, pooled = self.options, self.data.pooled
+        spectra = (
+            GramSpectrum.estimate(self.bounds[0], self.data, options.null, options.runner.local()),
+            GramSpectrum.of_labels(pooled.sizes),
+        )
+        if not limit_applies(*spectra, pooled.size):
+            return None
+        scale = (pooled.size - sum(size**2 for size in pooled.sizes) / pooled.size) / 2
+        unbiased, shown = (observed_mmd(f, bins) for f in (replace(family, unbiased=True), family))
+        return analytic_verdict(options.null, *spectra, scale, unbiased, shown, options.alpha)

@@ -1,0 +1,37 @@
+"""MMD^2 and HSIC as numbers, in float64 throughout."""
+
+from typing import Any
+
+import numpy as np
+
+from kernscope._runtime.threads import single_threaded_blas
+from kernscope.api.options import KernelLike, as_kernel, make_runner
+from kernscope.engine.bins import Bins
+from kernscope.inputs.blind import Blind
+from kernscope.inputs.samples import pool
+from kernscope.kernels.base import Use
+from kernscope.statistics.mmd import observed_mmd
+from kernscope.statistics.named import exact_family
+
+
+def mmd2(
+    x: Any,
+    y: Any,
+    *,
+    kernel: KernelLike,
+    unbiased: bool = True,
+    missing: str | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    device: Any = None,
+    client: Any = None,
+) -> float:
+    """The squared maximum mean discrepancy. The unbiased estimate can be negative."""
+    named, runner = as_kernel(kernel), make_runner(workers, progress, device, client)
+    with single_threaded_blas():
+        pooled = pool({"x": x, "y": y}, kind=named.takes, adaptive=False, missing=missing)
+        data = Blind(pooled, np.random.default_rng(0))
+        labels = np.arange(2, dtype=np.int16)
+        bins = Bins(labels.repeat(pooled.sizes), labels, labels, np.array(pooled.sizes, float))
+        family = exact_family(named.bind(data, Use(centred=True)), data, bins, unbiased, runner)
+        return observed_mmd(family, bins)

@@ -1,0 +1,65 @@
+"""Do several samples share a distribution, and if not, which pairs differ?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from kernscope.api.comparison import compare
+from kernscope.api.dependence import Dependence
+from kernscope.api.options import KernelLike, Options, Seed, as_kernels, sample_names
+from kernscope.errors import InputError
+from kernscope.nulls.dealing import MOST_SAMPLES
+from kernscope.results.result import listed
+from kernscope.results.samples import KSampleResult
+
+
+def k_sample(
+    samples: Sequence[Any] | Mapping[Any, Any],
+    *,
+    control: Any = None,
+    kernel: KernelLike | Sequence[KernelLike] | None = None,
+    null: str = "permutation",
+    method: str = "auto",
+    n_resamples: int = 1999,
+    alpha: float = 0.05,
+    unbiased: bool = True,
+    groups: Any = None,
+    strata: Any = None,
+    paired: bool = False,
+    series: bool | None = None,
+    missing: str | None = None,
+    names: Sequence[str] | None = None,
+    rng: Seed = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    device: Any = None,
+    client: Any = None,
+) -> KSampleResult:
+    """Test whether all the samples, a list or a dict by name, share a distribution.
+
+    `result.pairs()` then tests each pair, or each sample against the one named `control`, from
+    the same pass over the data. The other options are those of `two_sample`.
+    """
+    if not isinstance(samples, Mapping | list | tuple):
+        raise InputError(f"samples must be a list or a dict, not {type(samples).__name__}.")
+    if not 2 <= len(samples) <= MOST_SAMPLES:
+        raise InputError(f"k_sample takes 2 to {MOST_SAMPLES} samples, not {len(samples):,}.")
+    by_key = dict(samples if isinstance(samples, Mapping) else enumerate(samples))
+    spelled = sample_names(list(by_key) if names is None else names, len(by_key))
+    if control is not None and str(control) not in spelled:
+        raise InputError(f"control={control!r} is not among the samples: {listed(spelled)}.")
+    options = Options.checked(
+        null=null,
+        method=method,
+        n_resamples=n_resamples,
+        alpha=alpha,
+        rng=rng,
+        workers=workers,
+        progress=progress,
+        device=device,
+        client=client,
+    )
+    named = dict(zip(spelled, by_key.values(), strict=True))
+    dependence = Dependence(groups, strata, paired, series)
+    result = compare(named, as_kernels(kernel), options, dependence, unbiased, missing)
+    return result if control is None else replace(result, control=str(control))

@@ -1,0 +1,74 @@
+"""Do two samples share a distribution?"""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+from kernscope.api.comparison import compare
+from kernscope.api.dependence import Dependence
+from kernscope.api.options import KernelLike, Options, Seed, as_kernels, sample_names
+from kernscope.errors import InputError
+from kernscope.results.samples import TwoSampleResult
+
+
+def two_sample(
+    x: Any,
+    y: Any,
+    *,
+    kernel: KernelLike | Sequence[KernelLike] | None = None,
+    null: str = "permutation",
+    method: str = "auto",
+    n_resamples: int = 1999,
+    alpha: float = 0.05,
+    unbiased: bool = True,
+    groups: Any = None,
+    strata: Any = None,
+    paired: bool = False,
+    series: bool | None = None,
+    missing: str | None = None,
+    names: Sequence[str] = ("x", "y"),
+    rng: Seed = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    device: Any = None,
+    client: Any = None,
+) -> TwoSampleResult:
+    """Test whether x and y share a distribution, by maximum mean discrepancy.
+
+    x, y: arrays, tables, paths, or lists of texts, series or graphs; a row is an observation.
+    kernel: None adapts over views and scales; one kernel gives the textbook test; a list adapts
+        over the list.
+    null: "permutation" (exact), "spectrum" or "gamma"; "normal" for method="linear".
+    method: "exact" (every pair), "approximate" (near-linear), "linear", or "auto".
+    groups, strata: a pair of arrays with each row's subject, or stratum.
+    paired: row i of x belongs with row i of y.
+    series: whether the rows are in time order; None decides from a table's times.
+    missing: "keep", "raise" or "drop". Tables keep blanks and arrays raise, unless told.
+    names: what the result calls the samples.
+    rng: a seed or a Generator. `result.seed` repeats a run.
+    device, client: a torch device for the pass over pairs, or a Dask client for all passes.
+    """
+    options = Options.checked(
+        null=null,
+        method=method,
+        n_resamples=n_resamples,
+        alpha=alpha,
+        rng=rng,
+        workers=workers,
+        progress=progress,
+        device=device,
+        client=client,
+        nulls=("permutation", "spectrum", "gamma", "normal"),
+        methods=("auto", "exact", "approximate", "linear"),
+    )
+    samples = dict(zip(sample_names(names, 2), (x, y), strict=True))
+    kernels, dependence = as_kernels(kernel), Dependence(groups, strata, paired, series)
+    if method == "linear":
+        from kernscope.api.linear import linear_test
+
+        return linear_test(samples, kernels, options, dependence, missing)
+    if null == "normal":
+        raise InputError(
+            'null="normal" fits method="linear" only. '
+            'Here the nulls are "permutation", "spectrum" and "gamma".'
+        )
+    return cast(TwoSampleResult, compare(samples, kernels, options, dependence, unbiased, missing))

@@ -1,0 +1,118 @@
+"""From subjects, strata, pairs and series to the units that a null may exchange."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from kernscope.errors import InputError
+from kernscope.inputs.pooled import Pooled
+from kernscope.nulls.dealing import Design
+from kernscope.nulls.serial import block_count
+
+_LEAST_BLOCKS = 6
+_MOST_BLOCKS = 64
+
+
+def row_labels(option: str, labels: Any, pooled: Pooled) -> np.ndarray:
+    """A number for each pooled row from one array of labels for each sample. Equal labels in
+    different samples get the same number.
+    """
+    lengths = pooled.given_sizes or pooled.sizes
+    if isinstance(labels, Mapping) and set(map(str, labels)) == set(pooled.names):
+        by_name = {str(name): value for name, value in labels.items()}
+        labels = [by_name[name] for name in pooled.names]
+    if not isinstance(labels, list | tuple) or len(labels) != len(lengths):
+        raise InputError(f"{option}= takes one array of labels for each of {len(lengths)} samples.")
+    arrays = []
+    for index, (name, given) in enumerate(zip(pooled.names, labels, strict=True)):
+        array = np.asarray(given)
+        if array.shape != (lengths[index],):
+            raise InputError(
+                f"{option}= needs one label for each of the {lengths[index]} rows of {name}, "
+                f"and has shape {array.shape}."
+            )
+        arrays.append(array if pooled.kept is None else array[pooled.kept[index]])
+    numbers: dict[Any, int] = {}
+    codes = [numbers.setdefault(label, len(numbers)) for a in arrays for label in a.tolist()]
+    if any(map(_is_blank, numbers)):
+        raise InputError(f"{option}= has a blank label. Give every row one, or leave the row out.")
+    return np.array(codes)
+
+
+def _is_blank(label: Any) -> bool:
+    return label is None or (label == label) is not True
+
+
+def sample_design(
+    sizes: Sequence[int],
+    groups: np.ndarray | None,
+    strata: np.ndarray | None,
+    paired: bool,
+    memory: float | None,
+) -> Design:
+    """The design of a comparison of samples. `memory` is a series' autocorrelation time."""
+    if memory is not None:
+        return _series(sizes, paired, memory)
+    if paired:
+        pairs = np.tile(np.arange(sizes[0]), len(sizes))
+        if groups is None:
+            return Design(None, pairs, "paired rows")
+        if np.any(groups != groups[pairs]):
+            raise InputError("With paired=True, the rows of a pair must have the same group.")
+    if groups is None:
+        return Design() if strata is None else Design(None, strata, "rows within strata")
+    return _subjects(np.repeat(np.arange(len(sizes)), sizes), groups, strata)
+
+
+def _subjects(sample: np.ndarray, groups: np.ndarray, strata: np.ndarray | None) -> Design:
+    samples = int(sample.max()) + 1
+    present = np.zeros((groups.max() + 1, samples), bool)
+    present[groups, sample] = True
+    crossed = present.sum(axis=1) > 1
+    notes = [f"Whole subjects were exchanged: {np.count_nonzero(present.any(axis=1)):,} in all."]
+    if strata is not None:
+        require_one_stratum_each(groups[~crossed[groups]], strata[~crossed[groups]])
+    if crossed.any():
+        notes = [
+            f"{crossed.sum():,} subjects occur in more than one sample, and were compared with "
+            "themselves. If equal labels mean different subjects, make them distinct."
+        ]
+        # A subject in several samples is its own stratum; the others still form theirs.
+        cell = groups * (1 if strata is None else strata.max() + 1) + (
+            0 if strata is None else strata
+        )
+        strata = np.where(crossed[groups], -1 - cell, 0 if strata is None else strata)
+        strata -= strata.min()
+        groups = np.where(crossed[groups], groups.max() + 1 + cell, groups)
+    return Design(groups * samples + sample, strata, "subjects", tuple(notes))
+
+
+def require_one_stratum_each(groups: np.ndarray, strata: np.ndarray) -> None:
+    stratum_of = np.zeros(groups.max(initial=0) + 1, strata.dtype)
+    stratum_of[groups] = strata
+    if np.any(stratum_of[groups] != strata):
+        raise InputError("A subject moves whole, so all its rows must lie in one stratum.")
+
+
+def _series(sizes: Sequence[int], paired: bool, memory: float) -> Design:
+    least = _LEAST_BLOCKS + 2 if paired else _LEAST_BLOCKS
+    count = block_count(min(sizes), memory, least, _MOST_BLOCKS)
+    length = min(sizes) / count
+    blocks = [np.arange(size) * round(size / length) // size for size in sizes]
+    units = np.concatenate([block * len(sizes) + g for g, block in enumerate(blocks)])
+    strata = np.concatenate(blocks) if paired else None
+    return Design(units, strata, "series", series_notes(length, memory))
+
+
+def series_notes(length: float, memory: float) -> tuple[str, ...]:
+    note = f"Rows were treated as a series, and moved in blocks of {length:.0f}."
+    if length >= 3 * memory:
+        return (note,)
+    return (
+        note,
+        f"The series remembers about {memory:.0f} rows, which is long for its length: "
+        "the p-value may be too small.",
+    )

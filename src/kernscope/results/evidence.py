@@ -1,0 +1,45 @@
+"""What a comparison of samples keeps, so that it can explain itself when asked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array, fetched, to_host
+from kernscope.engine.bins import Bins
+from kernscope.engine.runner import Runner
+from kernscope.inputs.blind import Blind
+from kernscope.nulls.permutation import relabel
+from kernscope.nulls.pvalues import Verdict, judge
+from kernscope.statistics.relabellings import Draws
+from kernscope.statistics.views import Family, View
+
+
+@dataclass(frozen=True)
+class Evidence:
+    data: Blind
+    bins: Bins
+    families: Sequence[Family]
+    runner: Runner
+    n_resamples: int
+    alpha: float
+
+    @property
+    def views(self) -> list[View]:
+        return [view for family in self.families for view in family.views]
+
+    def verdict(
+        self, rng: np.random.Generator, chosen: np.ndarray | None = None, resamples: int = 0
+    ) -> Verdict:
+        """The test on all the bins, or on the chosen ones alone."""
+        relabellings, enumerated = relabel(self.bins, resamples or self.n_resamples, rng, chosen)
+        draws = Draws.stack(family.draws(relabellings) for family in self.families)
+        return judge(draws, [view.weight for view in self.views], self.alpha, enumerated)
+
+    def witness(self, view: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
+        family, index = [(f, i) for f in self.families for i in range(len(f.views))][view]
+        blocks = (to_host(rows[start : start + 8192]) for start in range(0, rows.shape[0], 8192))
+        values = [family.witness(index, self.bins, contrast, fetched(b)) for b in blocks]
+        return np.concatenate(values).astype(np.float64)

@@ -1,0 +1,177 @@
+"""The results of comparing samples."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from kernscope._runtime.threads import single_threaded_blas, thread_map
+from kernscope.errors import InputError
+from kernscope.nulls.pvalues import holm
+from kernscope.results.columns import ColumnChange, column_changes
+from kernscope.results.effect import Effect, check_confidence, effect
+from kernscope.results.evidence import Evidence
+from kernscope.results.result import Result, listed
+from kernscope.results.table import SHOWN_ROWS, Row, Table
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class PairRow(Row):
+    first: str
+    second: str
+    pvalue: float
+    """Family-wise, over all the pairs."""
+    reject: bool
+    view: str
+    score: float
+    headings: ClassVar = {
+        "first": "first",
+        "second": "second",
+        "pvalue": "p-value",
+        "reject": "differ",
+        "view": "seen best by",
+    }
+
+
+class Typical(NamedTuple):
+    """Row numbers in the samples as they were given, the most extreme first."""
+
+    over_represented: np.ndarray
+    """Rows of y where y most exceeds x."""
+    under_represented: np.ndarray
+    """Rows of x where y most falls short."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class KSampleResult(Result):
+    control: str | None = None
+    _evidence: Evidence | None
+    """None for the linear-time test, which keeps no rows."""
+    _best_view: int = 0
+    _remembered: dict[Any, Any] = field(default_factory=dict)
+
+    test: ClassVar[str] = "k_sample"
+    estimate_name: ClassVar[str] = "MMD^2"
+    verdicts: ClassVar = ("No difference found between {names}", "{names} differ")
+
+    def columns(self) -> Table[ColumnChange]:
+        """How each column changed, with family-wise p-values, the most significant first."""
+        return self._once("columns", column_changes)
+
+    def pairs(self) -> Table[PairRow]:
+        """Each pair of samples, or each against the control, at a family-wise level."""
+        return self._once("pairs", self._test_pairs)
+
+    def _once(self, key: Any, compute: Callable[[Evidence], Value]) -> Value:
+        if key not in self._remembered:
+            with single_threaded_blas():
+                self._remembered[key] = compute(self._kept_evidence())
+        return self._remembered[key]
+
+    def _kept_evidence(self) -> Evidence:
+        if self._evidence is None:
+            raise InputError('method="linear" keeps no rows to explain from. Use another method.')
+        return self._evidence
+
+    def _test_pairs(self, evidence: Evidence) -> Table[PairRow]:
+        numbers = range(len(self.names))
+        pairs = list(combinations(numbers, 2))
+        if self.control is not None:
+            control = self.names.index(self.control)
+            pairs = [(control, other) for other in numbers if other != control]
+        views, needed = evidence.views, int(4 * len(pairs) / self.alpha)
+
+        def test(pair: tuple[int, int]) -> tuple[float, str, float]:
+            chosen = np.flatnonzero(np.isin(evidence.bins.sample, pair))
+            rng = evidence.data.rng(1000 + pair[0] * len(numbers) + pair[1])
+            verdict = evidence.verdict(rng, chosen)
+            # Only a small p-value needs the finer resolution that Holm's method asks for.
+            if needed > evidence.n_resamples and verdict.pvalue <= 10 * verdict.smallest_pvalue:
+                verdict = evidence.verdict(rng, chosen, min(needed, 200_000))
+            best = int(np.argmax(verdict.view_evidence))
+            return verdict.pvalue, views[best].name, float(verdict.view_scores[best])
+
+        outcomes = list(thread_map(test, pairs, evidence.runner.workers))
+        adjusted = holm(np.array([outcome[0] for outcome in outcomes])).tolist()
+        rows = [
+            PairRow(self.names[a], self.names[b], pvalue, pvalue <= self.alpha, *outcome[1:])
+            for (a, b), pvalue, outcome in zip(pairs, adjusted, outcomes, strict=True)
+        ]
+        return Table(sorted(rows, key=lambda row: (row.pvalue, -row.score)))
+
+    @property
+    def has_columns(self) -> bool:
+        """Whether `columns()` has anything to say: a Gram matrix or plain objects have none."""
+        evidence = self._evidence
+        precomputed = type(self.kernel).__name__ == "Precomputed"
+        return evidence is not None and evidence.data.pooled.kind != "objects" and not precomputed
+
+    def _findings(self) -> list[str]:
+        lines = []
+        if self.has_columns:
+            changed = [row for row in self.columns() if row.pvalue <= self.alpha]
+            lines = [f"  {row.name}: {row.change} (p = {row.pvalue:.2g})" for row in changed[:3]]
+            count = f"{len(changed):,} of {len(self.columns()):,} columns"
+            lines.insert(
+                0, f"Changes in {count}:" if changed else "No single column accounts for it."
+            )
+        if len(self.names) > 2 and len(self.names) <= 16:
+            pairs = [f"{row.first} / {row.second}" for row in self.pairs() if row.reject]
+            lines.append(f"Pairs that differ: {listed(pairs) if pairs else 'none on its own'}.")
+        return lines
+
+    def _explanation(self) -> dict[str, Any]:
+        columns = self.columns()[:SHOWN_ROWS].to_dicts() if self.reject and self.has_columns else []
+        pairs = {"pairs": self.pairs().to_dicts()} if len(self.names) > 2 else {}
+        return {"columns": columns} | pairs
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TwoSampleResult(KSampleResult):
+    test: ClassVar[str] = "two_sample"
+
+    def witness(self, points: Any) -> np.ndarray:
+        """The witness of the view that saw the most: positive where y has more mass than x."""
+        return self._witness(self._kept_evidence().data.pooled.encode(points))
+
+    def typical(self, count: int = 10) -> Typical:
+        """The rows that most show the difference."""
+        pooled = self._kept_evidence().data.pooled
+        found = []
+        for sample, sign in ((1, -1), (0, 1)):
+            values = self._once(
+                ("witness", sample), lambda _, g=sample: self._witness(pooled.parts[g])
+            )  # type: ignore[misc]
+            rows = np.argsort(sign * values, kind="stable")[:count]
+            found.append(rows if pooled.kept is None else pooled.kept[sample][rows])
+        return Typical(*found)
+
+    def effect(self, confidence: float = 0.95) -> Effect:
+        """How well a cross-fitted witness separates held-out rows, from 0.5 (not at all) to 1."""
+        check_confidence(confidence)
+        return self._once(("effect", confidence), lambda evidence: effect(evidence, confidence))
+
+    def _witness(self, rows: Any) -> np.ndarray:
+        evidence = self._kept_evidence()
+        with single_threaded_blas():
+            return evidence.witness(self._best_view, evidence.bins.contrast(), rows)
+
+    def _findings(self) -> list[str]:
+        if self._evidence is None:
+            return []
+        size = self.effect()
+        return [
+            *super()._findings(),
+            f"Separation of held-out rows: {size.estimate:.2f} (95% interval {size.low:.2f} to "
+            f"{size.high:.2f}), where 0.5 is none and 1 is complete.",
+        ]
+
+    def _explanation(self) -> dict[str, Any]:
+        explained = self.reject and self._evidence is not None
+        return super()._explanation() | {"effect": self.effect().to_dict() if explained else None}

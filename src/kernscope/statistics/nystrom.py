@@ -1,0 +1,112 @@
+"""A named kernel in near-linear time: landmarks for all pairs, and the rest within leaves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array
+from kernscope.engine.bins import UNUSED, Bins
+from kernscope.engine.features import over_blocks, sum_rows
+from kernscope.engine.forest import Tree
+from kernscope.engine.pairs import PairSums, require_finite
+from kernscope.engine.runner import Runner, Task
+from kernscope.engine.tiles import add_tile
+from kernscope.inputs.blind import MOST_ROWS, Blind
+from kernscope.kernels.base import Bound, Points
+from kernscope.statistics.landmarks import MOST_LANDMARKS, Landmarks
+from kernscope.statistics.mmd import MmdViews, gram_sums
+from kernscope.statistics.named import kernel_views
+
+_LEAF_ROWS = 256
+_NEGLIGIBLE = 1e-3
+"""A share of the kernel's variation that the landmarks may miss without a look at the leaves."""
+
+
+def inverse_root(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix that turns a kernel's values at the landmarks into Nystrom features, and the
+    sign of each feature's term, which is negative only for an indefinite kernel.
+    """
+    values, vectors = np.linalg.eigh(gram.astype(np.float64))
+    kept = abs(values) > 1e-6 * abs(values).max()
+    return vectors[:, kept] / np.sqrt(abs(values[kept])), np.sign(values[kept])
+
+
+@dataclass(frozen=True)
+class _Nystrom:
+    bound: Bound
+    landmarks: Points
+    root: np.ndarray
+    signs: np.ndarray
+
+    def at_landmarks(self, rows: Array) -> np.ndarray:
+        pieces = (rows[start : start + 512] for start in range(0, rows.shape[0], 512))
+        return np.vstack([self.bound.block(self.bound.prepare(p), self.landmarks) for p in pieces])
+
+    def sums(self, count: int, rows: Array, members: np.ndarray) -> np.ndarray:
+        return sum_rows(self.at_landmarks(rows), members, count)
+
+    def split(self, rows: Array) -> tuple[np.ndarray, np.ndarray]:
+        """The kernel among these rows, and the part of it that the landmarks miss."""
+        points = self.bound.prepare(rows)
+        features = self.bound.block(points, self.landmarks) @ self.root
+        gram = self.bound.block(points, points)
+        return gram, gram - (features * self.signs) @ features.T
+
+    def missed_sums(self, count: int, leaves: list[tuple[Array, np.ndarray]]) -> np.ndarray:
+        upper = np.zeros((count, count))
+        for rows, members in leaves:
+            edges = np.searchsorted(members, np.arange(count + 1))
+            add_tile(self.split(rows)[1], edges, edges, True, upper)
+        return upper + upper.T
+
+    def witness(self, sums: np.ndarray, _: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
+        return self.at_landmarks(rows) @ (self.root @ (contrast @ sums * self.signs))
+
+
+def near_linear_family(
+    bound: Bound, data: Blind, bins: Bins, unbiased: bool, runner: Runner
+) -> MmdViews:
+    count = MOST_LANDMARKS if bound.cost < 1000 else MOST_LANDMARKS // 4
+    landmarks = bound.prepare(data.rows(count))
+    gram = bound.block(landmarks, landmarks)
+    require_finite(bound, gram)
+    nystrom = _Nystrom(bound, landmarks, *inverse_root(gram))
+    sums = sum(over_blocks(partial(nystrom.sums, bins.count), data.pooled, bins, runner))
+    require_finite(bound, sums)
+    features = sums @ nystrom.root
+    parts = gram_sums([features[:, nystrom.signs > 0], features[:, nystrom.signs < 0]], bins)
+    between = parts.between[0] - parts.between[1]
+    if data.pooled.kind == "vectors" and _misses_much(nystrom, data.rows(4 * count)[count:]):
+        between += _leaf_sums(nystrom, data, bins, runner.local())
+    own = bins.sizes * (gram.diagonal().mean() - gram.mean())
+    witness = partial(nystrom.witness, features)
+    sums = PairSums(between[None], own[None])
+    return MmdViews(kernel_views(bound), sums, witness, unbiased, bound.dtype)
+
+
+def _misses_much(nystrom: _Nystrom, rows: Array) -> bool:
+    if rows.shape[0] < 2:
+        return False
+    gram, missed = nystrom.split(rows)
+    apart = ~np.eye(len(gram), dtype=bool)
+    centred = gram - gram.mean(axis=0) - gram.mean(axis=1)[:, None] + gram.mean()
+    return bool(np.sum(missed[apart] ** 2) >= _NEGLIGIBLE * np.sum(centred[apart] ** 2))
+
+
+def _leaf_sums(nystrom: _Nystrom, data: Blind, bins: Bins, runner: Runner) -> np.ndarray:
+    points = Landmarks(data, False).many_coordinates(data, MOST_ROWS, runner)
+    rows, members = data.rows(len(points)), bins.of_row[data.order[: len(points)]]
+    depth = max(int(np.log2(len(points) / _LEAF_ROWS)), 0)
+    leaf = Tree.grow(points, depth, data.rng(100)).leaves(points)
+    order = np.lexsort((members, leaf))
+    order = order[members[order] != UNUSED]
+    leaves = []
+    for piece in np.split(order, np.flatnonzero(np.diff(leaf[order])) + 1):
+        parts = -(-len(piece) // (3 * _LEAF_ROWS))  # ties can fill one leaf
+        leaves += [(rows[piece[part::parts]], members[piece[part::parts]]) for part in range(parts)]
+    batches = (leaves[start : start + 8] for start in range(0, len(leaves), 8))
+    tasks = [Task(nystrom.missed_sums, bins.count, batch) for batch in batches]
+    return sum(runner.run(tasks, "leaves"))
