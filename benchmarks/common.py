@@ -1,0 +1,51 @@
+"""What the benchmarks share: the problem set beside the checkout, timing, and tables."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from kernscope._runtime.threads import thread_map
+
+SHARED = Path(os.environ.get("KERNSCOPE_SHARED", Path(__file__).resolve().parents[2] / "shared"))
+if not (SHARED / "problems.py").exists():
+    sys.exit(f"The benchmarks need problems.py and data/ in {SHARED}; see docs/benchmarks.md.")
+sys.path.append(str(SHARED))
+sys.dont_write_bytecode = True
+
+import problems  # noqa: E402
+
+__all__ = ["SHARED", "fastest", "over_runs", "peak_mib", "problems", "show"]
+
+
+def fastest(call, budget=2.0, most=30):
+    """The least time in seconds over repeats. A first call that may have compiled counts too,
+    so a slow peer runs only once.
+    """
+    times = []
+    while not times or (len(times) < most and sum(times) < budget):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def over_runs(run, runs):
+    """`run(rng)` for the generators default_rng(0), default_rng(1), ..., on all cores."""
+    return np.array(list(thread_map(lambda i: run(np.random.default_rng(i)), range(runs))))
+
+
+def peak_mib(code):
+    """The peak resident memory of a new process that runs `code` (Linux)."""
+    report = "print([s.split()[1] for s in open('/proc/self/status') if 'VmHWM' in s][0])"
+    script = f"import numpy as np, kernscope as ks\n{code}\n{report}"
+    return int(subprocess.check_output([sys.executable, "-c", script]).split()[-1]) / 1024
+
+
+def show(*cells):
+    """One row of a Markdown table."""
+    print("|", " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells), "|")
+    sys.stdout.flush()
