@@ -8,7 +8,7 @@ import numpy as np
 
 import kernscope as ks
 
-MOST_GROUPS = 1000
+MOST_GROUPS = 128
 
 
 class File:

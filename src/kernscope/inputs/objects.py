@@ -95,7 +95,8 @@ def _converted(name: str, data: Any, kind: Kind) -> np.ndarray:
 
 def _text(where: str, item: Any) -> str:
     if not isinstance(item, str):
-        raise InputError(f"{where} must be a string, not {type(item).__name__}.")
+        hint = " Of a table, choose one column." if isinstance(item, tuple) else ""
+        raise InputError(f"{where} must be a string, not {type(item).__name__}.{hint}")
     return str(item)
 
 

@@ -1,0 +1,132 @@
+"""Awkward tables and real files, from the public call to the verdict."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import kernscope as ks
+
+DATA = Path(__file__).parents[3] / "shared" / "data"
+real = pytest.mark.skipif(not DATA.is_dir(), reason="the real data are not here")
+
+
+def table(seed, n=80):
+    rng = np.random.default_rng(seed)
+    columns = {
+        "salary": rng.normal(50_000, 15_000, n),
+        "ratio": rng.normal(1, 0.01, n),
+        "member": rng.random(n) < 0.4,
+        "plan": rng.choice(["free", "basic", "full"], n),
+    }
+    return pd.DataFrame(columns)
+
+
+def top(result):
+    assert result.reject
+    return result.columns()[0].name
+
+
+def by(data, column):
+    labels = np.ma.filled(data.pop(column), "")
+    return {
+        label.strip(): {name: values[labels == label] for name, values in data.items()}
+        for label in sorted(set(labels) - {""})
+    }
+
+
+def test_the_p_value_ignores_how_the_table_is_written():
+    def rewritten(frame):
+        frame = frame.assign(salary=frame.salary / 1000 - 7, plan=frame.plan.str[::-1], constant=3)
+        return pl.from_pandas(frame.iloc[:, ::-1].rename(columns=lambda name: f" {name.title()}"))
+
+    x, y = table(0), table(1)
+    result = ks.two_sample(rewritten(x), rewritten(y.assign(extra=range(80))), rng=0)
+    assert result.pvalue == ks.two_sample(x, y, rng=0).pvalue
+    assert all(name in " ".join(result.notes) for name in ("Constant", "Extra"))
+
+
+def test_a_small_column_is_not_drowned_by_a_large_one():
+    y = table(1)
+    assert top(ks.two_sample(table(0), y.assign(ratio=y.ratio + 0.05), rng=0)) == "ratio"
+
+
+def test_a_level_on_one_side_only_is_found():
+    y = table(1)
+    y.loc[::3, "plan"] = "trial"
+    assert top(ks.two_sample(table(0), y, rng=0)) == "plan"
+
+
+def test_more_blanks_are_found():
+    y = table(1).astype({"salary": object})
+    y.loc[::3, "salary"] = "?"
+    assert top(ks.two_sample(table(0), y, rng=0)) == "salary"
+
+
+def test_row_numbers_identifiers_and_timestamps_cause_no_alarm():
+    rng = np.random.default_rng(0)
+    rows = np.r_[rng.permutation(80), 80 + rng.permutation(80)]
+    plain = table(0, 160)
+    seen = np.datetime64("2024-01-01T00:00") + 7 * rows
+    both = plain.assign(n=rows, key=[f"k{row}" for row in rows], seen=seen)
+    result = ks.two_sample(both[:80], both[80:], rng=0)
+    assert result.pvalue == ks.two_sample(plain[:80], plain[80:], rng=0).pvalue
+
+
+def test_rare_levels_and_blanks_keep_the_level():
+    def draw(rng, n):
+        patchy = np.where(rng.random(n) < 0.05, np.nan, rng.integers(0, 12, n))
+        return {"code": [f"c{i}" for i in rng.integers(0, 25, n)], "patchy": patchy}
+
+    rng = np.random.default_rng(0)
+    tests = (
+        ks.two_sample(draw(rng, 15), draw(rng, 45), n_resamples=99, rng=rng) for _ in range(200)
+    )
+    assert sum(result.reject for result in tests) <= 18
+
+
+@real
+def test_penguins():
+    path = DATA / "tables" / "penguins_raw.csv"
+    assert ks.k_sample(by(ks.read(path), "Species"), rng=0).reject
+    result = ks.two_sample(*by(ks.read(path), "Sex").values(), series=False, rng=0)
+    assert top(result) in ("Body Mass (g)", "Culmen Depth (mm)", "Culmen Length (mm)")
+    assert "Individual ID" in " ".join(result.notes)
+
+
+@real
+def test_wines():
+    red, white = (DATA / "tables" / f"winequality-{colour}.csv" for colour in ("red", "white"))
+    assert ks.two_sample(red, white, rng=0).reject
+
+
+@real
+def test_adult_in_random_halves():
+    adult = ks.read(DATA / "tables" / "adult.data")
+    rng = np.random.default_rng(0)
+    alarms = 0
+    for _ in range(100):
+        halves = rng.choice(len(adult["column00"]), (2, 60), replace=False)
+        x, y = ({name: values[rows] for name, values in adult.items()} for rows in halves)
+        alarms += ks.two_sample(x, y, n_resamples=99, rng=rng).reject
+    assert alarms <= 11
+
+
+@real
+def test_adult_by_income():
+    adult = {
+        name: values[:2000] for name, values in ks.read(DATA / "tables" / "adult.data").items()
+    }
+    result = ks.two_sample(*by(adult, "column14").values(), rng=0)
+    marital_status, relationship = "column05", "column07"
+    assert top(result) in (marital_status, relationship)
+
+
+@real
+def test_cells_by_condition_within_patients():
+    cells = ks.read(DATA / "cells" / "kang2018.npz")
+    sides = [cells["condition"] == label for label in np.unique(cells["condition"])]
+    strata = tuple(cells["patient"][side] for side in sides)
+    assert ks.two_sample(*(cells["pcs"][side] for side in sides), strata=strata, rng=0).reject
