@@ -15,6 +15,8 @@ class Blind:
 
     def __init__(self, pooled: Pooled, rng: np.random.Generator) -> None:
         self.pooled = pooled
+        self.original = pooled
+        """The rows before any embedding, such as the texts themselves."""
         self.order = rng.choice(pooled.size, min(pooled.size, MOST_ROWS), replace=False)
         self.seed = int(rng.integers(2**63))
         self._fetched: Array = None

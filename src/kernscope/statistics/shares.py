@@ -9,6 +9,8 @@ from kernscope.kernels.ladder import Rungs
 from kernscope.kernels.radial import Gaussian
 from kernscope.statistics.views import FeatureViews, View
 
+AT_MEDIAN = " (median)"
+
 # For rows that fill their columns, and for rows near a manifold. There a single column says
 # little, and a local kernel sees the intrinsic dimension only.
 _SHARES = {
@@ -37,8 +39,10 @@ def rung_views(rungs: Rungs, share: float) -> list[View]:
     weights = np.where(rungs.reach > 0.5, 0.15, np.where(rungs.reach > 0.01, 1.0, 0.5))
     weights *= share / max(weights.sum(), 1)
     return [
-        View("Gaussian", _scale(bandwidth), weight, Gaussian(bandwidth))
-        for bandwidth, weight in zip(rungs.bandwidths.tolist(), weights.tolist(), strict=True)
+        View(
+            "Gaussian", _scale(width) + AT_MEDIAN * (width == rungs.median), weight, Gaussian(width)
+        )
+        for width, weight in zip(rungs.bandwidths.tolist(), weights.tolist(), strict=True)
     ]
 
 
