@@ -102,11 +102,15 @@ class Result:
 
         write_report(self, path)
 
-    def summary(self) -> list[str]:
-        """The printed lines, verdict first. They hold users' text as it is."""
+    def headline(self) -> str:
+        """The verdict and its p-value in one sentence."""
         floor = ", the smallest that the resamples allow" if self._at_floor() else ""
         verdict = self.verdicts[self.reject].format(names=listed(self.names))
-        lines = [f"{verdict} (p = {self.pvalue:.2g}{floor}; alpha = {self.alpha:g})."]
+        return f"{verdict} (p = {self.pvalue:.2g}{floor}; alpha = {self.alpha:g})."
+
+    def summary(self) -> list[str]:
+        """The printed lines, verdict first. They hold users' text as it is."""
+        lines = [self.headline()]
         if self.reject:
             best = self.views[0]
             if len(self.views) > 1:

@@ -112,6 +112,11 @@ class KSampleResult(Result):
         precomputed = type(self.kernel).__name__ == "Precomputed"
         return evidence is not None and evidence.data.pooled.kind != "objects" and not precomputed
 
+    @property
+    def has_pairs(self) -> bool:
+        """Whether the samples are more than two, yet few enough to test each pair unasked."""
+        return self._evidence is not None and 2 < len(self.names) <= 16
+
     def _findings(self) -> list[str]:
         lines = []
         if self.has_columns:
@@ -121,7 +126,7 @@ class KSampleResult(Result):
             lines.insert(
                 0, f"Changes in {count}:" if changed else "No single column accounts for it."
             )
-        if len(self.names) > 2 and len(self.names) <= 16:
+        if self.has_pairs:
             pairs = [f"{row.first} / {row.second}" for row in self.pairs() if row.reject]
             lines.append(f"Pairs that differ: {listed(pairs) if pairs else 'none on its own'}.")
         return lines
