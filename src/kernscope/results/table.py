@@ -87,15 +87,20 @@ class Table(Sequence[R]):
     def html(self, most: int = 2 * SHOWN_ROWS) -> str:
         if not self._rows:
             return ""
-        head, *body = self._cells(most)
-        rows = [_html_row("th", head), *(_html_row("td", row) for row in body)]
         more = f"<p>... and {len(self) - most:,} more</p>" * (len(self) > most)
-        return f"<table>{''.join(rows)}</table>{more}"
+        return html_table(self._cells(most)) + more
 
     def _repr_html_(self) -> str:
         return self.html()
 
 
-def _html_row(tag: str, cells: list[str]) -> str:
+def html_table(cells: Sequence[Sequence[str]]) -> str:
+    """The first row holds the headings."""
+    rows = [_html_row("th", cells[0]), *(_html_row("td", row) for row in cells[1:])]
+    return f"<table>{''.join(rows)}</table>"
+
+
+def _html_row(tag: str, cells: Sequence[str]) -> str:
+    cells = [printable(cell) for cell in cells]
     inner = "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells)
     return f"<tr>{inner}</tr>"
