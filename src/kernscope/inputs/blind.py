@@ -13,11 +13,11 @@ MOST_ROWS = 2**17
 class Blind:
     """The pooled rows in one random order. Whatever is fitted to them keeps the level exact."""
 
-    def __init__(self, pooled: Pooled, rng: np.random.Generator) -> None:
+    def __init__(self, pooled: Pooled, rng: np.random.Generator, most: int = MOST_ROWS) -> None:
         self.pooled = pooled
         self.original = pooled
         """The rows before any embedding, such as the texts themselves."""
-        self.order = rng.choice(pooled.size, min(pooled.size, MOST_ROWS), replace=False)
+        self.order = rng.choice(pooled.size, min(pooled.size, most), replace=False)
         self.seed = int(rng.integers(2**63))
         self._fetched: Array = None
 
