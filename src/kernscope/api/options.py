@@ -56,8 +56,7 @@ class Options:
     ) -> Options:
         require_one_of("method", method, methods)
         require_one_of("null", null, nulls)
-        if not isinstance(alpha, Real) or not 0 < alpha < 1:
-            raise InputError(f"alpha must lie between 0 and 1, not {alpha!r}.")
+        require_share("alpha", alpha)
         require_count("n_resamples", n_resamples)
         if null == nulls[0] and n_resamples < (needed := math.ceil(1 / alpha - 1e-9) - 1):
             raise InputError(
@@ -117,6 +116,11 @@ def require_one_of(name: str, value: Any, choices: Sequence[str]) -> None:
 def require_count(name: str, value: Any) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
         raise InputError(f"{name} must be a whole number from 1, not {value!r}.")
+
+
+def require_share(name: str, value: Any) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(f"{name} must lie between 0 and 1, not {value!r}.")
 
 
 def make_runner(
