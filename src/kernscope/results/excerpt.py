@@ -1,0 +1,107 @@
+"""A bounded, random share of each sample's rows, for a plot or a page to show."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array, to_dense, to_host
+from kernscope.inputs.blind import Blind
+from kernscope.inputs.pooled import Pooled
+from kernscope.kernels.embeddings import vector_data
+from kernscope.results.evidence import Evidence
+from kernscope.results.samples import KSampleResult, TwoSampleResult
+from kernscope.statistics.landmarks import row_values
+
+CHANNELS = (1, 3, 4)
+_MOST_ROWS = 6000
+_MOST_VALUES = 2**24
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    data: Blind
+    """As vectors."""
+    rows: np.ndarray
+    """Pooled row numbers, in a random order within each sample."""
+    sample: np.ndarray
+    witness: np.ndarray
+    """Empty unless there are two samples."""
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.rows) == self.data.pooled.size
+
+    def vectors(self, places: np.ndarray) -> Array:
+        return to_host(self.data.pooled.take(self.rows[places]))
+
+    def values(self, index: int, places: np.ndarray) -> np.ndarray:
+        return column_values(self.data.pooled, self.vectors(places), index)
+
+    def typical(self, sample: int, count: int) -> np.ndarray:
+        """The places of this sample's rows at which it most outweighs the other."""
+        places = np.flatnonzero(self.sample == sample)
+        lead = self.witness[places] * (1 if sample else -1)
+        return places[np.lexsort((self.rows[places], -lead))[:count]]
+
+    def given_row(self, place: int) -> int:
+        """A row's number in its sample as the user gave it."""
+        pooled, sample = self.data.pooled, self.sample[place]
+        row = self.rows[place] - pooled.starts[sample]
+        return int(row if pooled.kept is None else pooled.kept[sample][row])
+
+    def texts(self, places: np.ndarray) -> list[str]:
+        """Empty unless the rows are texts."""
+        original = self.data.original
+        return list(original.take(self.rows[places])) if original.kind == "text" else []
+
+
+def excerpt(result: KSampleResult) -> Excerpt:
+    def draw(evidence: Evidence) -> Excerpt:
+        data = vector_data(evidence.data)
+        pooled, rng = data.pooled, data.rng(5)
+        most = max(min(_MOST_ROWS, _MOST_VALUES // row_values(data)) // len(pooled.sizes), 100)
+        chosen = [rng.choice(size, min(size, most), replace=False) for size in pooled.sizes]
+        sample = np.repeat(np.arange(len(chosen)), [len(rows) for rows in chosen])
+        rows = np.concatenate(chosen) + pooled.starts[sample]
+        witness = np.empty(0)
+        if isinstance(result, TwoSampleResult):
+            witness = result._witness(evidence.data.pooled.take(rows))
+        return Excerpt(data, rows, sample, witness)
+
+    return result._once("excerpt", draw)
+
+
+def are_images(drawn: Excerpt) -> bool:
+    sides = list(drawn.data.pooled.row_shape)
+    if len(sides) == 3 and (sides[2] in CHANNELS or sides[0] in CHANNELS):
+        del sides[2 if sides[2] in CHANNELS else 0]
+    # A long, thin row is more likely a series with a few channels.
+    return len(sides) == 2 and min(sides) >= max(5, max(sides) / 4)
+
+
+def column_values(pooled: Pooled, vectors: Array, index: int) -> np.ndarray:
+    """One encoded column in the user's units, with NaN where the user's value is blank."""
+
+    def decoded(column: int) -> np.ndarray:
+        feature = pooled.feature(column)
+        return feature.offset + feature.scale * to_dense(vectors[:, [column]])[:, 0].astype(float)
+
+    values, name = decoded(index), pooled.feature(index).column
+    # A number's flag for blanks is the feature after it.
+    if index + 1 < pooled.width:
+        following = pooled.feature(index + 1)
+        if following.kind == "blank" and following.column == name:
+            values[decoded(index + 1) > 0.5] = np.nan
+    return values
+
+
+def column_title(pooled: Pooled, index: int) -> str:
+    feature = pooled.feature(index)
+    name = f"column {feature.column}" if pooled.features is None else feature.column
+    if feature.kind == "blank":
+        return f"{name} is blank"
+    if feature.level is None:
+        return name
+    return f"{name} {'has' if feature.kind == 'term' else '='} {feature.level}"

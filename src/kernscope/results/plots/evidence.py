@@ -1,0 +1,127 @@
+"""Panels on the strength of the evidence: against its null, by view and by pair."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+from matplotlib.ticker import NullLocator
+
+from kernscope.results.plots.style import (
+    ACCENT,
+    FAINT,
+    INK,
+    MUTED,
+    Panel,
+    label,
+    name_rows,
+    score_bars,
+)
+from kernscope.results.result import Result, ViewRow
+from kernscope.results.samples import KSampleResult
+from kernscope.results.table import shown
+from kernscope.statistics.shares import AT_MEDIAN
+
+_MOST_BARS = 12
+
+
+def evidence_panels(result: Result) -> list[Panel]:
+    panels = [Panel("The statistic against its null", partial(_null, result))]
+    if not result.n_resamples:
+        panels = [
+            Panel(f"The statistic against its {result.null} null", partial(_threshold, result))
+        ]
+    if len(result.views) > 1:
+        panels.append(Panel("Evidence by view and scale", partial(_views, result)))
+    return panels
+
+
+def pair_panels(result: KSampleResult) -> list[Panel]:
+    if not result.has_pairs:
+        return []
+    rows, total = result.pairs()[:_MOST_BARS], len(result.pairs())
+    names = [f"{label(row.first, 16)} / {label(row.second, 16)}" for row in rows]
+    title = "Pairs of samples" + f": the first {len(rows)} of {total}" * (total > len(rows))
+    return [Panel(title, lambda area: score_bars(area.subplots(), names, rows, result.alpha))]
+
+
+def _statistic_name(result: Result) -> str:
+    return (
+        result.estimate_name.replace("^2", "²") if len(result.views) == 1 else "combined evidence"
+    )
+
+
+def _threshold(result: Result, area: FigureBase) -> None:
+    axes, values = area.subplots(), [result.statistic, result.threshold]
+    bars = axes.barh([0, 1], np.nan_to_num(values, posinf=0), 0.66, color=[ACCENT, FAINT])
+    axes.bar_label(bars, [shown(value) for value in values], padding=3, size=8)
+    name_rows(axes, ["observed", f"threshold at\nalpha = {result.alpha:g}"], least=4)
+    axes.set(xlabel=_statistic_name(result), xmargin=0.25)
+    axes.locator_params(axis="x", nbins=5)
+
+
+def _null(result: Result, area: FigureBase) -> None:
+    axes, null = area.subplots(), result.null_distribution
+    low, high = null.min(), null.max()
+    width = high - low if high - low > 1e-9 * abs(high) else abs(high) or 1.0
+    # A statistic far beyond the null would squeeze it into a line.
+    observed = min(result.statistic, high + width)
+    edges = np.linspace(low - width / 80, low + width * 81 / 80, 42).tolist()
+    axes.hist(null, edges, color=FAINT, label=f"{len(null):,} resamples under the null")
+    threshold = f"threshold at alpha = {result.alpha:g}: {shown(result.threshold)}"
+    axes.axvline(result.threshold, ymax=0.76, color=INK, ls="--", lw=1, label=threshold)
+    found = f"observed: {shown(result.statistic)}"
+    if observed < result.statistic:
+        across = axes.get_xaxis_transform()
+        axes.plot([observed - width / 5, observed], [0.1, 0.1], color=ACCENT, transform=across)
+        axes.plot(observed, 0.1, ">", color=ACCENT, transform=across, label=f"{found}, off scale")
+    else:
+        axes.axvline(observed, ymax=0.76, color=ACCENT, lw=2, label=found)
+    axes.set(yticks=[], ylim=(0, 1.35 * axes.get_ylim()[1]))
+    axes.set_xlabel(_statistic_name(result))
+    axes.locator_params(axis="x", nbins=6)
+    axes.spines["left"].set_visible(False)
+    axes.legend(loc="upper right")
+
+
+def _views(result: Result, area: FigureBase) -> None:
+    rungs = [row for row in result.views if isinstance(row.bandwidth, int | float)]
+    rungs = [row for row in rungs if row.name == rungs[0].name]
+    if len({row.bandwidth for row in rungs}) < 2:
+        rungs = []
+    rest = [row for row in result.views if row not in rungs]
+    # Where kinds of view are many, each is shown at its best scale.
+    best = list({row.name: row for row in reversed(rest)}.values())
+    rest = [row for row in rest if row in best or len(rest) <= 8][:_MOST_BARS]
+    rest.sort(key=lambda row: -row.score)
+    # The two plots keep their own margins, since only the bars have long labels.
+    parts = [area, area]
+    if rungs and rest:
+        grid = area.add_gridspec(2, height_ratios=(1, 1.15))
+        parts = [area.add_subfigure(cell) for cell in (grid[0], grid[1])]
+    if rungs:
+        _ladder(parts[0].subplots(), rungs, result.alpha)
+    if rest:
+        names = [label(", ".join(filter(None, [row.name, row.scale])), 34) for row in rest]
+        score_bars(parts[1].subplots(), names, rest, result.alpha)
+
+
+def _ladder(axes: Axes, rungs: list[ViewRow], alpha: float) -> None:
+    rungs = sorted(rungs, key=lambda row: row["bandwidth"])
+    widths, scores = [row["bandwidth"] for row in rungs], [row.score for row in rungs]
+    fills = [ACCENT if row.pvalue <= alpha else "white" for row in rungs]
+    axes.plot(widths, scores, color=ACCENT, lw=1.2)
+    axes.scatter(widths, scores, 26, fills, edgecolors=ACCENT, zorder=3)
+    axes.axhline(0, color=FAINT, lw=0.8, zorder=0)
+    for row in rungs:
+        if row.scale.endswith(AT_MEDIAN):
+            axes.axvline(row["bandwidth"], color=MUTED, ls=":", lw=1)
+            across = axes.get_xaxis_transform()
+            axes.text(row["bandwidth"], 1.02, "median", transform=across, ha="center", size=8)
+    axes.set(xscale="log", ylabel="evidence", ymargin=0.15)
+    axes.set_xlabel(f"{label(rungs[0].name)} bandwidth (filled where significant)")
+    ticks = np.geomspace(widths[0], widths[-1], min(len(widths), 5)).tolist()
+    axes.set_xticks(ticks, [shown(tick) for tick in ticks])
+    axes.xaxis.set_minor_locator(NullLocator())

@@ -1,0 +1,131 @@
+"""What all panels share: colours, type, bars, and labels that hold users' text safely."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from matplotlib import font_manager, rc_context, rcParams
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+from matplotlib.patches import Patch
+
+from kernscope.results.table import printable
+
+INK, MUTED, FAINT, ACCENT = "#1f2933", "#616e7c", "#c3cbd4", "#5b3f9e"
+SAMPLES = ("#1f6fb2", "#d9531e", "#1b9e77", "#cc79a7", "#e6ab02", "#52606d")
+
+_BROAD_FONTS = (
+    *("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Hiragino Sans GB", "Arial Unicode MS"),
+    *("Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
+)
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "text.usetex": False,
+    "text.parse_math": True,
+    "figure.facecolor": "white",
+    "axes.facecolor": "white",
+    "axes.grid": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 9,
+    "axes.titlelocation": "left",
+    "axes.formatter.limits": (-4, 7),
+    "legend.frameon": False,
+    **dict.fromkeys(("text.color", "xtick.labelcolor", "ytick.labelcolor"), INK),
+    **dict.fromkeys(("axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), MUTED),
+    **dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "legend.fontsize"), 8),
+}
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    draw: Callable[[FigureBase], None]
+
+    def draw_on(self, area: FigureBase) -> None:
+        area.suptitle(label(self.title, 64), x=0.015, ha="left", fontsize=10, weight="bold")
+        self.draw(area)
+
+
+def styled() -> AbstractContextManager[None]:
+    installed = set(font_manager.get_font_names())
+    fonts = [*rcParams["font.family"], *(name for name in _BROAD_FONTS if name in installed)]
+    return rc_context(_STYLE | {"font.family": fonts})
+
+
+def label(text: str, width: int = 28, lines: int = 1) -> str:
+    """Users' text cut to fit, never read as mathematics, with what no font has spelled out."""
+    fonts = (font_manager.FontProperties(family=[name]) for name in rcParams["font.family"])
+    known = [_characters(font_manager.findfont(font)) for font in fonts]
+    text = "".join(
+        c if any(ord(c) in font for font in known) else c.encode("unicode_escape").decode()
+        for c in printable(text[: width * lines + 1])
+    )
+    if lines > 1:
+        text = textwrap.fill(text, width, max_lines=lines, placeholder=" …")
+    elif len(text) > width:
+        text = text[: width - 1] + "…"
+    return text.replace("$", r"\$")
+
+
+@cache
+def _characters(font: str) -> frozenset[int]:
+    return frozenset(font_manager.get_font(font).get_charmap())
+
+
+def key(area: FigureBase, names: Sequence[str]) -> None:
+    """Which colour is which sample."""
+    # A legend skips a label that starts with an underscore.
+    labels = [" " + label(name, 24 if len(names) < 3 else 16) for name in names]
+    patches = [Patch(color=colour) for colour in SAMPLES[: len(names)]]
+    area.legend(patches, labels, loc="outside lower center", ncols=3, handlelength=1)
+
+
+def score_bars(axes: Axes, names: Sequence[str], rows: Sequence[Any], alpha: float) -> None:
+    """A bar for each row's score, coloured if its p-value is significant."""
+    colours = [ACCENT if row.pvalue <= alpha else FAINT for row in rows]
+    scores = [row.score for row in rows]
+    bars = axes.barh(range(len(rows)), scores, 0.66, color=colours)
+    for bar, row in zip(bars, rows, strict=True):
+        end = (max(row.score, 0), bar.get_center()[1])
+        note = f"p = {row.pvalue:.2g}"
+        axes.annotate(note, end, (3, 0), textcoords="offset points", va="center", size=7.5)
+    low, high = min(*scores, 0), max(*scores, 1)
+    axes.set(xlim=(low, high + 0.3 * (high - low)), xlabel="evidence (null standard deviations)")
+    name_rows(axes, names)
+
+
+def name_rows(axes: Axes, names: Sequence[str], least: int = 7) -> None:
+    """Labels from the top down. Room for `least` rows keeps a lone bar slim."""
+    spare = max(least - len(names), 0) / 2
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.4 + spare, -0.6 - spare)
+    axes.tick_params(axis="y", length=0)
+
+
+def within(axes: Axes, values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
+    """Wild values moved to the edge and counted there, so that they neither vanish nor rule."""
+    if wild := np.count_nonzero((values < limits[0]) | (values > limits[1])):
+        height, note = 1 - 0.06 * len(axes.texts), f"{wild:,} beyond the edge"
+        axes.text(1, height, note, transform=axes.transAxes, ha="right", va="top", size=7, c=MUTED)
+    return np.clip(values, *limits)
+
+
+def span(values: np.ndarray) -> tuple[float, float]:
+    """Limits that hold all the values but the wild ones, and are never equal."""
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return -1.0, 1.0
+    tail = 0.02 if len(values) >= 50 else 0.1
+    low, high = np.quantile(values, [tail, 1 - tail], method="nearest")
+    if high > low:
+        values = values[abs(values - (low + high) / 2) <= 1.5 * (high - low)]
+    low, high = float(values.min()), float(values.max())
+    margin = 0.0 if high - low > 1e-12 * abs(high) else abs(high) / 10 or 1.0
+    return low - margin, high + margin
