@@ -1,0 +1,282 @@
+import os
+import subprocess
+import sys
+from html.parser import HTMLParser
+from io import BytesIO
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from matplotlib.text import Text
+from scipy import sparse
+
+import kernscope as ks
+from kernscope.results import report
+from kernscope.results.excerpt import excerpt
+from kernscope.results.plots import layout
+
+# matplotlib only warns of missing glyphs, collapsed layouts and empty ranges.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+@pytest.fixture(autouse=True)
+def _no_display():
+    matplotlib.use("agg")
+    yield
+    pyplot.close("all")
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape)
+
+
+def compare(x, y, **options):
+    return ks.two_sample(x, y, n_resamples=199, rng=0, **options)
+
+
+def panels(result):
+    """Each panel by its title, once the figure has been drawn."""
+    figure = result.plot()
+    figure.savefig(BytesIO(), format="raw", dpi=30)
+    return {panel.get_suptitle(): panel for panel in figure.subfigs}
+
+
+def words(artist):
+    return [text.get_text() for text in artist.findobj(Text)]
+
+
+class Page(HTMLParser):
+    def __init__(self, result, folder):
+        super().__init__()
+        self.tags, self.sources, self.texts = set(), [], []
+        result.report(folder / "report.html")
+        self.feed((folder / "report.html").read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.sources += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+@pytest.fixture(scope="module")
+def shifted():
+    return compare(normal(80, 4), normal(70, 4, seed=1) + np.array([0, 0, 2, 0]))
+
+
+@pytest.fixture(scope="module")
+def tables():
+    def table(seed, mass, towns, start):
+        rng = np.random.default_rng(seed)
+        grams = np.where(rng.random(120) < 0.3, np.nan, rng.normal(mass, 100, 120))
+        town = rng.choice(["Ayr", "Rye", "Ely"], 120, p=towns)
+        born = np.datetime64(start) + rng.integers(40, size=120) * 30
+        return pd.DataFrame({"grams": grams, "town": town, "born": born})
+
+    return table(0, 4000, [0.8, 0.1, 0.1], "2001-01-01"), table(
+        1, 5000, [0.2, 0.4, 0.4], "2002-06-01"
+    )
+
+
+def test_the_null_holds_every_resample_and_the_threshold(shifted):
+    axes = panels(shifted)["The statistic against its null"].axes[0]
+    assert sum(bar.get_height() for bar in axes.patches) == 199
+    assert axes.lines[0].get_xdata()[0] == shifted.threshold
+    assert pyplot.get_fignums() == [axes.get_figure().figure.number]
+
+
+def test_the_ladder_shows_each_rung_and_marks_the_median(shifted):
+    ladder, others = panels(shifted)["Evidence by view and scale"].subfigs
+    rungs = sorted((row.bandwidth, row.score) for row in shifted.views if row.name == "Gaussian")
+    np.testing.assert_allclose(ladder.axes[0].lines[0].get_xydata(), rungs)
+    (mark,) = ladder.axes[0].texts
+    rows = np.r_[normal(80, 4), normal(70, 4, seed=1) + np.array([0, 0, 2, 0])]
+    median = np.median(np.linalg.norm(rows[:, None] - rows, axis=2))
+    assert mark.get_position()[0] == pytest.approx(median, rel=0.05)
+    assert "one column" in words(others)
+
+
+def test_the_map_gathers_a_cohort_despite_an_outlier():
+    x, y = normal(250, 20), normal(250, 20, seed=1)
+    y[:40] = 1 + 0.3 * y[:40]
+    x[0] = 1e12
+    dots = panels(compare(x, y))["Where the samples differ"].axes[0].collections[0]
+    points = np.asarray(dots.get_offsets())
+    cohort = points[np.argsort(dots.get_array())[-30:]]
+    assert np.ptp(cohort, axis=0).max() < np.ptp(np.quantile(points, [0.1, 0.9], axis=0)) / 3
+
+
+def test_columns_are_in_the_users_terms(tables):
+    panel = panels(compare(*tables))["The columns that differ most"]
+    by_name = {axes.get_title("left").split("\n")[0]: axes for axes in panel.axes}
+    assert [bar.get_width() for bar in by_name["town = Ayr"].patches] == pytest.approx(
+        [(table["town"] == "Ayr").mean() for table in tables]
+    )
+    shares, edges, _ = by_name["grams"].patches[-1].get_data()
+    grams = tables[1]["grams"].dropna()
+    np.testing.assert_allclose(shares, np.histogram(grams, edges)[0] / len(grams), atol=0.02)
+    assert "2004" in words(by_name["born"])
+
+
+def test_a_wild_value_is_counted_at_the_edge():
+    y = normal(100, seed=1) + 1
+    y[3] = 1e12
+    axes = panels(compare(normal(100), y))["The columns that differ most"].axes[0]
+    assert axes.get_xlim()[1] < 10
+    assert "1 beyond the edge" in words(axes)
+
+
+@pytest.mark.parametrize("channels_first", [False, True])
+def test_colour_images_show_what_is_over_represented(channels_first):
+    x, y = np.random.default_rng(0).integers(60, size=(2, 80, 8, 8, 3), dtype=np.uint8)
+    y[::3, :, :, 0] += 190
+    if channels_first:
+        x, y = np.moveaxis(x, 3, 1), np.moveaxis(y, 3, 1)
+    over, under = panels(compare(x, y))["The most typical images"].axes
+    sheets = (axes.images[0].get_array() for axes in (over, under))
+    redness = [np.mean(sheet[..., 0] - sheet[..., 1]) for sheet in sheets]
+    assert redness[0] > 0.5
+    assert abs(redness[1]) < 0.1
+
+
+@pytest.mark.parametrize("kernel", [None, ks.kernels.BagOfWords()])
+def test_texts_show_words_and_documents(kernel, tmp_path):
+    x, y = ([f"the {word} of day {i}" for i in range(30)] for word in ("cod", "wheat"))
+    result = compare(x, y, kernel=kernel)
+    found = panels(result)
+    assert any(text.startswith("wheat") for text in words(found["The words that differ most"]))
+    assert set(words(found["The most typical texts of y"])) & set(y)
+    assert set(Page(result, tmp_path).texts) & set(x)
+
+
+def test_k_samples_show_pairs(tmp_path):
+    samples = {f"g{i}": normal(30, 2, seed=i) + 3 * (i == 7) for i in range(8)}
+    result = ks.k_sample(samples, rng=0, n_resamples=199, control="g0")
+    found = panels(result)
+    assert found["Pairs of samples"].axes[0].get_yticklabels()[0].get_text() == "g0 / g7"
+    assert " g7" in words(found["The columns that differ most, in 6 of 8 samples"])
+    assert "Pairs" in Page(result, tmp_path).texts
+
+
+def gram_blocks():
+    rows = normal(40, 3)
+    gram = rows @ rows.T
+    return compare(gram[:20], gram[20:], kernel=ks.kernels.Precomputed())
+
+
+def scattered(seed):
+    return sparse.random_array((60, 20_000), density=0.002, rng=seed, format="csr")
+
+
+@pytest.mark.parametrize(
+    ("run", "count"),
+    [
+        pytest.param(lambda: compare(np.ones((9, 3)), np.ones((9, 3))), 3, id="constant"),
+        pytest.param(lambda: compare(normal(2, 3), normal(2, 3) + 9), 4, id="two against two"),
+        pytest.param(lambda: compare([3.0] * 12, [8.0] * 12), 4, id="two values"),
+        pytest.param(lambda: compare(normal(30, 2) * 1e-30, normal(9, 2) * 1e-29), 4, id="tiny"),
+        pytest.param(lambda: compare(normal(90), normal(99) + 1, null="gamma"), 3, id="analytic"),
+        pytest.param(
+            lambda: compare(normal(200), normal(200) + 2, method="linear"), 1, id="linear"
+        ),
+        pytest.param(gram_blocks, 1, id="precomputed"),
+        pytest.param(lambda: compare(scattered(0), scattered(1)), 4, id="sparse and wide"),
+    ],
+)
+def test_any_result_gets_the_panels_that_apply(run, count, tmp_path, monkeypatch):
+    result = run()
+    assert len(panels(result)) == count
+    monkeypatch.setattr(report, "_figures", lambda _: "")
+    assert f"rng={result.seed}" in Page(result, tmp_path).texts
+
+
+def test_a_large_sample_is_shown_by_a_bounded_excerpt():
+    drawn = excerpt(compare(normal(20_000), normal(50) + 1, kernel=ks.kernels.Linear()))
+    assert np.bincount(drawn.sample).tolist() == [3000, 50]
+
+
+def test_users_text_stays_text(tmp_path):
+    names = [
+        "<script>alert(1)</script>",
+        r"[red] $\nope^2$ \$",
+        "體重\x1b[0m\U000f0000",
+        "w" * 5000,
+    ]
+    x, y = (pd.DataFrame(normal(40, 4, seed=i) + 2 * i, columns=names) for i in (0, 1))
+    result = compare(x, y, names=("_<b>$x^$", "{y}\n\ud800" + "long " * 200))
+    assert " _<b>\\$x^\\$" in words(panels(result)["The columns that differ most"])
+    page = Page(result, tmp_path)
+    assert not page.tags & {"script", "b"}
+    assert set(names[:2]) <= set(page.texts)
+    assert "\x1b" not in "".join(page.texts)
+
+
+def test_a_notebook_is_left_no_open_figure_to_show_again(shifted, monkeypatch):
+    figure = shifted.plot()
+    figure._repr_mimebundle_()
+    assert pyplot.get_fignums()
+    monkeypatch.setattr(layout, "get_backend", lambda: "module://matplotlib_inline.backend_inline")
+    figure._repr_mimebundle_()
+    assert not pyplot.get_fignums()
+
+
+def test_what_a_backend_sets_at_its_first_figure_is_kept(shifted, monkeypatch):
+    def first_figure(make=pyplot.figure, **options):
+        matplotlib.interactive(True)
+        return make(**options)
+
+    monkeypatch.setattr(pyplot, "figure", first_figure)
+    with matplotlib.rc_context():
+        shifted.plot()
+        assert matplotlib.is_interactive()
+
+
+def test_the_page_stands_alone_and_opens_no_figure(shifted, tmp_path):
+    style = dict(matplotlib.rcParams)
+    page = Page(shifted, tmp_path)
+    assert {"x and y differ", "Findings", "Columns", "Typical rows", "Views"} <= set(page.texts)
+    assert [source[:22] for source in page.sources] == ["data:image/png;base64,"] * 4
+    assert not pyplot.get_fignums()
+    assert dict(matplotlib.rcParams) == style
+
+
+def test_typical_rows_keep_their_numbers_when_others_are_dropped(tables):
+    result = compare(*tables, missing="drop")
+    drawn = excerpt(result)
+    rows = [drawn.given_row(place) for place in drawn.typical(1, 5)]
+    assert rows == result.typical(5).over_represented.tolist()
+    assert f">{tables[1]['grams'][rows[0]]:,.6g}<" in report._typical(result)
+
+
+def test_without_matplotlib_the_page_says_how_to_install_it(tmp_path):
+    code = (
+        "import sys; sys.modules['matplotlib'] = None; import kernscope as ks;"
+        "result = ks.two_sample([1, 2, 3], [4, 5, 6]); result.report(sys.argv[1]); result.plot()"
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", code, tmp_path / "r.html"], capture_output=True, text=True
+    )
+    assert 'pip install ".[plot]"' in run.stderr.splitlines()[-1]
+    assert "pip install &quot;.[plot]&quot;" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["absent/report.html", "", "x" * 300])
+def test_an_unwritable_path_is_named(shifted, tmp_path, name):
+    with pytest.raises(ks.InputError, match="Cannot write") as caught:
+        shifted.report(tmp_path / name)
+    assert repr(str(tmp_path / name)) in str(caught.value)
+    assert not os.listdir(tmp_path)
+
+
+def test_a_failure_leaves_the_old_file(shifted, tmp_path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    (tmp_path / "report.html").write_text("old")
+    monkeypatch.setattr(report, "_figures", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        shifted.report(tmp_path / "report.html")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
