@@ -1,0 +1,89 @@
+"""Reading iterators of batches in bounded memory.
+
+Rows of a sorted stream can only be paired fairly once all of them have arrived, so each iterator
+is read once into a temporary file.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import chain
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kernscope._runtime.arrays import is_dask
+from kernscope.errors import InputError
+from kernscope.inputs.batches import TableBatches, array_batch
+from kernscope.inputs.detect import detect, opened
+from kernscope.inputs.matrices import as_numbers
+from kernscope.inputs.pooled import Kind
+
+_HELD_BYTES = 2**22
+
+
+def drained(
+    samples: Mapping[str, Any], kind: Kind | None, adaptive: bool, missing: str | None
+) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """The samples with a matrix in place of each iterator, and notes on how they were read."""
+    samples = {name: _blocks(data) for name, data in samples.items()}
+    streams = {name: data for name, data in samples.items() if isinstance(data, Iterator)}
+    heads = {n: _first(n, data) if n in streams else opened(data) for n, data in samples.items()}
+    if not streams:
+        return heads, ()
+    form, notes = detect(heads, kind), []
+    if form not in ("vectors", "table") or any(sparse.issparse(heads[name]) for name in streams):
+        raise InputError("Batches must be dense arrays or tables. Pass other data all at once.")
+    encode: Callable[[str, Any], np.ndarray]
+    if form == "table":
+        encode = TableBatches.fit(heads, adaptive, missing)
+        notes += [*encode.notes, "Scales and levels were fitted to each sample's first batch."]
+    for name in list(heads if form == "table" else streams):
+        if form != "table":
+            shape = tuple(as_numbers(name, heads[name]).shape[1:])
+            notes += [f"Each 1-D batch of {name} was read as rows of one column."] * (not shape)
+            encode = partial(array_batch, row_shape=shape)
+        batches = enumerate(chain([heads[name]], streams.get(name, ())))
+        heads[name] = _spooled(name, (encode(f"Batch {i} of {name}", b) for i, b in batches))
+    return heads, tuple(notes)
+
+
+def _blocks(data: Any) -> Any:
+    """A Dask array as a stream, since picking scattered rows would compute it many times."""
+    if not is_dask(data) or not hasattr(data, "blocks"):
+        return data
+    return iter(data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).blocks)
+
+
+def _first(name: str, stream: Iterator[Any]) -> Any:
+    for batch in map(opened, stream):
+        if getattr(batch, "shape", None) == () or np.isscalar(batch):
+            raise InputError(f"{name} must yield batches of rows, not one {type(batch).__name__}.")
+        if batch.shape[0] if hasattr(batch, "shape") else batch:
+            return batch
+    raise InputError(f"{name} yields no rows, and the minimum is 2. An iterator runs only once.")
+
+
+def _spooled(name: str, matrices: Iterable[np.ndarray]) -> np.ndarray:
+    rows, dtype = 0, None
+    with SpooledTemporaryFile(_HELD_BYTES) as file:  # The map keeps the file alive.
+        for matrix in matrices:
+            if dtype is None:
+                dtype, width = np.dtype("f4" if matrix.dtype == "f4" else "f8"), matrix.shape[1]
+            if len(matrix) and dtype.itemsize == 4 and not np.can_cast(matrix.dtype, dtype):
+                raise InputError(f"The batches of {name} change from {dtype} to {matrix.dtype}.")
+            try:
+                file.write(np.ascontiguousarray(matrix, dtype).ravel().data)
+            except OSError as error:
+                raise InputError(
+                    f"{name} does not fit in a temporary file ({error}). Set TMPDIR."
+                ) from error
+            rows += len(matrix)
+        size = file.tell()
+        file.seek(0)
+        if size <= _HELD_BYTES:
+            return np.frombuffer(file.read(), dtype).reshape(rows, width)
+        return np.memmap(file, dtype, "r", shape=(rows, width))  # type: ignore[call-overload]
