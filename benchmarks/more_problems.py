@@ -131,3 +131,36 @@ HELD_OUT = {
         (wide_shift, 40),
     ]
 }
+
+
+def one_of_many(rng, n):
+    x = rng.standard_normal((n, 40))
+    return x, 0.23 * x[:, 5:6] ** 2 + rng.standard_normal((n, 1))
+
+
+def interaction(rng, n):
+    x = rng.standard_normal((n, 3))
+    return x, 0.3 * x[:, :1] * x[:, 1:2] + rng.standard_normal((n, 1))
+
+
+def checkerboard(rng, n):
+    x, y = rng.random((2, 3 * n, 1))
+    keep = (np.floor(4 * x) + np.floor(4 * y)).ravel() % 2 + rng.random(3 * n) > 0.5
+    return x[keep][:n], y[keep][:n]
+
+
+def shared_curve(rng, n):
+    t = rng.random(n)
+    angles = 2 * np.pi * np.array([t, np.where(rng.random(n) < 0.2, 3 * t, rng.random(n))])
+    return embed(rng, np.stack([np.cos(angles), np.sin(angles)], -1), 30, 0.1)
+
+
+def heavy_linear(rng, n):
+    x, noise = rng.standard_t(1.5, (2, n, 3))
+    return x, 0.06 * x + noise
+
+
+INDEPENDENCE = {
+    draw.__name__: (draw, 300)
+    for draw in [one_of_many, interaction, checkerboard, shared_curve, heavy_linear]
+}

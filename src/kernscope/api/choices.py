@@ -9,7 +9,6 @@ from kernscope.api.dependence import Dependence
 from kernscope.errors import InputError
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.base import Kernel, Use
-from kernscope.kernels.radial import Gaussian
 from kernscope.statistics.landmarks import Landmarks
 
 LIMIT_FAILS = (
@@ -19,17 +18,16 @@ LIMIT_FAILS = (
 ONE_KERNEL = "The {null} null takes one kernel, so this is a Gaussian at the median distance."
 
 
-def for_analytic_null(null: str, kernels: list[Kernel], dependence: Dependence) -> list[Kernel]:
-    """The one kernel that an analytic null will use."""
+def check_analytic_null(null: str, several: bool, dependence: Dependence) -> None:
     if dependence.declared:
         raise InputError(
             f'null="{null}" is for independent rows. With a design, use null="permutation".'
         )
-    if len(kernels) > 1 or any(map(is_cross_validated, kernels)):
+    if several:
         raise InputError(
-            f'null="{null}" takes one fixed kernel. To choose among several, use null="permutation".'
+            f'null="{null}" takes one fixed kernel. To choose among several, use '
+            'null="permutation".'
         )
-    return kernels or [Gaussian()]
 
 
 def require_definite(null: str, kernel: Kernel) -> None:

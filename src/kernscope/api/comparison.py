@@ -13,7 +13,8 @@ from kernscope._runtime.threads import single_threaded_blas
 from kernscope.api.choices import (
     LIMIT_FAILS,
     ONE_KERNEL,
-    for_analytic_null,
+    check_analytic_null,
+    is_cross_validated,
     require_definite,
     with_candidates,
 )
@@ -28,9 +29,11 @@ from kernscope.kernels.combined import common_kind
 from kernscope.kernels.custom import Precomputed
 from kernscope.kernels.embeddings import vector_data
 from kernscope.kernels.euclidean import Space
+from kernscope.kernels.radial import Gaussian
 from kernscope.nulls.dealing import Design, deal
-from kernscope.nulls.designs import row_labels, sample_design
+from kernscope.nulls.designs import sample_design
 from kernscope.nulls.pvalues import Verdict
+from kernscope.nulls.serial import SerialDependence
 from kernscope.results.evidence import Evidence
 from kernscope.results.result import view_table
 from kernscope.results.samples import KSampleResult, TwoSampleResult
@@ -57,7 +60,9 @@ def compare(
     notes = []
     if options.null != "permutation":
         notes = [] if kernels else [ONE_KERNEL.format(null=options.null)]
-        kernels = for_analytic_null(options.null, kernels, dependence)
+        several = len(kernels) > 1 or any(map(is_cross_validated, kernels))
+        check_analytic_null(options.null, several, dependence)
+        kernels = kernels or [Gaussian()]
     kind = common_kind(kernels) if kernels else None
     with single_threaded_blas():
         pooled = pool(
@@ -70,12 +75,15 @@ def compare(
             require_definite(options.null, bounds[0].kernel)
         viewed = data if kernels else vector_data(data)
         comparison = _Comparison(viewed, bounds, options, unbiased, [*viewed.pooled.notes, *notes])
-        groups, strata = (
-            None if labels is None else row_labels(name, labels, pooled)
-            for name, labels in (("groups", dependence.groups), ("strata", dependence.strata))
-        )
+        groups, strata = dependence.labels(pooled)
         design = partial(sample_design, pooled.sizes, groups, strata, dependence.paired)
-        return dependence.run([data], lambda memory: comparison.run(design(memory)))
+        return dependence.run(
+            [data], lambda series: comparison.run(design(_memory(viewed) if series else None))
+        )
+
+
+def _memory(data: Blind) -> float:
+    return SerialDependence(vector_data(data)).memory()
 
 
 @dataclass(frozen=True)

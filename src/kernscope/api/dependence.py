@@ -7,9 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 from kernscope.errors import InputError, RowOrderWarning
 from kernscope.inputs.blind import Blind
-from kernscope.kernels.embeddings import vector_data
+from kernscope.inputs.pooled import Pooled
+from kernscope.nulls.designs import row_labels
 from kernscope.nulls.serial import SerialDependence
 from kernscope.results.result import Result
 
@@ -43,33 +46,40 @@ class Dependence:
     def declared(self) -> bool:
         return self.labelled or bool(self.paired or self.series)
 
-    def run(self, sides: Sequence[Blind], test: Callable[[float | None], R]) -> R:
-        """`test(memory)` as a series if that is asked for or shown by times, else `test(None)`.
+    def labels(self, pooled: Pooled) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """Numbers for each pooled row's subject and stratum."""
+
+        def numbered(option: str, labels: Any) -> np.ndarray | None:
+            if labels is None:
+                return None
+            return row_labels(option, labels if len(pooled.parts) > 1 else [labels], pooled)
+
+        return numbered("groups", self.groups), numbered("strata", self.strata)
+
+    def run(self, sides: Sequence[Blind], test: Callable[[bool], R]) -> R:
+        """`test(as a series)`: yes if that is asked for, or if a table's times show it.
 
         Dependence between two sides is at risk only if both are series.
         """
-
-        def memory() -> float:
-            return min(SerialDependence(vector_data(side)).memory() for side in sides)
 
         def evident(margin: float) -> bool:
             return all(SerialDependence(side).evident(margin) for side in sides)
 
         if self.series:
-            return test(memory())
+            return test(True)
         if self.series is False or self.labelled or any(s.pooled.kind != "vectors" for s in sides):
-            return test(None)
+            return test(False)
         if any(side.pooled.timed for side in sides) and evident(_MARGIN_WITH_TIMES):
             note = (
                 "The rows follow a time order and neighbours are alike, so they are taken as a "
                 "series. series=False takes them as independent."
             )
-            result = test(memory())
+            result = test(True)
             return replace(result, notes=(*result.notes, note))
-        result = test(None)
+        result = test(False)
         if not result.reject or not evident(_MARGIN_WITHOUT):
             return result
-        as_series = test(memory())
+        as_series = test(True)
         if as_series.reject:
             return result
         note = (

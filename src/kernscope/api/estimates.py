@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from kernscope._runtime.threads import single_threaded_blas
-from kernscope.api.options import KernelLike, as_kernel, make_runner
+from kernscope.api.options import KernelLike, as_kernel, kernel_pair, make_runner
 from kernscope.engine.bins import Bins
 from kernscope.inputs.blind import Blind
-from kernscope.inputs.samples import pool
+from kernscope.inputs.samples import pool, pool_sides
 from kernscope.kernels.base import Use
 from kernscope.statistics.mmd import observed_mmd
 from kernscope.statistics.named import exact_family
+from kernscope.statistics.pairings import BinPairings
 
 
 def mmd2(
@@ -35,3 +36,40 @@ def mmd2(
         bins = Bins(labels.repeat(pooled.sizes), labels, labels, np.array(pooled.sizes, float))
         family = exact_family(named.bind(data, Use(centred=True)), data, bins, unbiased, runner)
         return observed_mmd(family, bins)
+
+
+def hsic(
+    x: Any,
+    y: Any,
+    *,
+    kernel: KernelLike | tuple[KernelLike, KernelLike],
+    unbiased: bool = True,
+    missing: str | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    device: Any = None,
+    client: Any = None,
+) -> float:
+    """The Hilbert-Schmidt independence criterion, with one kernel or a pair, one for each side.
+
+    The biased estimate is the sum of (HKH * HLH) / n^2. The unbiased one can be negative.
+    """
+    kernels = [as_kernel(side) for side in kernel_pair(kernel)]
+    runner = make_runner(workers, progress, device, client)
+    with single_threaded_blas():
+        sides = pool_sides(
+            x,
+            y,
+            kinds=(kernels[0].takes, kernels[1].takes),
+            adaptive=(False, False),
+            missing=missing,
+            least_rows=4 if unbiased else 2,
+        )
+        bounds = [
+            named.bind(Blind(pooled, np.random.default_rng(0)), Use(centred=True))
+            for named, pooled in zip(kernels, sides, strict=True)
+        ]
+        one_bin = BinPairings(
+            np.arange(sides[0].size)[None], np.zeros((1, 1), np.int16), np.zeros(1)
+        )
+        return float(one_bin.hsic(bounds, sides, unbiased, runner).draws.values[0, 0])

@@ -173,6 +173,14 @@ def as_kernels(kernel: Any) -> list[Kernel]:
     return [as_kernel(kernel)]
 
 
+def kernel_pair(kernel: Any) -> tuple[Any, Any]:
+    if not isinstance(kernel, tuple | list):
+        return kernel, kernel
+    if len(kernel) != 2:
+        raise InputError(f"A pair of kernels has one for x and one for y, not {len(kernel)}.")
+    return kernel[0], kernel[1]
+
+
 def sample_names(names: Sequence[Any], count: int) -> list[str]:
     spelled = [] if isinstance(names, str) else [str(name) for name in names]
     if len(set(spelled)) != count or len(spelled) != count:

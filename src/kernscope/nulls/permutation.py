@@ -23,23 +23,33 @@ def relabel(
 def rearrange(
     observed: np.ndarray, stratum: np.ndarray, n_resamples: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, bool]:
-    """int16 rows that each permute `observed` within its ascending strata, `observed` first."""
-    edges = np.flatnonzero(np.diff(stratum, prepend=-1, append=-1))
-    if n_resamples and count_arrangements(observed, stratum) < n_resamples + 1.5:
-        strata = (observed[a:b].tolist() for a, b in pairwise(edges))
-        every = product(*map(_distinct_orders, strata))
-        return np.array([list(chain.from_iterable(parts)) for parts in every], np.int16), True
-    labels = np.empty((n_resamples + 1, len(observed)), np.int16)
+    """Rows that each permute `observed` within its ascending strata, `observed` first."""
+    if count_arrangements(observed, stratum) >= n_resamples + 1.5:
+        return shuffled(observed, stratum, n_resamples, rng), False
+    strata = (observed[a:b].tolist() for a, b in pairwise(_edges(stratum)))
+    every = product(*map(_distinct_orders, strata))
+    return np.array([list(chain.from_iterable(parts)) for parts in every], observed.dtype), True
+
+
+def shuffled(
+    observed: np.ndarray, stratum: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """`observed`, and then `count` independent shuffles of it within its strata."""
+    labels = np.empty((count + 1, len(observed)), observed.dtype)
     labels[:] = observed
-    step = 2**20 // len(observed)
+    edges, step = _edges(stratum), max(2**20 // len(observed), 1)
     for start in range(1, len(labels), step):
         block = labels[start : start + step]
         _shuffle(block, edges, rng.bit_generator.random_raw(block.size // 2 + 1).view(np.uint32))
-    return labels, False
+    return labels
+
+
+def _edges(stratum: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.flatnonzero(stratum[1:] != stratum[:-1]) + 1, [len(stratum)]])
 
 
 def count_arrangements(observed: np.ndarray, stratum: np.ndarray) -> float:
-    _, repeats = np.unique(stratum * 2**16 + observed, return_counts=True)
+    _, repeats = np.unique(stratum * np.int64(2**31) + observed, return_counts=True)
     log_count = sum(lgamma(size + 1) for size in np.bincount(stratum).tolist())
     return exp(min(log_count - sum(lgamma(size + 1) for size in repeats.tolist()), 700))
 

@@ -17,6 +17,8 @@ def printable(text: str) -> str:
 
 
 def shown(value: Any) -> str:
+    if value is None:
+        return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):

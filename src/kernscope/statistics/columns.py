@@ -49,9 +49,9 @@ class NormalScores:
 class FrequentColumns:
     """For sparse rows: the values themselves, in the columns that are most often filled."""
 
-    def __init__(self, data: Blind) -> None:
+    def __init__(self, data: Blind, most: int = _MOST_SPARSE_COLUMNS) -> None:
         filled = np.bincount(data.rows(2**14).indices, minlength=data.pooled.width)
-        frequent = np.argsort(-filled, kind="stable")[:_MOST_SPARSE_COLUMNS]
+        frequent = np.argsort(-filled, kind="stable")[:most]
         self.columns = np.sort(frequent[: max(np.count_nonzero(filled > 1), 1)])
 
     def scores(self, rows: Array) -> Array:

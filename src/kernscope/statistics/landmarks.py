@@ -99,26 +99,37 @@ class Landmarks:
         blocks = (rows[start : start + 2048] for start in range(0, rows.shape[0], 2048))
         return np.concatenate(runner.keep([Task(self.coordinates_of, block) for block in blocks]))
 
-    def similarities(self, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Gaussian similarities to the landmarks: at one bandwidth for all, and at each row's own.
+    def similarities(self, squares: np.ndarray) -> np.ndarray:
+        """Gaussian similarities to the landmarks.
 
         A landmark is no nearer to itself than its nearest neighbour is, or it would stand out.
         """
-        nearest, farthest, _ = _neighbourhood(squares)
-        reach = np.maximum(farthest - nearest, 1e-3 * nearest + np.float32(1e-20))
-        beyond = np.maximum(squares, nearest)
+        beyond = np.maximum(squares, _without_zeros(squares).min(axis=1, keepdims=True))
         with np.errstate(over="ignore"):
-            fixed = _decay(beyond * -self._rate)
-            beyond -= nearest
-            beyond *= -1.5 / reach
-        local = _decay(beyond)
-        local *= 1 / np.sqrt(np.einsum("ij,ij->i", local, local))[:, None]
-        return fixed, local
+            beyond *= -self._rate
+        return _decay(beyond)
+
+
+def neighbour_similarities(squares: np.ndarray) -> np.ndarray:
+    """Unit vectors of similarities to the landmarks, each at its own row's bandwidth."""
+    nearest, farthest, _ = _neighbourhood(squares)
+    beyond = np.maximum(squares, nearest)
+    beyond -= nearest
+    with np.errstate(over="ignore"):
+        beyond *= -1.5 / np.maximum(farthest - nearest, 1e-3 * nearest + np.float32(1e-20))
+    local = _decay(beyond)
+    local *= 1 / np.sqrt(np.einsum("ij,ij->i", local, local))[:, None]
+    return local
+
+
+def _without_zeros(squares: np.ndarray) -> np.ndarray:
+    """A copy in which a row's zeros take its largest value."""
+    return np.where(squares > 0, squares, squares.max(axis=1, keepdims=True))
 
 
 def _neighbourhood(squares: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """Columns of each row's least positive distance and of the one `rank` places on, and `rank`."""
-    ordered = np.where(squares > 0, squares, squares.max(axis=1, keepdims=True))
+    ordered = _without_zeros(squares)
     rank = min(max(squares.shape[1] // 16, 4), squares.shape[1] - 1)
     ordered.partition(rank, axis=1)
     return ordered[:, : rank + 1].min(axis=1, keepdims=True), ordered[:, rank, None], rank

@@ -35,11 +35,22 @@ def inverse_root(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclass(frozen=True)
-class _Nystrom:
+class Nystrom:
     bound: Bound
     landmarks: Points
     root: np.ndarray
     signs: np.ndarray
+    variance: float
+    """The mean of k(z, z) for the centred kernel."""
+
+    @classmethod
+    def fit(cls, bound: Bound, data: Blind) -> Nystrom:
+        landmarks = bound.prepare(data.rows(MOST_LANDMARKS // (1 if bound.cost < 1000 else 4)))
+        gram = bound.block(landmarks, landmarks)
+        require_finite(bound, gram)
+        return cls(
+            bound, landmarks, *inverse_root(gram), float(gram.trace() / len(gram) - gram.mean())
+        )
 
     def at_landmarks(self, rows: Array) -> np.ndarray:
         pieces = (rows[start : start + 512] for start in range(0, rows.shape[0], 512))
@@ -69,11 +80,8 @@ class _Nystrom:
 def near_linear_family(
     bound: Bound, data: Blind, bins: Bins, unbiased: bool, runner: Runner
 ) -> MmdViews:
-    count = MOST_LANDMARKS if bound.cost < 1000 else MOST_LANDMARKS // 4
-    landmarks = bound.prepare(data.rows(count))
-    gram = bound.block(landmarks, landmarks)
-    require_finite(bound, gram)
-    nystrom = _Nystrom(bound, landmarks, *inverse_root(gram))
+    nystrom = Nystrom.fit(bound, data)
+    count = len(nystrom.root)
     sums = sum(over_blocks(partial(nystrom.sums, bins.count), data.pooled, bins, runner))
     require_finite(bound, sums)
     features = sums @ nystrom.root
@@ -81,13 +89,13 @@ def near_linear_family(
     between = parts.between[0] - parts.between[1]
     if data.pooled.kind == "vectors" and _misses_much(nystrom, data.rows(4 * count)[count:]):
         between += _leaf_sums(nystrom, data, bins, runner.local())
-    own = bins.sizes * (gram.diagonal().mean() - gram.mean())
+    own = bins.sizes * nystrom.variance
     witness = partial(nystrom.witness, features)
     sums = PairSums(between[None], own[None])
     return MmdViews(kernel_views(bound), sums, witness, unbiased, bound.dtype)
 
 
-def _misses_much(nystrom: _Nystrom, rows: Array) -> bool:
+def _misses_much(nystrom: Nystrom, rows: Array) -> bool:
     if rows.shape[0] < 2:
         return False
     gram, missed = nystrom.split(rows)
@@ -96,7 +104,7 @@ def _misses_much(nystrom: _Nystrom, rows: Array) -> bool:
     return bool(np.sum(missed[apart] ** 2) >= _NEGLIGIBLE * np.sum(centred[apart] ** 2))
 
 
-def _leaf_sums(nystrom: _Nystrom, data: Blind, bins: Bins, runner: Runner) -> np.ndarray:
+def _leaf_sums(nystrom: Nystrom, data: Blind, bins: Bins, runner: Runner) -> np.ndarray:
     points = Landmarks(data, False).many_coordinates(data, MOST_ROWS, runner)
     rows, members = data.rows(len(points)), bins.of_row[data.order[: len(points)]]
     depth = max(int(np.log2(len(points) / _LEAF_ROWS)), 0)

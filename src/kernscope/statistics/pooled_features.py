@@ -10,7 +10,7 @@ from kernscope.inputs.blind import Blind
 from kernscope.kernels.euclidean import Located
 from kernscope.statistics.axes import Axes, products
 from kernscope.statistics.columns import NormalScores, fit_columns
-from kernscope.statistics.landmarks import Landmarks, fit_rows
+from kernscope.statistics.landmarks import Landmarks, fit_rows, neighbour_similarities
 
 MOST_COMPONENTS = 64
 _PAIRED_COMPONENTS = 16
@@ -26,7 +26,7 @@ class Geometric:
         self.axes: dict[str, Axes] = {}
 
     def of(self, located: Located, squares: np.ndarray) -> dict[str, np.ndarray]:
-        fixed, local = self.landmarks.similarities(squares)
+        fixed, local = self.landmarks.similarities(squares), neighbour_similarities(squares)
         linear = self.landmarks.linear(located, squares)
         components = self.landmarks.axes.project(linear, _PAIRED_COMPONENTS)
         return {"kernel": fixed, "neighbour": local, "covariance": products(components)}

@@ -71,6 +71,10 @@ class Draws:
     tolerance: np.ndarray
     """For each view, the rounding within which two values are a tie."""
 
+    @property
+    def varies(self) -> bool:
+        return bool(np.any(np.ptp(self.values, axis=1) > self.tolerance))
+
     @classmethod
     def stack(cls, pieces: Iterable[Draws]) -> Draws:
         values, tolerances = zip(*((p.values, p.tolerance) for p in pieces), strict=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernscope._runtime.arrays import to_dense
+from kernscope.engine.grid import centring_offsets
 from kernscope.engine.runner import Runner, Task
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.base import Bound
@@ -60,7 +61,7 @@ def _of_block(
     rounding = 64 * np.finfo(bound.dtype).eps * abs(gram).max()
     count = len(gram)
     np.fill_diagonal(gram, 0)
-    means = (gram.sum(axis=1) - gram.sum() / (2 * count - 2)) / (count - 2)
+    means = centring_offsets(gram.sum(axis=1), count, unbiased=True)
     gram -= means[:, None] + means
     np.fill_diagonal(gram, 0)
     gram *= (abs(gram).max() > rounding) / np.sqrt(count * (count - 3))

@@ -1,0 +1,185 @@
+"""The test behind `independence`: two sides, their pairings, views, one p-value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from kernscope._runtime.threads import single_threaded_blas
+from kernscope.api.choices import (
+    LIMIT_FAILS,
+    ONE_KERNEL,
+    check_analytic_null,
+    is_cross_validated,
+    require_definite,
+    with_candidates,
+)
+from kernscope.api.dependence import Dependence
+from kernscope.api.options import Options, float32_pays
+from kernscope.inputs.blind import Blind
+from kernscope.inputs.samples import pool_sides
+from kernscope.kernels.base import Bound, Kernel, Use
+from kernscope.kernels.combined import common_kind
+from kernscope.kernels.custom import Precomputed
+from kernscope.kernels.embeddings import vector_data
+from kernscope.kernels.radial import Gaussian
+from kernscope.nulls.pairing import pairings
+from kernscope.nulls.pvalues import Verdict, judge
+from kernscope.results.dependence import Links
+from kernscope.results.independence import IndependenceResult
+from kernscope.results.result import view_table
+from kernscope.statistics.crossings import SHARES, default_crossings, fit_sides
+from kernscope.statistics.hsic import hsic_view, near_linear_hsic
+from kernscope.statistics.pairings import BinPairings, Hsic, Pairings
+from kernscope.statistics.relabellings import Draws
+from kernscope.statistics.spectrum import GramSpectrum
+
+_CELLS_FROM_ROWS = 1024
+_ONLY_BIASED = (
+    "The unbiased HSIC is the same for every pairing, as it is when one row alone differs from "
+    "the rest. The test and its statistic use the biased HSIC."
+)
+
+
+def associate(
+    x: Any,
+    y: Any,
+    names: list[str],
+    kernels: list[list[Kernel | None]],
+    options: Options,
+    dependence: Dependence,
+    unbiased: bool,
+    missing: str | None,
+) -> IndependenceResult:
+    """A side with no kernel of its own gets a Gaussian on its default encoding."""
+    adaptive, notes = not kernels, []
+    named = [[pair[side] for pair in kernels if pair[side] is not None] for side in (0, 1)]
+    if options.null != "permutation":
+        several = len(kernels) > 1 or any(map(is_cross_validated, named[0] + named[1]))
+        check_analytic_null(options.null, several, dependence)
+        adaptive, notes = False, [ONE_KERNEL.format(null=options.null)] * adaptive
+    x_kind, y_kind = (common_kind(side) if side else None for side in named)
+    with single_threaded_blas():
+        pooled = pool_sides(
+            x,
+            y,
+            kinds=(x_kind, y_kind),
+            adaptive=(not named[0], not named[1]),
+            missing=missing,
+            least_rows=4,
+        )
+        # Each side has its own random order, so nothing fitted can see which rows are paired.
+        given = [Blind(side, options.rng(10 + index)) for index, side in enumerate(pooled)]
+        sides = [data if own else vector_data(data) for data, own in zip(given, named, strict=True)]
+        use = Use(single=float32_pays(pooled[0].size), centred=True)
+        bounds = [pair for item in kernels or [[None, None]] for pair in _bind(item, sides, use)]
+        if options.null != "permutation":
+            for bound in bounds[0]:
+                require_definite(options.null, bound.kernel)
+        for name, side in zip(names, sides, strict=True):
+            notes += [f"{name}: {note}" for note in side.pooled.notes]
+        labels = dependence.labels(pooled[0])
+        test = _Association(sides, names, bounds, adaptive, *labels, options, unbiased, notes)
+        return dependence.run(given, test.run)
+
+
+def _bind(pair: Sequence[Kernel | None], sides: Sequence[Blind], use: Use) -> list[Sequence[Bound]]:
+    """The pair, bound; with "cv", every other rung of one side against those of the other."""
+    candidates = (
+        [each.bind(data, use) for each in with_candidates([kernel or Gaussian()], data)[:6:2]]
+        for kernel, data in zip(pair, sides, strict=True)
+    )
+    return list(product(*candidates))
+
+
+@dataclass(frozen=True)
+class _Association:
+    sides: list[Blind]
+    names: list[str]
+    bounds: list[Sequence[Bound]]
+    adaptive: bool
+    groups: np.ndarray | None
+    strata: np.ndarray | None
+    options: Options
+    unbiased: bool
+    notes: list[str]
+
+    def run(self, series: bool) -> IndependenceResult:
+        options, rows = self.options, self.sides[0].pooled.size
+        moved, design, notes = pairings(
+            self.sides, self.groups, self.strata, series, options.n_resamples, options.rng(1)
+        )
+        notes = [*self.notes, *notes]
+        precomputed = any(isinstance(b.kernel, Precomputed) for pair in self.bounds for b in pair)
+        work = sum(moved.work(x.cost + y.cost) for x, y in self.bounds)
+        exact = precomputed or options.is_exact(work)
+        estimates = [self._hsic(pair, moved, exact, self.unbiased) for pair in self.bounds]
+        if self.unbiased and not self.adaptive and not any(e.draws.varies for e in estimates):
+            biased = [self._hsic(pair, moved, exact, False) for pair in self.bounds]
+            if any(estimate.draws.varies for estimate in biased):
+                estimates, notes = biased, [*notes, _ONLY_BIASED]
+        views = [hsic_view(pair, SHARES["Gaussian"]) for pair in self.bounds]
+        draws = [estimate.draws for estimate in estimates]
+        has_columns = not precomputed and all(s.pooled.kind != "objects" for s in self.sides)
+        folds = np.arange(rows) * 5 // rows if series else self.groups
+        links = Links(self.sides, self.names, moved, folds, options.runner.local(), has_columns)
+        if self.adaptive:
+            self._add_default_views(links, moved)
+            views += [view for crossing, _ in links.crossed for view in crossing.views]
+            draws += [sums.draws for _, sums in links.crossed]
+        null, verdict = options.null, None
+        if null != "permutation" and not series:
+            verdict = self._analytic_verdict(estimates[0], moved, exact)
+            notes += [LIMIT_FAILS.format(null=null)] * (verdict is None)
+        if verdict is None:
+            weights = [view.weight for view in views]
+            null, verdict = (
+                "permutation",
+                judge(Draws.stack(draws), weights, options.alpha, moved.enumerated),
+            )
+        table = view_table(views, verdict)
+        best = estimates[int(np.argmax(verdict.view_evidence[: len(estimates)]))]
+        return IndependenceResult(
+            **options.fields(verdict, notes),
+            method="exact" if exact else "approximate",
+            null=null,
+            design=design,
+            kernel=next(view.kernel for view in table if view.kernel is not None),
+            views=table,
+            names=tuple(self.names),
+            sizes=(rows,),
+            _links=links,
+            _normalised=None if self.adaptive else best.normalised,
+        )
+
+    def _hsic(self, bounds: Sequence[Bound], moved: Pairings, exact: bool, unbiased: bool) -> Hsic:
+        runner = self.options.runner
+        if exact:
+            return moved.hsic(bounds, [side.pooled for side in self.sides], unbiased, runner)
+        return near_linear_hsic(bounds, self.sides, moved, unbiased, runner)
+
+    def _add_default_views(self, links: Links, moved: Pairings) -> None:
+        runner, pooled = self.options.runner, [side.pooled for side in self.sides]
+        cells = isinstance(moved, BinPairings) and pooled[0].size >= _CELLS_FROM_ROWS
+        links.sides = fit_sides(self.sides, cells, runner.local())
+        crossings = default_crossings(*links.sides)
+        sums = moved.cross(links.sides, pooled, crossings, runner)
+        links.crossed = list(zip(crossings, sums, strict=True))
+
+    def _analytic_verdict(self, shown: Hsic, moved: Pairings, exact: bool) -> Verdict | None:
+        from kernscope.nulls.analytic import analytic_verdict, limit_applies
+
+        options, rows = self.options, self.sides[0].pooled.size
+        x, y = (
+            GramSpectrum.estimate(bound, data, options.null, options.runner.local())
+            for bound, data in zip(self.bounds[0], self.sides, strict=True)
+        )
+        if not limit_applies(x, y, rows):
+            return None
+        unbiased = shown if self.unbiased else self._hsic(self.bounds[0], moved, exact, True)
+        values = (float(estimate.draws.values[0, 0]) for estimate in (unbiased, shown))
+        return analytic_verdict(options.null, x, y, rows, *values, options.alpha)

@@ -1,0 +1,68 @@
+"""Are paired rows independent?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from kernscope.api.association import associate
+from kernscope.api.dependence import Dependence
+from kernscope.api.options import KernelLike, Options, Seed, as_kernel, kernel_pair, sample_names
+from kernscope.errors import InputError
+from kernscope.results.independence import IndependenceResult
+
+KernelOrPair = KernelLike | tuple[KernelLike | None, KernelLike | None]
+
+
+def independence(
+    x: Any,
+    y: Any,
+    *,
+    kernel: KernelOrPair | list[KernelOrPair] | None = None,
+    null: str = "permutation",
+    method: str = "auto",
+    n_resamples: int = 1999,
+    alpha: float = 0.05,
+    unbiased: bool = True,
+    groups: Any = None,
+    strata: Any = None,
+    paired: bool = False,
+    series: bool | None = None,
+    missing: str | None = None,
+    names: Sequence[str] = ("x", "y"),
+    rng: Seed = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    device: Any = None,
+    client: Any = None,
+) -> IndependenceResult:
+    """Test whether row i of x is independent of row i of y, by HSIC.
+
+    kernel: None adapts over views and scales. One kernel serves both sides, a tuple gives one
+        for each side, and a list of either gives one test that adapts over the list.
+    groups: each row's subject. Whole subjects of y are then moved against those of x.
+    strata: each row's stratum, to test for dependence within strata.
+    paired: changes nothing, since these rows are always paired.
+
+    The other options are those of `two_sample`.
+    """
+    options = Options.checked(
+        null=null,
+        method=method,
+        n_resamples=n_resamples,
+        alpha=alpha,
+        rng=rng,
+        workers=workers,
+        progress=progress,
+        device=device,
+        client=client,
+    )
+    if isinstance(kernel, list) and not kernel:
+        raise InputError("The list of kernels is empty. kernel=None is the adaptive default.")
+    pairs = [
+        [None if side is None else as_kernel(side) for side in kernel_pair(item)]
+        for item in (kernel if isinstance(kernel, list) else [kernel])
+    ]
+    kernels = [] if pairs == [[None, None]] else pairs
+    dependence = Dependence(groups, strata, False, series)
+    return associate(x, y, sample_names(names, 2), kernels, options, dependence, unbiased, missing)

@@ -1,0 +1,201 @@
+"""Passes over paired rows laid out in a grid of bins x slots.
+
+A permutation pairs each bin of x with a bin of y, slot by slot. Each pass leaves what every
+such pairing of bins adds to a statistic, so that a permutation is only a few look-ups.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy import sparse
+
+from kernscope._runtime.arrays import Array, cast, like, namespace, to_host
+from kernscope.engine.features import block_rows
+from kernscope.engine.pairs import panel_rows, prepared_panels, require_finite
+from kernscope.engine.runner import Runner, Task
+from kernscope.inputs.pooled import Pooled
+from kernscope.kernels.base import Bound, Points
+
+EMPTY = -1
+"""In the last slot of a bin that is one row short."""
+
+Features = Callable[[Array], dict[str, Array]]
+
+
+@dataclass(frozen=True)
+class BlockProducts:
+    table: np.ndarray
+    """[a, b, c, d]: the inner product of x's centred block (a, b) with y's (c, d)."""
+    squares: np.ndarray
+    """For each side, the centred matrix's sum of squares."""
+    levels: np.ndarray
+    """For each side, the size of the kernel's values before centring."""
+
+
+@dataclass(frozen=True)
+class _Panel:
+    points: Points
+    filled: np.ndarray
+    offsets: np.ndarray | None = None
+    """A centred entry is the kernel less its row's offset and its column's."""
+
+
+def centring_offsets(row_sums: np.ndarray, rows: int, unbiased: bool) -> np.ndarray:
+    """From a Gram matrix's row sums, which leave out the diagonal if `unbiased`."""
+    if unbiased:
+        return (row_sums - row_sums.sum() / (2 * rows - 2)) / (rows - 2)
+    return (row_sums - row_sums.sum() / (2 * rows)) / rows
+
+
+def block_products(
+    bounds: Sequence[Bound],
+    sides: Sequence[Pooled],
+    grid: np.ndarray,
+    unbiased: bool,
+    runner: Runner,
+) -> BlockProducts:
+    count, slots = grid.shape
+    step = min(panel_rows(bound, grid.size, runner) for bound in bounds) * 3 // 4
+    step = max(step // count, 1)
+    layouts = [grid[:, start : start + step].ravel() for start in range(0, slots, step)]
+    pairs = list(combinations_with_replacement(range(len(layouts)), 2))
+    (x, x_level), (y, y_level) = (
+        _centred_panels(bound, pooled, layouts, pairs, unbiased, runner)
+        for bound, pooled in zip(bounds, sides, strict=True)
+    )
+    tasks = [
+        Task(_tile_products, bounds, x[i], x[j], y[i], y[j], count, i == j, unbiased)
+        for i, j in pairs
+    ]
+    table, squares = np.zeros((count**2, count**2)), np.zeros(2)
+    for (i, j), (products, norms) in zip(pairs, runner.run(tasks, "HSIC"), strict=True):
+        # The mirrored tile adds the same to every permutation.
+        table += products if i == j else 2 * products
+        squares += norms if i == j else 2 * norms
+    for bound, total in zip(bounds, squares, strict=True):
+        require_finite(bound, total)
+    return BlockProducts(table.reshape((count,) * 4), squares, np.array([x_level, y_level]))
+
+
+def _centred_panels(
+    bound: Bound,
+    pooled: Pooled,
+    layouts: list[np.ndarray],
+    pairs: list[tuple[int, int]],
+    unbiased: bool,
+    runner: Runner,
+) -> tuple[list[Task], float]:
+    points = prepared_panels(bound, pooled, [np.maximum(rows, 0) for rows in layouts], runner)
+    filled = [rows != EMPTY for rows in layouts]
+    panels = [Task(_Panel, *parts) for parts in zip(points, filled, strict=True)]
+    tasks = [Task(_tile_margins, bound, panels[i], panels[j], i == j, unbiased) for i, j in pairs]
+    edges = np.cumsum([0, *map(len, layouts)])
+    sums = np.zeros(edges[-1])
+    for (i, j), (rows, columns) in zip(pairs, runner.run(tasks, "centring"), strict=True):
+        sums[edges[i] : edges[i + 1]] += rows
+        sums[edges[j] : edges[j + 1]] += columns * (i != j)
+    require_finite(bound, sums)
+    offsets = np.split(centring_offsets(sums, pooled.size, unbiased), edges[1:-1])
+    panels = [Task(_Panel, *parts) for parts in zip(points, filled, offsets, strict=True)]
+    return panels, float(abs(sums).mean() / pooled.size)
+
+
+def _tile(bound: Bound, a: _Panel, b: _Panel, without_diagonal: bool) -> Array:
+    tile = bound.block(a.points, b.points)
+    if a.offsets is not None and b.offsets is not None:
+        tile -= like(a.offsets.astype(bound.dtype)[:, None], tile)
+        tile -= like(b.offsets.astype(bound.dtype), tile)
+    tile[np.flatnonzero(~a.filled)] = 0
+    tile[:, np.flatnonzero(~b.filled)] = 0
+    if without_diagonal:
+        tile[np.diag_indices(len(tile))] = 0
+    return tile
+
+
+def _tile_margins(
+    bound: Bound, a: _Panel, b: _Panel, same: bool, unbiased: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    tile = cast(_tile(bound, a, b, same and unbiased), np.float64)
+    rows, columns = (like(np.ones(size), tile) for size in tile.shape)
+    return to_host(tile @ columns), to_host(rows @ tile)
+
+
+def _tile_products(
+    bounds: Sequence[Bound],
+    xa: _Panel,
+    xb: _Panel,
+    ya: _Panel,
+    yb: _Panel,
+    count: int,
+    same: bool,
+    unbiased: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    dtype = np.float32 if all(bound.dtype == np.float32 for bound in bounds) else np.float64
+    blocks = []
+    for bound, a, b in ((bounds[0], xa, xb), (bounds[1], ya, yb)):
+        tile = cast(_tile(bound, a, b, same and unbiased), dtype)
+        by_bin = tile.reshape(count, len(tile) // count, count, -1).swapaxes(1, 2)
+        blocks.append(by_bin.reshape(count**2, -1))
+    squares = [float(namespace(block).vdot(block.ravel(), block.ravel())) for block in blocks]
+    return to_host(blocks[0] @ blocks[1].T), np.array(squares)
+
+
+def cross_sums(
+    features: Sequence[Features],
+    sides: Sequence[Pooled],
+    grid: np.ndarray,
+    crossed: Sequence[tuple[str, str]],
+    runner: Runner,
+) -> list[np.ndarray]:
+    """For each pair of features' names, [a, c, i, j]: the sum over slots of x's feature i in
+    bin a times y's feature j in bin c.
+    """
+    count, slots = grid.shape
+    step = max(2 * min(map(block_rows, sides)) // count, 16)
+    totals: list[np.ndarray] = []
+    for first in range(0, slots, 32 * step):
+        tasks = []
+        for start in range(first, min(first + 32 * step, slots), step):
+            layout = grid[:, start : start + step]
+            rows = [runner.rows(pooled, np.maximum(layout.ravel(), 0)) for pooled in sides]
+            tasks.append(Task(_block_cross, features, crossed, layout != EMPTY, *rows))
+        for tables in runner.run(tasks, "cross-covariances"):
+            totals = (
+                [np.add(a, b, out=a) for a, b in zip(totals, tables, strict=True)]
+                if totals
+                else tables
+            )
+    return totals
+
+
+def _block_cross(
+    features: Sequence[Features],
+    crossed: Sequence[tuple[str, str]],
+    filled: np.ndarray,
+    *rows: Array,
+) -> list[np.ndarray]:
+    count = len(filled)
+    x, y = (
+        {name: _by_slot(values, filled) for name, values in function(side).items()}
+        for function, side in zip(features, rows, strict=True)
+    )
+    products = (x[first].T @ y[second] for first, second in crossed)
+    return [
+        p.reshape(count, p.shape[0] // count, count, -1).swapaxes(1, 2).copy() for p in products
+    ]
+
+
+def _by_slot(values: Array, filled: np.ndarray) -> Array:
+    """(slots, bins x features), from rows that run bin by bin."""
+    (count, slots), width = filled.shape, values.shape[1]
+    if sparse.issparse(values):
+        entries = values.tocoo()
+        bin_, slot = np.divmod(entries.row, slots)
+        places = (slot, bin_ * width + entries.col)
+        return sparse.csr_array((entries.data * filled[bin_, slot], places), (slots, count * width))
+    values = values.reshape(count, slots, width) * filled[:, :, None]
+    return values.swapaxes(0, 1).reshape(slots, count * width)

@@ -1,0 +1,66 @@
+"""The result of an independence test, and its explanation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from kernscope.results.dependence import ColumnLink, Links
+from kernscope.results.result import Result
+from kernscope.results.table import SHOWN_ROWS, Table
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class IndependenceResult(Result):
+    _links: Links
+    _normalised: float | None
+    """For one pair of kernels, HSIC over the geometric mean of each side's with itself."""
+
+    test: ClassVar[str] = "independence"
+    estimate_name: ClassVar[str] = "HSIC"
+    verdicts: ClassVar = ("No dependence found between {names}", "{names} are dependent")
+
+    @cached_property
+    def strength(self) -> float:
+        """From 0 to 1, on the scale of a correlation.
+
+        For one pair of kernels it is the root of the normalised HSIC, which for `Energy` is the
+        distance correlation. Otherwise it is the correlation of `projections()`.
+        """
+        if self._normalised is not None:
+            return float(np.sqrt(np.clip(self._normalised, 0, 1)))
+        u, v = self.projections()
+        scale = np.sqrt((u @ u) * (v @ v))
+        return float(np.clip(u @ v / scale, 0, 1)) if scale else 0.0
+
+    @property
+    def has_columns(self) -> bool:
+        return self._links.has_columns
+
+    def columns(self) -> Table[ColumnLink]:
+        """The columns of both sides that carry the dependence, the most significant first."""
+        return self._links.columns()
+
+    def projections(self) -> tuple[np.ndarray, np.ndarray]:
+        """The most correlated functions of x and of y that were found, on a bounded number of
+        rows. Each row's values come from functions that were fitted to other rows.
+        """
+        return self._links.projections()
+
+    def _findings(self) -> list[str]:
+        lines = []
+        if self.has_columns and len(self.columns()) > 2:
+            carriers = [row for row in self.columns() if row.pvalue <= self.alpha]
+            lines = [f"  {row.describe()} (p = {row.pvalue:.2g})" for row in carriers[:4]]
+            count = f"{len(carriers):,} of {len(self.columns()):,} columns"
+            lines.insert(0, f"Carried by {count}:" if carriers else "No single column carries it.")
+        elif self.has_columns and self.columns()[0].pvalue <= self.alpha:
+            lines = [f"Shape: {self.columns()[0].shape}."]
+        return [*lines, f"Strength: {self.strength:.2f}, where 0 is none and 1 is complete."]
+
+    def _explanation(self) -> dict[str, Any]:
+        columns = self.columns()[:SHOWN_ROWS].to_dicts() if self.reject and self.has_columns else []
+        return {"strength": self.strength, "columns": columns}

@@ -1,0 +1,103 @@
+"""Features of one side of an independence test, fitted without sight of the other side."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse, special
+
+from kernscope._runtime.arrays import Array, to_dense
+from kernscope.engine.forest import Tree
+from kernscope.engine.runner import Runner
+from kernscope.inputs.blind import Blind
+from kernscope.statistics.axes import Axes
+from kernscope.statistics.columns import FrequentColumns, NormalScores
+from kernscope.statistics.landmarks import Landmarks, fit_rows
+
+MOST_COMPONENTS = 32
+LEADING = 4
+_MOST_SPARSE_COLUMNS = 256
+_MOST_CELL_DEPTH = 9
+_MOST_DEVIATIONS = 4.0
+"""Two rare values that meet by chance would otherwise outweigh every other column."""
+
+
+def column_count(data: Blind) -> int:
+    return min(data.pooled.width, _MOST_SPARSE_COLUMNS) if _is_sparse(data) else data.pooled.width
+
+
+def _is_sparse(data: Blind) -> bool:
+    return sparse.issparse(data.rows(1))
+
+
+class Side:
+    """Each feature has about zero mean and unit variance.
+
+    columns: `degrees` functions of each column's rank, from monotone to wavy, degree by degree.
+    components: the leading kernel principal components; `leading` is the first few.
+    cells: if asked for, which cell of a fine partition the row lies in.
+    """
+
+    def __init__(self, data: Blind, degrees: int, cells: bool, runner: Runner) -> None:
+        rows, is_sparse = fit_rows(data), _is_sparse(data)
+        self.scores = (
+            FrequentColumns(data, _MOST_SPARSE_COLUMNS) if is_sparse else NormalScores(data)
+        )
+        self.degrees = 1 if is_sparse else degrees
+        self.columns = np.unique(self.scores.columns)
+        self.landmarks = Landmarks(data, False)
+        waves = self._waves(rows)
+        self._mean = waves.mean(axis=0, dtype=np.float64).astype(np.float32)
+        deviation = (waves - self._mean).std(axis=0)
+        self._scale = (deviation > 1e-5 * abs(self._mean)) / np.maximum(
+            deviation, np.float32(1e-30)
+        )
+        if self.degrees > 1:  # a column of k values has only k - 1 different functions
+            scores = np.sort(waves[:, : len(self.columns)], axis=0)
+            steps = np.count_nonzero(np.diff(scores, axis=0), axis=0)
+            self._scale *= (np.arange(self.degrees)[:, None] < steps).ravel()
+        fixed = self.landmarks.similarities(self.landmarks.fitted_rows()[1])
+        self.axes = Axes.fit(fixed, min(MOST_COMPONENTS, max(data.pooled.size // 4, 2)))
+        self.tree = None
+        if cells:
+            points = self.landmarks.many_coordinates(data, 2**14, runner)
+            depth = min(int(np.log2(len(points) / 8)), _MOST_CELL_DEPTH)
+            self.tree = Tree.grow(points, depth, data.rng(100))
+            shares = np.bincount(self.tree.leaves(points), minlength=2**depth) / len(points)
+            self._cell_scale = (np.maximum(shares, 1 / len(points)) ** -0.5).astype(np.float32)
+
+    def size(self, name: str) -> int:
+        return {
+            "columns": len(self._scale),
+            "components": max(len(self.axes), 1),
+            "leading": min(max(len(self.axes), 1), LEADING),
+            "cells": 0 if self.tree is None else len(self.tree.thresholds),
+        }[name]
+
+    def _waves(self, rows: Array) -> np.ndarray:
+        scores = to_dense(self.scores.scores(rows))
+        if isinstance(self.scores, FrequentColumns):
+            return (scores / self.landmarks.space.unit).astype(np.float32)
+        waves = [scores, scores * scores][: self.degrees]
+        if self.degrees > 2:
+            angles = special.ndtr(scores) * np.float32(np.pi)
+            waves += [np.cos(degree * angles) for degree in range(3, self.degrees + 1)]
+        return np.hstack(waves)
+
+    def __call__(self, rows: Array) -> dict[str, Array]:
+        columns = (self._waves(rows) - self._mean) * self._scale
+        seen = self.landmarks.see(rows)
+        components = self.axes.project(self.landmarks.similarities(seen[1]))
+        if not len(self.axes):
+            components = np.zeros((len(components), 1), np.float32)
+        for values in (columns, components):
+            np.clip(values, -_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=values)
+        features = {
+            "columns": columns,
+            "components": components,
+            "leading": components[:, :LEADING],
+        }
+        if self.tree is not None:
+            leaves = self.tree.leaves(self.landmarks.coordinates(*seen))
+            entries = (self._cell_scale[leaves], leaves, np.arange(len(leaves) + 1))
+            features["cells"] = sparse.csr_array(entries, (len(leaves), len(self._cell_scale)))
+        return features
