@@ -118,7 +118,8 @@ def test_columns_are_in_the_users_terms(tables):
     shares, edges, _ = by_name["grams"].patches[-1].get_data()
     grams = tables[1]["grams"].dropna()
     np.testing.assert_allclose(shares, np.histogram(grams, edges)[0] / len(grams), atol=0.02)
-    assert "2004" in words(by_name["born"])
+    first, _, last = (tick.get_text() for tick in by_name["born"].get_xticklabels())
+    assert "2001-01" < first < "2002-06" < "2004-03" < last < "2005-09"
 
 
 def test_a_wild_value_is_counted_at_the_edge():
@@ -161,6 +162,42 @@ def test_k_samples_show_pairs(tmp_path):
     assert "Pairs" in Page(result, tmp_path).texts
 
 
+def relate(x, y):
+    return ks.independence(x, y, n_resamples=199, rng=0)
+
+
+def test_one_column_a_side_is_drawn_as_it_is():
+    x = normal(100)
+    y = x**2 + normal(100, seed=1)
+    (dots,) = panels(relate(x, y))["The dependence"].axes[0].collections
+    assert sorted(map(tuple, dots.get_offsets())) == sorted(zip(x, y, strict=True))
+
+
+def test_the_pair_that_carries_a_dependence_is_drawn_in_the_users_terms(tmp_path):
+    town = np.random.default_rng(0).choice(["Ayr", "Rye", "Ely"], 150)
+    x = pd.DataFrame({"age": normal(150, seed=1), "town": town})
+    y = pd.DataFrame(
+        {"rent": 900 + 90 * (town == "Rye") + 9 * normal(150), "tax": normal(150, seed=2)}
+    )
+    result = relate(x, y)
+    axes = panels(result)["The dependence"].axes[0]
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("town (x)", "rent (y)")
+    across, rent = axes.collections[0].get_offsets().T
+    ticks = [tick.get_text() for tick in axes.get_xticklabels()]
+    assert {ticks[round(place)] for place in across[rent > 945]} == {"Rye"}
+    assert {"x and y are dependent", "Columns", "rent"} <= set(Page(result, tmp_path).texts)
+
+
+def test_without_a_telling_pair_the_projections_are_drawn():
+    result = relate(normal(80, 5), normal(80, 5, seed=1))
+    axes = panels(result)["The closest relation (not significant)"].axes[0]
+    np.testing.assert_allclose(axes.collections[0].get_offsets().T, result.projections())
+
+
+def dated(*days):
+    return pd.DataFrame({"until": np.array(days * 10, "datetime64[s]")})
+
+
 def gram_blocks():
     rows = normal(40, 3)
     gram = rows @ rows.T
@@ -182,6 +219,10 @@ def scattered(seed):
         pytest.param(
             lambda: compare(normal(200), normal(200) + 2, method="linear"), 1, id="linear"
         ),
+        pytest.param(
+            lambda: compare(dated("2020", "2021"), dated("2020", "9999-12-31")), 4, id="end of time"
+        ),
+        pytest.param(lambda: relate(np.ones(20), normal(20)), 3, id="independent of a constant"),
         pytest.param(gram_blocks, 1, id="precomputed"),
         pytest.param(lambda: compare(scattered(0), scattered(1)), 4, id="sparse and wide"),
     ],

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernscope._runtime.arrays import Array, to_dense, to_host
 from kernscope.inputs.blind import Blind
-from kernscope.inputs.pooled import Pooled
+from kernscope.inputs.pooled import Feature, Pooled
 from kernscope.kernels.embeddings import vector_data
 from kernscope.results.evidence import Evidence
 from kernscope.results.samples import KSampleResult, TwoSampleResult
@@ -57,11 +57,15 @@ class Excerpt:
         return list(original.take(self.rows[places])) if original.kind == "text" else []
 
 
+def excerpt_size(data: Blind) -> int:
+    return int(np.clip(_MOST_VALUES // row_values(data), 100, _MOST_ROWS))
+
+
 def excerpt(result: KSampleResult) -> Excerpt:
     def draw(evidence: Evidence) -> Excerpt:
         data = vector_data(evidence.data)
         pooled, rng = data.pooled, data.rng(5)
-        most = max(min(_MOST_ROWS, _MOST_VALUES // row_values(data)) // len(pooled.sizes), 100)
+        most = max(excerpt_size(data) // len(pooled.sizes), 50)
         chosen = [rng.choice(size, min(size, most), replace=False) for size in pooled.sizes]
         sample = np.repeat(np.arange(len(chosen)), [len(rows) for rows in chosen])
         rows = np.concatenate(chosen) + pooled.starts[sample]
@@ -86,7 +90,8 @@ def column_values(pooled: Pooled, vectors: Array, index: int) -> np.ndarray:
 
     def decoded(column: int) -> np.ndarray:
         feature = pooled.feature(column)
-        return feature.offset + feature.scale * to_dense(vectors[:, [column]])[:, 0].astype(float)
+        offset = 0.0 if _is_remote(feature) else feature.offset
+        return offset + feature.scale * to_dense(vectors[:, [column]])[:, 0].astype(float)
 
     values, name = decoded(index), pooled.feature(index).column
     # A number's flag for blanks is the feature after it.
@@ -97,11 +102,16 @@ def column_values(pooled: Pooled, vectors: Array, index: int) -> np.ndarray:
     return values
 
 
+def _is_remote(feature: Feature) -> bool:
+    """Whether adding the offset would round the differences away."""
+    return feature.kind == "number" and abs(feature.offset) > 1e15 * feature.scale
+
+
 def column_title(pooled: Pooled, index: int) -> str:
     feature = pooled.feature(index)
     name = f"column {feature.column}" if pooled.features is None else feature.column
     if feature.kind == "blank":
         return f"{name} is blank"
     if feature.level is None:
-        return name
+        return f"{name}, less about {feature.offset:.3g}" if _is_remote(feature) else name
     return f"{name} {'has' if feature.kind == 'term' else '='} {feature.level}"

@@ -6,13 +6,13 @@ import os
 from base64 import b64encode
 from html import escape
 from importlib import resources
-from typing import Any
 
 import numpy as np
 
 from kernscope import __version__
 from kernscope._runtime.saving import replacing
 from kernscope.results.excerpt import Excerpt, are_images, column_title, excerpt
+from kernscope.results.independence import IndependenceResult
 from kernscope.results.result import Result, listed
 from kernscope.results.samples import KSampleResult, TwoSampleResult
 from kernscope.results.table import SHOWN_ROWS, html_table, printable, shown
@@ -102,10 +102,10 @@ def _figures(result: Result) -> str:
     return f'<div class="panels">{"".join(images)}</div>'
 
 
-def _columns(result: Any) -> str:
-    # Only some kinds of result have columns.
-    if not getattr(result, "has_columns", False) or not (rows := result.columns()):
+def _columns(result: Result) -> str:
+    if not isinstance(result, KSampleResult | IndependenceResult) or not result.has_columns:
         return ""
+    rows = result.columns()
     count = sum(row.pvalue <= result.alpha for row in rows)
     hint = f"Significant: {count:,} of {len(rows):,}. {_ADJUSTED.format('columns')}"
     return _hint(hint) + _scrolling(rows.html(int(np.clip(count, 5, SHOWN_ROWS))))
@@ -181,8 +181,9 @@ def _repeat(result: Result) -> str:
         ("null", result.null + null),
         ("versions", f"kernscope {__version__}, NumPy {np.__version__}"),
     ]
+    has_command = isinstance(result, KSampleResult | IndependenceResult)
+    flag = f" (on the command line, <code>--seed {seed}</code>)" * has_command
     return (
         f"<p>Call <code>kernscope.{result.test}</code> with the same data and options, and "
-        f"<code>rng={seed}</code> (on the command line, <code>--seed {seed}</code>).</p>"
-        + _scrolling(html_table(settings))
+        f"<code>rng={seed}</code>{flag}.</p>" + _scrolling(html_table(settings))
     )

@@ -6,14 +6,23 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import PercentFormatter
 
 from kernscope.results.columns import ColumnChange
 from kernscope.results.excerpt import Excerpt, column_title, excerpt
-from kernscope.results.plots.style import SAMPLES, Panel, key, label, name_rows, span, within
+from kernscope.results.plots.style import (
+    MOST_BARS,
+    SAMPLES,
+    Panel,
+    date_ticks,
+    key,
+    label,
+    name_rows,
+    span,
+    within,
+)
 from kernscope.results.samples import KSampleResult
 
 
@@ -32,7 +41,7 @@ def column_panels(result: KSampleResult) -> list[Panel]:
         names.sort(key=rows[0].values.__getitem__)
         names = [names[i] for i in np.linspace(0, len(names) - 1, len(SAMPLES)).astype(int)]
     if are_words:
-        return [Panel(title, partial(_words, rows[:12], names))]
+        return [Panel(title, partial(_words, rows[:MOST_BARS], names))]
     return [Panel(title, partial(_columns, drawn, rows[:4], names))]
 
 
@@ -79,8 +88,6 @@ def _shares(axes: Axes, shares: list[float]) -> None:
 
 def _histograms(axes: Axes, samples: list[np.ndarray], are_dates: bool) -> None:
     samples = [values[np.isfinite(values)] for values in samples]
-    if are_dates:
-        samples = [dates.date2num(values.astype("datetime64[s]")) for values in samples]
     together = np.concatenate(samples)
     # Each sample sets its own limits, or a small and distant one would count as wild.
     limits = [span(values) if np.ptp(values) else values for values in samples if len(values)]
@@ -99,8 +106,6 @@ def _histograms(axes: Axes, samples: list[np.ndarray], are_dates: bool) -> None:
         axes.stairs(shares, edges, fill=True, color=colour, alpha=0.22)
         axes.stairs(shares, edges, color=colour, lw=1.2)
     if are_dates:
-        locator = dates.AutoDateLocator(minticks=2, maxticks=5)
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        date_ticks(axes.xaxis, edges)
     else:
         axes.locator_params(axis="x", nbins=4)

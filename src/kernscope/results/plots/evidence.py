@@ -13,6 +13,7 @@ from kernscope.results.plots.style import (
     ACCENT,
     FAINT,
     INK,
+    MOST_BARS,
     MUTED,
     Panel,
     label,
@@ -23,8 +24,6 @@ from kernscope.results.result import Result, ViewRow
 from kernscope.results.samples import KSampleResult
 from kernscope.results.table import shown
 from kernscope.statistics.shares import AT_MEDIAN
-
-_MOST_BARS = 12
 
 
 def evidence_panels(result: Result) -> list[Panel]:
@@ -41,7 +40,7 @@ def evidence_panels(result: Result) -> list[Panel]:
 def pair_panels(result: KSampleResult) -> list[Panel]:
     if not result.has_pairs:
         return []
-    rows, total = result.pairs()[:_MOST_BARS], len(result.pairs())
+    rows, total = result.pairs()[:MOST_BARS], len(result.pairs())
     names = [f"{label(row.first, 16)} / {label(row.second, 16)}" for row in rows]
     title = "Pairs of samples" + f": the first {len(rows)} of {total}" * (total > len(rows))
     return [Panel(title, lambda area: score_bars(area.subplots(), names, rows, result.alpha))]
@@ -94,7 +93,7 @@ def _views(result: Result, area: FigureBase) -> None:
     rest = [row for row in result.views if row not in rungs]
     # Where kinds of view are many, each is shown at its best scale.
     best = list({row.name: row for row in reversed(rest)}.values())
-    rest = [row for row in rest if row in best or len(rest) <= 8][:_MOST_BARS]
+    rest = [row for row in rest if row in best or len(rest) <= 8][:MOST_BARS]
     rest.sort(key=lambda row: -row.score)
     # The two plots keep their own margins, since only the bars have long labels.
     parts = [area, area]
@@ -104,7 +103,9 @@ def _views(result: Result, area: FigureBase) -> None:
     if rungs:
         _ladder(parts[0].subplots(), rungs, result.alpha)
     if rest:
-        names = [label(", ".join(filter(None, [row.name, row.scale])), 34) for row in rest]
+        joint = ", " if rungs else "\n"
+        words = (filter(None, [row.name, row.scale]) for row in rest)
+        names = [joint.join(label(word, 26 if rungs else 40) for word in each) for each in words]
         score_bars(parts[1].subplots(), names, rest, result.alpha)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
@@ -11,7 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from kernscope.results.excerpt import are_images, excerpt
+from kernscope.results.independence import IndependenceResult
 from kernscope.results.plots.columns import column_panels
+from kernscope.results.plots.dependence import dependence_panels
 from kernscope.results.plots.evidence import evidence_panels, pair_panels
 from kernscope.results.plots.rows import row_panels, witness_panels
 from kernscope.results.plots.style import Panel, label, styled
@@ -37,7 +40,9 @@ def figure(result: Result) -> Figure:
     # A notebook's first figure turns interactive mode on, which leaving `styled` would undo.
     whole = pyplot.figure(FigureClass=_ShownOnce, **_canvas(across, down + 0.13))
     with styled():
-        headline = label(result.headline(), 52 * across, lines=3)
+        # Long names must not push the verdict out of sight.
+        names = tuple(name[:30] + "…" * (len(name) > 30) for name in result.names)
+        headline = label(replace(result, names=names).headline(), 52 * across, lines=3)
         whole.suptitle(headline, x=0.015 / across, ha="left", size=12, linespacing=1.8)
         grid = whole.add_gridspec(down, across, wspace=0.04, hspace=0.04)
         for place, panel in enumerate(panels):
@@ -63,7 +68,9 @@ def _canvas(across: float, down: float) -> dict[str, Any]:
 
 def _panels(result: Result) -> list[Panel]:
     panels = evidence_panels(result)
-    if isinstance(result, KSampleResult):
+    if isinstance(result, IndependenceResult):
+        panels += dependence_panels(result)
+    elif isinstance(result, KSampleResult):
         panels += pair_panels(result)
         if result.has_columns and isinstance(result, TwoSampleResult):
             columns = [] if are_images(excerpt(result)) else column_panels(result)

@@ -11,7 +11,7 @@ from matplotlib.figure import FigureBase
 from kernscope._runtime.arrays import to_dense
 from kernscope.results.excerpt import CHANNELS, Excerpt, are_images, column_title, excerpt
 from kernscope.results.neighbour_map import neighbour_map
-from kernscope.results.plots.style import SAMPLES, Panel, label, span, within
+from kernscope.results.plots.style import SAMPLES, Panel, dot_size, label, span, within
 from kernscope.results.samples import TwoSampleResult
 
 _MAPPED_ROWS = 1000
@@ -57,7 +57,7 @@ def _witness(drawn: Excerpt, area: FigureBase) -> None:
         count = f"{len(places):,}" + f" of {pooled.size:,}" * (len(places) < pooled.size)
         axes.set_xlabel(f"{count} rows, with similar ones placed together (t-SNE)")
     reach = np.quantile(abs(witness), 0.99, method="lower") or abs(drawn.witness).max()
-    size = np.clip(9000 / len(places), 7, 36)
+    size = dot_size(len(places))
     dots = axes.scatter(across, up, size, witness / reach, cmap=_COLOURS, vmin=-1, vmax=1, lw=0)
     bar = area.colorbar(dots, ax=axes, shrink=0.85, aspect=28, pad=0.02)
     bar.set_ticks([-0.55, 0.55], labels=[f"more {label(name, 16)}" for name in pooled.names])

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from matplotlib import font_manager, rc_context, rcParams
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 
@@ -19,6 +20,7 @@ from kernscope.results.table import printable
 
 INK, MUTED, FAINT, ACCENT = "#1f2933", "#616e7c", "#c3cbd4", "#5b3f9e"
 SAMPLES = ("#1f6fb2", "#d9531e", "#1b9e77", "#cc79a7", "#e6ab02", "#52606d")
+MOST_BARS = 12
 
 _BROAD_FONTS = (
     *("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Hiragino Sans GB", "Arial Unicode MS"),
@@ -107,6 +109,21 @@ def name_rows(axes: Axes, names: Sequence[str], least: int = 7) -> None:
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.4 + spare, -0.6 - spare)
     axes.tick_params(axis="y", length=0)
+
+
+def dot_size(count: int) -> float:
+    return float(np.clip(9000 / count, 7, 36))
+
+
+def date_ticks(axis: Axis, seconds: np.ndarray) -> None:
+    """NumPy spells the ticks, since matplotlib fails near the usual stand-in, 9999-12-31."""
+    ticks = np.linspace(*span(seconds), 7)[1::2].round()
+    gap = ticks[1] - ticks[0]
+    spelled = np.datetime_as_string(ticks.astype("datetime64[s]")).tolist()
+    if gap >= 86400:
+        axis.set_ticks(ticks, [text[: -12 if gap > 9e6 else -9] for text in spelled])
+    else:
+        axis.set_ticks(ticks[::2], [text.replace("T", "\n") for text in spelled[::2]])
 
 
 def within(axes: Axes, values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:

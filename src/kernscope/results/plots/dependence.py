@@ -1,0 +1,106 @@
+"""Panels for an independence test: the dependence itself, and the columns that carry it."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import FigureBase
+
+from kernscope._runtime.arrays import to_dense, to_host
+from kernscope.inputs.blind import Blind
+from kernscope.results.dependence import ColumnLink
+from kernscope.results.excerpt import column_title, column_values, excerpt_size
+from kernscope.results.independence import IndependenceResult
+from kernscope.results.plots.style import (
+    ACCENT,
+    MOST_BARS,
+    Panel,
+    date_ticks,
+    dot_size,
+    label,
+    score_bars,
+    span,
+    within,
+)
+
+_MOST_DOTS = 3000
+_MOST_LEVELS = 8
+
+
+def dependence_panels(result: IndependenceResult) -> list[Panel]:
+    if not result.has_columns:
+        return []
+    rows = result.columns()
+    title = "The dependence" if result.reject else "The closest relation (not significant)"
+    pairs = [row for row in rows if row.partner_index is not None]
+    telling = pairs and (len(rows) == 2 or pairs[0].pvalue <= result.alpha)
+    # Raw columns would also show what the strata share, which the test leaves out.
+    if telling and not getattr(result._links.pairings, "stratified", False):
+        panels = [Panel(title, partial(_pair, result, pairs[0]))]
+    else:
+        panels = [Panel(title, partial(_projections, result))]
+    if len(rows) > 2:
+        panels.append(Panel("Evidence by column", partial(_columns, result)))
+    return panels
+
+
+def _columns(result: IndependenceResult, area: FigureBase) -> None:
+    rows = result.columns()[:MOST_BARS]
+    names = [f"{label(row.name, 22)} ({label(row.side, 10)})" for row in rows]
+    score_bars(area.subplots(), names, rows, result.alpha)
+
+
+def _projections(result: IndependenceResult, area: FigureBase) -> None:
+    axes = area.subplots()
+    _dots(axes, *(within(axes, values, span(values)) for values in result.projections()))
+    across, up = (f"best function of {label(name)}" for name in result.names)
+    axes.set(xlabel=across, ylabel=up, title="Each row is scored by functions fitted to other rows")
+
+
+def _pair(result: IndependenceResult, link: ColumnLink, area: FigureBase) -> None:
+    axes, sides = area.subplots(), result._links.data
+    indices = [link.index, link.partner_index or 0][:: 1 if link.side == result.names[0] else -1]
+    rows = sides[0].order[: min(_MOST_DOTS, *map(excerpt_size, sides))]
+    places = []
+    for stream, axis in enumerate((axes.xaxis, axes.yaxis)):
+        values, title = _along(axis, sides[stream], rows, indices[stream])
+        axis.set_label_text(f"{label(title, 30)} ({label(result.names[stream], 14)})")
+        levels = np.unique(values[np.isfinite(values)])
+        if 1 < len(levels) <= 3 * _MOST_LEVELS and len(levels) < len(values) / 4:
+            # Equal rows would hide one another.
+            shake = sides[0].rng(7 + stream).uniform(-0.25, 0.25, len(values))
+            values = values + shake * np.diff(levels).min()
+        places.append(values)
+    _dots(axes, *places)
+
+
+def _along(axis: Axis, data: Blind, rows: np.ndarray, index: int) -> tuple[np.ndarray, str]:
+    """The rows' places on an axis that is ticked in the column's terms, and its title."""
+    pooled, feature = data.pooled, data.pooled.feature(index)
+    vectors = to_host(pooled.take(rows))
+    if feature.kind == "level":
+        levels = {
+            i: f.level or "(blank)"
+            for i, f in enumerate(pooled.features or ())
+            if f.column == feature.column
+        }
+        if 2 < len(levels) <= _MOST_LEVELS:
+            width = 14 if axis is axis.axes.yaxis else 56 // len(levels)
+            axis.set_ticks(range(len(levels)), [label(name, width) for name in levels.values()])
+            return to_dense(vectors[:, list(levels)]).argmax(axis=1).astype(float), feature.column
+    values = column_values(pooled, vectors, index)
+    if feature.kind == "date":
+        date_ticks(axis, values)
+    if feature.kind in ("number", "date"):
+        values = within(axis.axes, values, span(values))
+    else:
+        axis.set_ticks([0, 1], ["no", "yes"])
+        values = np.sign(values.round(6))
+    return values, column_title(pooled, index)
+
+
+def _dots(axes: Axes, across: np.ndarray, up: np.ndarray) -> None:
+    axes.scatter(across, up, dot_size(len(across)), ACCENT, alpha=0.5, lw=0)
