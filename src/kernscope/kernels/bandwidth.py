@@ -9,9 +9,12 @@ from kernscope._runtime.arrays import Array
 from kernscope.errors import InputError
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.base import require_positive
+from kernscope.kernels.dimension import estimate_dimension
 
 Bandwidth = float | Literal["median", "rate", "cv"]
 RULES = ("median", "rate", "cv")
+SMOOTHNESS = 1.0
+"""The densities' Holder exponent. Lipschitz asks little, and a boundary allows no more."""
 
 _EVERY_PAIR_UP_TO = 2048
 _BLOCK_ROWS = 96
@@ -32,7 +35,14 @@ def apply_rule(rule: str, data: Blind, median: float) -> float:
             'bandwidth="cv" is chosen inside a permutation test, whose null allows for the '
             'choice. Here, give a number, "median" or "rate".'
         )
+    if rule == "rate":
+        return median * rate_factor(data.pooled.size, estimate_dimension(data))
     return median
+
+
+def rate_factor(rows: int, dimension: float, smoothness: float = SMOOTHNESS) -> float:
+    """n^(-1 / (d + 4 beta)): the bandwidth for n pooled rows on a manifold of unit size."""
+    return float(rows ** (-1 / (dimension + 4 * smoothness)))
 
 
 def median_distance(data: Blind, distances: Callable[[Array], np.ndarray]) -> float:

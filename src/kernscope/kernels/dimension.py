@@ -1,0 +1,64 @@
+"""Intrinsic dimension, from how the distance to a neighbour grows with the neighbour's rank.
+
+In d dimensions the log of the k-th distance has mean digamma(k) / d plus a constant, so any two
+ranks give an estimate. Noise inflates it at low ranks and curvature deflates it at high ones.
+"""
+
+import numpy as np
+from scipy.special import digamma
+
+from kernscope.errors import InputError
+from kernscope.inputs.blind import Blind
+from kernscope.kernels.neighbours import Anchors
+
+LEAST_ROWS = 16
+_MOST_ANCHORS = 4096
+_MOST_QUERIES = 1024
+_QUERIES_AT_ONCE = 256
+
+
+def estimate_dimension(data: Blind, neighbours: int | None = None) -> float:
+    """The estimate where it is steady across scales, or Levina and Bickel's with `neighbours`.
+
+    Too few distinct rows to tell are a finite set, whose dimension is 0.
+    """
+    anchors = Anchors(data, _MOST_ANCHORS)
+    if len(anchors) < LEAST_ROWS:
+        return 0.0
+    if neighbours is None:
+        ranks = 2 ** np.arange(int(np.log2(len(anchors) / 4)) + 1)
+        estimate = _at_steady_scale(ranks, _mean_log_squares(anchors, ranks))
+    elif 2 <= neighbours < len(anchors):
+        logs = _mean_log_squares(anchors, np.arange(1, neighbours + 1))
+        estimate = 2 / max(logs[-1] - logs[:-1].mean(), 1e-9)
+    else:
+        raise InputError(f"neighbours must be from 2 to {len(anchors) - 1}, not {neighbours}.")
+    return float(min(estimate, data.pooled.width, len(anchors) - 1))
+
+
+def _mean_log_squares(anchors: Anchors, ranks: np.ndarray) -> np.ndarray:
+    queries = anchors.spaced(_MOST_QUERIES)
+    total = np.zeros(len(ranks))
+    for start in range(0, len(queries), _QUERIES_AT_ONCE):
+        squares = anchors.squares(queries[start : start + _QUERIES_AT_ONCE])
+        squares.sort(axis=1)
+        total += np.log(squares[:, ranks - 1]).sum(axis=0)
+    return total / len(queries)
+
+
+def _at_steady_scale(ranks: np.ndarray, logs: np.ndarray) -> float:
+    def between(first: int, last: int, floor: float = 0.0) -> float:
+        growth = np.diff(np.log(np.exp(logs[[first, last]]) - floor))[0]
+        return 2 * (digamma(ranks[last]) - digamma(ranks[first])) / max(growth, 1e-9)
+
+    estimates = np.array([between(i, i + 1) for i in range(len(ranks) - 1)])
+    finer, coarser = estimates[:-1], estimates[1:]
+    # The more dimensions, the farther even near neighbours are, and the faster curvature tells.
+    steady = (coarser > (0.96 - 0.003 * finer) * finer) & (coarser < 1.12 * finer)
+    # Noise has a steady dimension of its own, far above what two coarser scales agree on.
+    steady &= finer < 1.6 * np.maximum(finer, coarser).min()
+    first = int(steady.argmax()) if steady.any() else len(ranks) - 2
+    last = min(first + 2, len(ranks) - 1)
+    # Noise adds a floor to every squared distance, and the finest scale's excess measures it.
+    excess = 1 - between(first, last) / between(0, 2)
+    return between(first, last, np.exp(logs[0]) * excess if excess > 0.2 else 0.0)

@@ -1,0 +1,42 @@
+"""Nearest neighbours among a bounded set of the pooled rows."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from kernscope._runtime.arrays import Array
+from kernscope.inputs.blind import Blind
+from kernscope.kernels.euclidean import Located, Space, squared_distances
+
+_MOST_VALUES = 2**24
+_LEAST_ROWS = 256
+
+
+class Anchors:
+    """Distinct pooled rows, in an order that follows their values and not how they came."""
+
+    def __init__(self, data: Blind, most: int) -> None:
+        if not sparse.issparse(data.rows(1)):
+            most = min(most, max(_MOST_VALUES // data.pooled.width, _LEAST_ROWS))
+        self.space = Space.fit(data)
+        located = self.space.locate(data.rows(most))
+        # A matrix product could round equal rows differently.
+        direction = np.random.default_rng(0).standard_normal(data.pooled.width)
+        keys = np.asarray((located.coordinates * direction).sum(axis=1)).ravel()
+        self.points = located[np.unique(keys, return_index=True)[1]]
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def spaced(self, count: int) -> Located:
+        """At most `count` of the anchors, spread over all of them."""
+        count = min(count, len(self))
+        return self.points[((np.arange(count) + 0.5) * len(self) / count).astype(int)]
+
+    def squares(self, points: Located) -> Array:
+        """Squared distances to the anchors, with a point's own copy moved out to the farthest."""
+        squares = squared_distances(points, self.points)
+        farthest = squares.max(axis=1, keepdims=True)
+        np.copyto(squares, np.where(farthest > 0, 2 * farthest, 1.0), where=squares == 0)
+        return squares
