@@ -3,6 +3,7 @@
 from kernscope.kernels.base import Kernel
 from kernscope.kernels.custom import Custom, Precomputed
 from kernscope.kernels.graphs import WeisfeilerLehman
+from kernscope.kernels.local import LocalMahalanobis, ReferenceSet, SelfTuned
 from kernscope.kernels.radial import (
     Cauchy,
     Exponential,
@@ -36,11 +37,14 @@ __all__ = [
     "Kernel",
     "Laplace",
     "Linear",
+    "LocalMahalanobis",
     "Matern",
     "Polynomial",
     "Precomputed",
     "Radial",
     "RationalQuadratic",
+    "ReferenceSet",
+    "SelfTuned",
     "Sigmoid",
     "Sinc",
     "Spectrum",
