@@ -1,0 +1,229 @@
+"""Power and sample size, by simulation."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from kernscope._runtime.progress import tracked
+from kernscope._runtime.threads import single_threaded_blas, thread_map
+from kernscope.api.options import Seed, make_runner, require_count, require_share, seed_of
+from kernscope.api.two_sample import two_sample
+from kernscope.errors import InputError
+from kernscope.results.effect import Interval
+
+Draw: TypeAlias = Callable[[np.random.Generator, int], Any]
+
+_PILOT_RUNS = 24
+_REFINEMENTS = (0.8, 1.25, 0.9, 1.1)
+"""The sizes that are simulated after the crossing is found, as multiples of the last estimate."""
+_NEAR = 2.5
+"""The power curve is fitted within this factor of the crossing."""
+
+
+@dataclass(frozen=True, repr=False)
+class Power(Interval):
+    """The share of runs that rejected, with Clopper and Pearson's interval."""
+
+    n: int
+    runs: int
+    alpha: float
+    seed: int
+
+    def __float__(self) -> float:
+        return self.estimate
+
+    def __repr__(self) -> str:
+        return (
+            f"Power {Interval.__str__(self)} at n = {self.n:,} and alpha = {self.alpha:g}, "
+            f"from {self.runs:,} runs; seed {self.seed}."
+        )
+
+    __str__ = __repr__
+
+
+@dataclass(frozen=True, repr=False)
+class SampleSize(Interval):
+    """The n that reaches `power`. `high` is infinite if the runs put no bound on it."""
+
+    estimate: int
+    power: float
+    trials: tuple[Power, ...]
+    """Every simulation that was run, by size."""
+    seed: int
+
+    def __int__(self) -> int:
+        return self.estimate
+
+    def __repr__(self) -> str:
+        return (
+            f"n = {self.estimate:,} reaches power {self.power:g} ({self.confidence:.0%} interval "
+            f"{self.low:,} to {self.high:,}), from {sum(t.runs for t in self.trials):,} runs; "
+            f"seed {self.seed}."
+        )
+
+    __str__ = __repr__
+
+
+def power(
+    draw: Draw,
+    n: int,
+    *,
+    test: Callable[..., Any] = two_sample,
+    runs: int = 200,
+    alpha: float = 0.05,
+    confidence: float = 0.95,
+    rng: Seed = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Power:
+    """How often `test` rejects on data from `draw(rng, n)`.
+
+    draw: returns the test's data, such as (x, y). It must take all its randomness from `rng`.
+        Runs share a thread pool, so pass workers=1 if `draw` or `test` is not safe on threads.
+    test: one of kernscope's, or any function that returns a p-value or a result with `pvalue`.
+    rng: a seed or a Generator. One seed gives the same draws whatever the test and `workers`.
+    options: passed to the test, such as `kernel` or `n_resamples`.
+    """
+    if not callable(draw):
+        raise InputError(f"draw must be a function draw(rng, n), not {type(draw).__name__}.")
+    require_count("n", n)
+    require_count("runs", runs)
+    require_share("alpha", alpha)
+    require_share("confidence", confidence)
+    pvalue, seed = _pvalue_function(test, alpha, options), seed_of(rng)
+
+    def rejects(run: int) -> bool:
+        streams = np.random.SeedSequence(seed, spawn_key=(run,)).spawn(2)
+        return pvalue(draw(np.random.default_rng(streams[0]), n), seed_of(streams[1])) <= alpha
+
+    with single_threaded_blas():
+        verdicts = thread_map(rejects, range(runs), make_runner(workers, progress).workers)
+        hits = sum(tracked(verdicts, runs, f"power at n = {n:,}", progress))
+    tail, misses = (1 - confidence) / 2, runs - hits
+    low = float(special.betaincinv(hits, misses + 1, tail)) if hits else 0.0
+    high = float(special.betaincinv(hits + 1, misses, 1 - tail)) if misses else 1.0
+    return Power(hits / runs, low, high, confidence, int(n), int(runs), alpha, seed)
+
+
+_simulate = power
+
+
+def sample_size(
+    draw: Draw,
+    power: float = 0.8,
+    *,
+    min_n: int = 8,
+    max_n: int = 10_000,
+    runs: int = 200,
+    alpha: float = 0.05,
+    confidence: float = 0.95,
+    rng: Seed = None,
+    **options: Any,
+) -> SampleSize:
+    """The n, from `min_n` to `max_n`, at which the test reaches `power` on `draw(rng, n)`.
+
+    It doubles n until the power is reached, and then spends `runs` on each of four sizes nearby.
+    `test`, `workers`, `progress` and the test's options are as for `kernscope.power`.
+    """
+    require_share("power", power)
+    require_share("alpha", alpha)
+    for name, count in (("min_n", min_n), ("max_n", max_n), ("runs", runs)):
+        require_count(name, count)
+    if power <= alpha:
+        raise InputError(f"power must exceed alpha = {alpha:g}, which chance alone reaches.")
+    if min_n > max_n:
+        raise InputError(f"min_n = {min_n:,} is above max_n = {max_n:,}.")
+    seed = seed_of(rng)
+    seeds, trials = np.random.default_rng(seed), list[Power]()
+
+    def trial(n: int, runs: int) -> Power:
+        shared: dict[str, Any] = {"alpha": alpha, "confidence": confidence, "rng": seeds}
+        trials.append(_simulate(draw, n, runs=runs, **shared, **options))
+        return trials[-1]
+
+    n = int(min_n)
+    while trial(n, min(runs, _PILOT_RUNS)).high < power or trial(n, runs).estimate < power:
+        if n == max_n:
+            raise InputError(
+                f"Power {power:g} is not reached by max_n = {max_n:,}, where it is "
+                f"{Interval.__str__(trials[-1])}. Raise max_n, or check that draw gives the test "
+                "a difference to find."
+            )
+        n = int(min(2 * n, max_n))
+    limits = (int(min_n), int(max_n))
+    n, low, high = _crossing(trials, n, limits, power, confidence)
+    for factor in _REFINEMENTS:
+        trial(int(np.clip(round(factor * n), *limits)), runs)
+        n, low, high = _crossing(trials, n, limits, power, confidence)
+    trials.sort(key=lambda trial: trial.n)
+    return SampleSize(n, low, high, confidence, power, tuple(trials), seed)
+
+
+def _crossing(
+    trials: list[Power], centre: int, limits: tuple[int, int], target: float, confidence: float
+) -> tuple[int, int, float]:
+    """Where probit(power), taken as linear in sqrt(n), meets the target, and the interval from
+    its profile likelihood. A grid finds both even when the runs all agree.
+    """
+    near = [(t.n, t.runs, t.estimate) for t in trials if 1 / _NEAR <= t.n / centre <= _NEAR]
+    sizes, runs, shares = np.array(near).T
+    crossings = centre * np.exp(np.sinh(np.linspace(-3, 3, 241)) / 5)  # finest at the centre
+    slopes = np.geomspace(0.05, 100, 100)[:, None, None]
+    probits = special.ndtri(target) + slopes * (np.sqrt(sizes / crossings[:, None]) - 1)
+    fit = shares * special.log_ndtr(probits) + (1 - shares) * special.log_ndtr(-probits)
+    profile = (fit @ runs).max(axis=0)
+    plausible = crossings[profile >= profile.max() - special.chdtri(1, 1 - confidence) / 2]
+    ends = np.ceil([crossings[profile.argmax()], plausible[0], plausible[-1]])
+    best, low, high = np.clip(ends, *limits).astype(int).tolist()
+    unbounded = plausible[-1] == crossings[-1] or plausible[-1] > limits[1]
+    return best, limits[0] if plausible[0] == crossings[0] else low, math.inf if unbounded else high
+
+
+def _pvalue_function(
+    test: Callable[..., Any], alpha: float, options: dict[str, Any]
+) -> Callable[[Any, int], float]:
+    """(data, seed) -> p-value, passing the test only those of our settings that it takes."""
+    if not callable(test):
+        raise InputError(f"test must be a function, such as kernscope.two_sample, not {test!r}.")
+    signature = inspect.signature(test)
+    named = signature.parameters
+    kinds = {parameter.kind for parameter in named.values()}
+    taken = {*named, *(("alpha", "rng") if inspect.Parameter.VAR_KEYWORD in kinds else ())}
+    settings: dict[str, Any] = {"alpha": alpha, "workers": 1, "progress": False}
+    # A draw is often sorted by how it is built, which must not pass for a time order.
+    if "series" in named and named["series"].default is None:
+        settings["series"] = False
+    required = [
+        name
+        for name, parameter in named.items()
+        if parameter.default is parameter.empty
+        and parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
+        and name not in {*options, *settings, "rng"}
+    ]
+    whole = len(required) == 1 and inspect.Parameter.VAR_POSITIONAL not in kinds
+
+    def pvalue(data: Any, seed: int) -> float:
+        ours = {name: value for name, value in (settings | {"rng": seed}).items() if name in taken}
+        try:
+            call = signature.bind(*([data] if whole else data), **ours | options)
+        except TypeError as error:
+            raise InputError(
+                f"draw must return ({', '.join(required)}), and the options must be the test's: "
+                f"{error}."
+            ) from error
+        outcome = test(*call.args, **call.kwargs)
+        value = getattr(outcome, "pvalue", outcome)
+        if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+            raise InputError(f"test must return a p-value, or a result with one, not {value!r}.")
+        return float(value)
+
+    return pvalue
