@@ -153,7 +153,7 @@ class Links:
             orbits[pairings.rows] = pairings.orbits
             orbits = np.unique(orbits[rows], return_inverse=True)[1]
             x, y = (
-                {k: centred_within(f[k], orbits) for k in ("columns", "components")} for f in (x, y)
+                {k: centred_within(f[k], orbits) for k in f if k != "cells"} for f in (x, y)
             )
         folds = (np.arange(len(rows)) if self.folds is None else self.folds[rows]) % _FOLDS
         u, v = np.zeros((2, len(rows)))
@@ -170,7 +170,9 @@ def _best_pair(
     """Among a few sets of features, the canonical pair that most exceeds what noise would give."""
     fitted = np.flatnonzero(~held)
     candidates = [
-        (x["components"][:, :i], y["components"][:, :j], 0.0) for i, j in component_cuts(*sides)
+        (x[a][:, :i], y[b][:, :j], 0.0)
+        for (a, b), cuts in component_cuts(*sides).items()
+        for i, j in cuts
     ]
     if x["columns"].shape[1] * y["columns"].shape[1] <= 2**18:
         gains = abs(x["columns"][fitted].T @ y["columns"][fitted])
@@ -194,7 +196,7 @@ def _best_pair(
         merit = values[0] * len(fitted) ** 0.5 - sum(len(each) ** 0.5 for each in axes) - handicap
         if merit > best:
             # Each fold's pair is oriented alike, so that together they form one picture.
-            sign = np.sign(a @ left[:, 0] @ _orientation(x["components"])) or 1.0
+            sign = np.sign(a @ left[:, 0] @ _orientation(x["leading"])) or 1.0
             best, chosen = merit, (sign * a[held] @ left[:, 0], sign * b[held] @ right[0])
     return chosen
 

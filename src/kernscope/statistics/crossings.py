@@ -1,4 +1,4 @@
-"""The default independence test's views: blocks of cross-covariances between the sides' features."""
+"""The default independence test's views: cross-covariances between the sides' features."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from kernscope.engine.runner import Runner, Task
 from kernscope.inputs.blind import Blind
-from kernscope.statistics.side import MOST_COMPONENTS, Side, column_count
+from kernscope.statistics.side import Side, column_count
 from kernscope.statistics.views import View
 
 SHARES = {
@@ -22,7 +22,13 @@ SHARES = {
 }
 _MOST_ENTRIES = 8192
 _MOST_DEGREES = 6
-_CUTS = ((2, 2), (4, 4), (8, 8), (16, 16), (MOST_COMPONENTS, 2), (2, MOST_COMPONENTS), (32, 32))
+_KINDS = {"leading": "wide", "components": "local"}
+_CUTS = {
+    ("leading", "leading"): ((2, 2), (4, 4)),
+    ("components", "components"): ((6, 6), (16, 16), (32, 32)),
+    ("components", "leading"): ((32, 2),),
+    ("leading", "components"): ((2, 32),),
+}
 
 
 @dataclass(frozen=True)
@@ -83,18 +89,22 @@ def column_crossings(x: Side, y: Side) -> list[CrossViews]:
     return crossings
 
 
-def component_cuts(x: Side, y: Side) -> list[tuple[int, int]]:
-    a, b = x.size("components"), y.size("components")
-    return sorted({(min(i, a), min(j, b)) for i, j in _CUTS})
+def component_cuts(x: Side, y: Side) -> dict[tuple[str, str], list[tuple[int, int]]]:
+    """For each pair of kinds of components, how many of each side's make up a view."""
+    return {
+        (a, b): sorted({(min(i, x.size(a)), min(j, y.size(b))) for i, j in cuts})
+        for (a, b), cuts in _CUTS.items()
+    }
 
 
 def default_crossings(x: Side, y: Side) -> list[CrossViews]:
-    cuts = component_cuts(x, y)
-    share = SHARES["kernel components"] / len(cuts)
-    views = [View("kernel components", f"first {i} of x, {j} of y", share) for i, j in cuts]
-    ranges = [(slice(i), slice(j)) for i, j in cuts]
-    weights = _blocks(x.size("components"), y.size("components"), ranges)
-    crossings = [*column_crossings(x, y), CrossViews(("components", "components"), views, weights)]
+    crossings, every_cut = column_crossings(x, y), component_cuts(x, y)
+    share = SHARES["kernel components"] / sum(map(len, every_cut.values()))
+    for (a, b), cuts in every_cut.items():
+        scales = (f"{i} {_KINDS[a]} of x, {j} {_KINDS[b]} of y" for i, j in cuts)
+        weights = _blocks(x.size(a), y.size(b), [(slice(i), slice(j)) for i, j in cuts])
+        views = [View("kernel components", scale, share) for scale in scales]
+        crossings.append(CrossViews((a, b), views, weights))
     if x.tree is not None:
         for names, side, label in ((("cells", "leading"), x, "x"), (("leading", "cells"), y, "y")):
             view = View("cells", f"{side.size('cells')} of {label}", SHARES["cells"] / 2)

@@ -109,6 +109,10 @@ class Landmarks:
             beyond *= -self._rate
         return _decay(beyond)
 
+    def wide_similarities(self, squares: np.ndarray) -> np.ndarray:
+        """At twice the median distance, where a few landmarks are enough."""
+        return _decay(squares[:, :64] * (self.per_median / -8))
+
 
 def neighbour_similarities(squares: np.ndarray) -> np.ndarray:
     """Unit vectors of similarities to the landmarks, each at its own row's bandwidth."""

@@ -33,7 +33,8 @@ class Side:
     """Each feature has about zero mean and unit variance.
 
     columns: `degrees` functions of each column's rank, from monotone to wavy, degree by degree.
-    components: the leading kernel principal components; `leading` is the first few.
+    components: the first principal components of a local kernel.
+    leading: the first few of a wide kernel, which are close to low polynomials.
     cells: if asked for, which cell of a fine partition the row lies in.
     """
 
@@ -55,8 +56,12 @@ class Side:
             scores = np.sort(waves[:, : len(self.columns)], axis=0)
             steps = np.count_nonzero(np.diff(scores, axis=0), axis=0)
             self._scale *= (np.arange(self.degrees)[:, None] < steps).ravel()
-        fixed = self.landmarks.similarities(self.landmarks.fitted_rows()[1])
-        self.axes = Axes.fit(fixed, min(MOST_COMPONENTS, max(data.pooled.size // 4, 2)))
+        _, squares = self.landmarks.fitted_rows()
+        counts = {"components": min(MOST_COMPONENTS, data.pooled.size // 4), "leading": LEADING}
+        self.axes = {
+            name: Axes.fit(values, counts[name])
+            for name, values in self._similarities(squares).items()
+        }
         self.tree = None
         if cells:
             points = self.landmarks.many_coordinates(data, 2**14, runner)
@@ -66,12 +71,15 @@ class Side:
             self._cell_scale = (np.maximum(shares, 1 / len(points)) ** -0.5).astype(np.float32)
 
     def size(self, name: str) -> int:
+        if name in self.axes:
+            return max(len(self.axes[name]), 1)
+        return len(self._scale if name == "columns" else self._cell_scale)
+
+    def _similarities(self, squares: np.ndarray) -> dict[str, np.ndarray]:
         return {
-            "columns": len(self._scale),
-            "components": max(len(self.axes), 1),
-            "leading": min(max(len(self.axes), 1), LEADING),
-            "cells": 0 if self.tree is None else len(self.tree.thresholds),
-        }[name]
+            "components": self.landmarks.similarities(squares),
+            "leading": self.landmarks.wide_similarities(squares),
+        }
 
     def _waves(self, rows: Array) -> np.ndarray:
         scores = to_dense(self.scores.scores(rows))
@@ -84,18 +92,13 @@ class Side:
         return np.hstack(waves)
 
     def __call__(self, rows: Array) -> dict[str, Array]:
-        columns = (self._waves(rows) - self._mean) * self._scale
+        features = {"columns": (self._waves(rows) - self._mean) * self._scale}
         seen = self.landmarks.see(rows)
-        components = self.axes.project(self.landmarks.similarities(seen[1]))
-        if not len(self.axes):
-            components = np.zeros((len(components), 1), np.float32)
-        for values in (columns, components):
+        for name, values in self._similarities(seen[1]).items():
+            axes = self.axes[name]
+            features[name] = axes.project(values) if len(axes) else 0 * values[:, :1]
+        for values in features.values():
             np.clip(values, -_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=values)
-        features = {
-            "columns": columns,
-            "components": components,
-            "leading": components[:, :LEADING],
-        }
         if self.tree is not None:
             leaves = self.tree.leaves(self.landmarks.coordinates(*seen))
             entries = (self._cell_scale[leaves], leaves, np.arange(len(leaves) + 1))
