@@ -1,0 +1,214 @@
+"""Is a sample drawn from a model that is known through its score?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from kernscope._runtime.arrays import fetched, is_tensor, like, to_dense
+from kernscope._runtime.threads import single_threaded_blas
+from kernscope.api.choices import with_candidates
+from kernscope.api.dependence import Dependence
+from kernscope.api.options import KernelLike, Options, Seed, as_kernels, require_one_of
+from kernscope.engine.bins import UNUSED, Bins
+from kernscope.engine.pairs import pair_sums, require_finite
+from kernscope.errors import InputError
+from kernscope.inputs.blind import Blind
+from kernscope.inputs.detect import is_frame, opened
+from kernscope.inputs.matrices import as_numbers
+from kernscope.inputs.pooled import Pooled
+from kernscope.inputs.samples import pool
+from kernscope.inputs.stage import columns_named
+from kernscope.kernels.base import Kernel, Use
+from kernscope.kernels.radial import Gaussian, bind_together
+from kernscope.nulls.dealing import Design
+from kernscope.nulls.designs import sample_design
+from kernscope.nulls.pvalues import judge
+from kernscope.nulls.serial import SerialDependence
+from kernscope.results.fit import FitResult
+from kernscope.results.result import view_table
+from kernscope.statistics.landmarks import Landmarks
+from kernscope.statistics.named import kernel_views
+from kernscope.statistics.stein import (
+    SPREAD_WEIGHT,
+    SteinBound,
+    default_bandwidths,
+    require_smooth,
+    spread_table,
+    wild_draws,
+)
+from kernscope.statistics.views import View
+
+_MOST_BINS = 256
+_UNLIKE_SCALES = 4.0
+
+
+def goodness_of_fit(
+    x: Any,
+    score: Any,
+    *,
+    kernel: KernelLike | Sequence[KernelLike] | None = None,
+    null: str = "bootstrap",
+    n_resamples: int = 1999,
+    alpha: float = 0.05,
+    groups: Any = None,
+    series: bool | None = None,
+    missing: str = "raise",
+    rng: Seed = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> FitResult:
+    """Test whether x is drawn from a smooth density, by kernel Stein discrepancy.
+
+    x: an array or a table of numbers; a row is an observation.
+    score: the gradient of the log density, which need not be normalised: its values at x, or a
+        function that takes all the rows at once and returns an array of the same shape.
+    kernel: None adapts over bandwidths; one smooth radial kernel gives the unbiased KSD^2; a list
+        adapts over the list.
+    null: "bootstrap", a wild bootstrap.
+    groups: each row's subject, or chain.
+    series: whether the rows are in time order, as the draws of a Markov chain are.
+    missing: "raise" or "drop".
+    """
+    options = Options.checked(
+        null=null,
+        method="exact",
+        n_resamples=n_resamples,
+        alpha=alpha,
+        rng=rng,
+        workers=workers,
+        progress=progress,
+        nulls=("bootstrap",),
+    )
+    require_one_of("missing", missing, ("raise", "drop"))
+    kernels, dependence = as_kernels(kernel), Dependence(groups, series=series)
+    for each in kernels:
+        require_smooth(each)
+    pooled = pool({"x": x}, kind="vectors", adaptive=False, missing=missing)
+    points, scores = _points_and_scores(x, score, pooled)
+    notes = [note for note in pooled.notes if not note.startswith("Constant")]
+    if not kernels and (scales := _unlike_scales(points)) is not None:
+        points, scores = points / scales, scores * scales
+        notes.append("Columns were put on a common scale, in which the bandwidths are given.")
+    subjects, _ = dependence.labels(pooled)
+    data = Blind(replace(pool({"x": points}), timed=pooled.timed), options.rng(0))
+    with single_threaded_blas():
+        fit = _Fit(data, np.hstack([points, scores]), kernels, subjects, options, notes)
+        return dependence.run([data], fit.run)
+
+
+def _points_and_scores(x: Any, score: Any, pooled: Pooled) -> tuple[np.ndarray, np.ndarray]:
+    """Both in float64 and in the user's units."""
+    features = [pooled.feature(index) for index in range(pooled.width)]
+    if others := list(dict.fromkeys(f.column for f in features if f.kind != "number")):
+        raise InputError(f"A score needs plain numbers, unlike {columns_named(others)}.")
+    points = to_dense(pooled.take(np.arange(pooled.size))) + np.array([f.offset for f in features])
+    shape = (pooled.size, *pooled.row_shape)
+    if callable(score):
+        given = points.reshape(shape).copy()
+        values = score(like(given, x).to(x.dtype) if is_tensor(x) else given)
+    else:
+        values = opened(score)
+        if is_frame(values) and is_frame(x) and _names(values) == _names(x):
+            values = pooled.encode(values)
+        shape = ((pooled.given_sizes or shape)[0], *shape[1:])
+    values = np.asarray(to_dense(fetched(as_numbers("score", values))), np.float64)
+    flat = (shape[0], pooled.width)
+    if values.shape not in (shape, flat, flat[:1] if pooled.width == 1 else None):
+        raise InputError(
+            f"The score must give a gradient for each row of x: x has shape {shape}, "
+            f"and the score has shape {values.shape}."
+        )
+    rows = np.arange(pooled.size) if pooled.kept is None else pooled.kept[0]
+    scores = values.reshape(flat) if callable(score) else values.reshape(flat)[rows]
+    for row, column in np.argwhere(~np.isfinite(scores))[:1]:
+        raise InputError(
+            f"The score is {scores[row, column]} at row {rows[row]}, column {column}. "
+            "Is that row outside the model's support?"
+        )
+    return points, scores
+
+
+def _names(frame: Any) -> set[str]:
+    return set(map(str, getattr(frame, "column_names", getattr(frame, "columns", ()))))
+
+
+def _unlike_scales(points: np.ndarray) -> np.ndarray | None:
+    scales = np.ptp(np.quantile(points, [0.1, 0.9], axis=0), axis=0)
+    return scales if 0 < _UNLIKE_SCALES * scales.min() < scales.max() else None
+
+
+@dataclass(frozen=True)
+class _Fit:
+    data: Blind
+    rows: np.ndarray
+    """Each point, and then its score."""
+    kernels: list[Kernel]
+    subjects: np.ndarray | None
+    options: Options
+    notes: list[str]
+
+    def run(self, series: bool) -> FitResult:
+        options, rng = self.options, self.options.rng(1)
+        bins, design = self._deal(series, rng)
+        views, tables = self._tables(bins)
+        enumerated = 2 ** (bins.count - 1) <= options.n_resamples + 1
+        if enumerated:
+            signs = np.array(list(product([1.0], *[[1.0, -1.0]] * (bins.count - 1))))
+        else:
+            signs = 1.0 - 2 * rng.integers(2, size=(options.n_resamples + 1, bins.count))
+            signs[0] = 1
+        draws = wild_draws(tables, bins.sizes, signs)
+        verdict = judge(draws, [view.weight for view in views], options.alpha, enumerated)
+        table = view_table(views, verdict)
+        return FitResult(
+            **options.fields(verdict, [*self.notes, *design.notes]),
+            method="exact",
+            null=options.null,
+            design=design.name,
+            kernel=next(view.kernel for view in table if view.kernel is not None),
+            views=table,
+            names=("x",),
+            sizes=self.data.pooled.sizes,
+        )
+
+    def _deal(self, series: bool, rng: np.random.Generator) -> tuple[Bins, Design]:
+        """Bins that are independent of one another, and so may each take a sign."""
+        sizes = self.data.pooled.sizes
+        if series:
+            # Flipping a block's sign is like swapping a pair, so it takes as many blocks.
+            design = sample_design(sizes, None, None, True, SerialDependence(self.data).memory())
+            of_row = np.asarray(design.units)
+        else:
+            design = Design(name="rows" if self.subjects is None else "subjects")
+            units = np.arange(sizes[0]) if self.subjects is None else self.subjects
+            if not units.any():
+                raise InputError("groups= holds 1 subject, and the minimum is 2.")
+            of_row = (rng.permutation(units.max() + 1) % _MOST_BINS)[units]
+        rows = np.bincount(of_row[of_row != UNUSED]).astype(np.float64)
+        zeros = np.zeros(len(rows), np.int16)
+        return Bins(of_row.astype(np.int16), zeros, zeros, rows), design
+
+    def _tables(self, bins: Bins) -> tuple[list[View], np.ndarray]:
+        """The views, and each one's sums between bins."""
+        kernels: list[Any] = with_candidates(self.kernels, self.data)
+        if not kernels:
+            rungs = Landmarks(self.data, False).rungs
+            median, weights = rungs.median, default_bandwidths(rungs)
+            kernels = list(map(Gaussian, weights))
+        base = bind_together(kernels, self.data, Use())
+        bound, views = SteinBound(base), kernel_views(base)
+        pooled = replace(self.data.pooled, parts=(self.rows,))
+        tables = pair_sums(bound, pooled, bins, self.options.runner).between
+        tables = tables / base.space.unit / base.space.unit
+        if not self.kernels:
+            views = [replace(v, weight=w) for v, w in zip(views, weights.values(), strict=True)]
+            views.append(View("overall spread", weight=SPREAD_WEIGHT))
+            points, scores = np.hsplit(self.rows, 2)
+            tables = np.concatenate([tables, spread_table(points, scores, bins, median)[None]])
+        require_finite(bound, tables)
+        return views, tables

@@ -1,0 +1,16 @@
+"""The result of testing a sample against a model."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from kernscope.results.result import Result
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FitResult(Result):
+    test: ClassVar[str] = "goodness_of_fit"
+    estimate_name: ClassVar[str] = "KSD^2"
+    verdicts: ClassVar = (
+        "No departure of {names} from the model found",
+        "{names} does not fit the model",
+    )
