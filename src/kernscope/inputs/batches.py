@@ -86,7 +86,10 @@ class TableBatches:
             raise InputError(f"{name} lacks {columns_named(lacking)}.")
         rows = None
         if encoder.missing == "drop":
-            rows = np.flatnonzero(Tables({name: batch}, False).complete()[0])
+            stage = Tables({name: batch}, False)
+            if source.named:
+                stage.shared = [key for key in stage.shared if key in encoder.reference]
+            rows = np.flatnonzero(stage.complete()[0])
         return np.asarray(fetched(encoder.encoded(source, names, rows)))
 
 

@@ -1,0 +1,109 @@
+"""What the monitor reports after each batch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from html import escape
+from typing import Any, ClassVar
+
+import numpy as np
+
+from kernscope.inputs.pooled import Feature
+from kernscope.inputs.stage import counted
+from kernscope.monitor.betting import BETS, Gamblers
+from kernscope.results.table import Row, Table, plain, printable
+
+_TINY = 1e-300
+_SHARE_WORDS = {"higher": "more often", "lower": "less often"}
+_DATE_WORDS = {"higher": "later", "lower": "earlier"}
+
+
+@dataclass(frozen=True)
+class ColumnDrift(Row):
+    name: str
+    pvalue: float
+    """Family-wise over the columns, and valid however often one looks."""
+    direction: str
+    """higher, lower, later, earlier, wider, narrower, more often, less often or changed."""
+    level: str | None
+    change: str
+    since: int
+    headings: ClassVar = {"name": "column", "pvalue": "p-value", "change": "change"}
+
+
+def pvalue_of(evidence: float) -> float:
+    return max(float(np.exp(-max(evidence, 0))), _TINY)
+
+
+def column_drifts(
+    features: Sequence[Feature], gamblers: Gamblers, alpha: float
+) -> Table[ColumnDrift]:
+    """The columns that changed, the clearest first. The first gamblers are the features'."""
+    evidence = gamblers.peak[: len(features)] - np.log(len(features))
+    rows: dict[str, ColumnDrift] = {}
+    for index in np.argsort(-evidence, kind="stable").tolist():
+        if (pvalue := pvalue_of(evidence[index])) > alpha:
+            break
+        feature, direction = features[index], BETS[gamblers.bet[index]].direction
+        if feature.kind == "date":
+            direction = _DATE_WORDS.get(direction, direction)
+        elif feature.kind != "number":
+            direction = _SHARE_WORDS.get(direction, "changed")
+        what = {"number": "", "date": "", "blank": "blank "}.get(
+            feature.kind, f"{feature.level!r} "
+        )
+        since = round(gamblers.since[index])
+        row = ColumnDrift(feature.column, pvalue, direction, feature.level, what + direction, since)
+        rows.setdefault(feature.column, row)
+    return Table(rows.values())
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Status:
+    """The evidence so far. Until an alarm, nothing is said of what changed."""
+
+    pvalue: float
+    """Valid however often one looks. It never rises."""
+    alpha: float
+    rows: int
+    batches: int
+    alarm_batch: int | None
+    """How many batches had arrived at the first alarm."""
+    view: str | None
+    """What showed the change best."""
+    scale: str | None
+    since: int | None
+    """Roughly how many rows of the stream came before the change."""
+    columns: Table[ColumnDrift]
+    seed: int
+    notes: tuple[str, ...]
+
+    @property
+    def alarm(self) -> bool:
+        return self.pvalue <= self.alpha
+
+    def to_dict(self) -> dict[str, Any]:
+        record = {field.name: plain(getattr(self, field.name)) for field in fields(self)}
+        return {"alarm": self.alarm} | record | {"columns": self.columns.to_dicts()}
+
+    def summary(self) -> list[str]:
+        verdict = f"Alarm since batch {self.alarm_batch}" if self.alarm else "No alarm"
+        lines = [f"{verdict} (p = {self.pvalue:.2g}; alpha = {self.alpha:g})."]
+        if self.alarm:
+            lines += [
+                f"The change began near row {self.since:,} of the stream.",
+                f"Seen best by: {self.view}; over {self.scale}.",
+                f"Changes in {counted(len(self.columns), 'column')}:"
+                if self.columns
+                else "No single column accounts for it.",
+                *(f"  {row.name}: {row.change} (p = {row.pvalue:.2g})" for row in self.columns[:3]),
+            ]
+        seen = f"{counted(self.rows, 'row')} so far, to batch {self.batches:,}; seed {self.seed}."
+        return [*lines, seen, *(f"Note: {note}" for note in self.notes)]
+
+    def __repr__(self) -> str:
+        return "\n".join(map(printable, self.summary()))
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(repr(self))}</pre>"

@@ -1,0 +1,194 @@
+import json
+import pickle
+from dataclasses import FrozenInstanceError
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import stats
+
+import kernscope as ks
+from kernscope.monitor import betting
+from kernscope.monitor.betting import Gamblers
+
+
+def fed(reference, rows, batch=50, **options):
+    monitor = ks.Monitor(reference, **{"rng": 0} | options)
+    return [monitor.update(rows[i : i + batch]) for i in range(0, len(rows), batch)]
+
+
+@pytest.mark.parametrize("shift", [0.4, 9.0])
+def test_wealth_is_the_mixture_over_bets_and_starts(shift):
+    rng = np.random.default_rng(0)
+    past, rows = np.round(rng.normal(size=3000), 1), np.round(rng.normal(shift, size=170), 1)
+    past, rows, chance = np.clip(past, -3, 3), np.clip(rows, -3, 3.5), rng.random(170)
+    gamblers = Gamblers(1)
+    gamblers.watch(past[:, None])
+    for part in (slice(0, 1), slice(1, 60), slice(60, None)):
+        gamblers.play(rows[part, None], chance[part])
+    payoffs, wealth = [], [1.0]
+    waiting = np.append(1, betting.unspent(np.arange(1, 171) / 100) / 2)
+    for t, row in enumerate(rows):
+        bag = np.append(past, rows[: t + 1])
+        rank = (np.sum(bag < row) + chance[t] * np.sum(bag == row)) / len(bag)
+        payoffs.append(betting._PAYOFFS[int(rank * 512)])
+        gains = [np.prod(payoffs[start:], axis=0).mean() for start in range(t + 1)]
+        wealth.append(waiting[t + 1] - np.diff(waiting[: t + 2]) @ gains)
+    assert np.allclose(betting._PAYOFFS.mean(axis=0), 1)
+    assert gamblers.peak[0] == pytest.approx(np.log(max(wealth)), rel=1e-9)
+    assert gamblers.peak[0] > (2 if shift < 1 else np.log(1e100))
+
+
+def test_a_gambler_keeps_villes_bound_with_three_earlier_rows():
+    rng = np.random.default_rng(1)
+    gamblers = Gamblers(2000)
+    gamblers.watch(rng.normal(size=(3, 2000)))
+    gamblers.play(rng.normal(size=(1000, 2000)), rng.random(1000))
+    assert 0.02 < np.mean(gamblers.peak >= np.log(10)) < 0.11
+
+
+def test_ranked_rows_look_like_the_stream_to_every_view():
+    """Rows that a view was fitted to would not: a landmark is at distance zero from itself."""
+    rng = np.random.default_rng(2)
+    monitor = ks.Monitor(rng.normal(size=(600, 40)), rng=0)
+    fixed, features = monitor._views(rng.normal(size=(2000, 40)))
+    gamblers = Gamblers(fixed.shape[1])
+    gamblers.watch(fixed)
+    shares = [
+        np.cumsum(g._counts, 1) / g._counts[0].sum() for g in (gamblers, monitor._fixed.gamblers)
+    ]
+    assert abs(shares[0] - shares[1]).max() < 0.13
+    norms = [(rows[:, 80:] ** 2).sum(axis=1) for rows in (features, monitor._witnesses[0]._kept)]
+    assert stats.ks_2samp(*norms).pvalue > 0.001
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, n: rng.normal(size=(n, 3)),
+        lambda rng, n: rng.random((n, 2)) < [0.5, 0.02],
+        lambda rng, n: np.sort(rng.standard_cauchy(n)),
+    ],
+    ids=["normal", "flags", "sorted batches"],
+)
+def test_level_on_a_stream_far_longer_than_the_reference(draw):
+    alarms = 0
+    for rng in map(np.random.default_rng, range(40)):
+        monitor = ks.Monitor(draw(rng, 24), alpha=0.1, rng=rng)
+        alarms += [monitor.update(draw(rng, 500)) for _ in range(4)][-1].alarm
+    assert alarms <= 4
+    assert "outgrown" in str(monitor.status)
+
+
+def test_a_late_change_is_found_named_and_dated_in_constant_memory():
+    rng = np.random.default_rng(3)
+    monitor = ks.Monitor(rng.normal(size=(500, 4)), rng=0)
+    monitor.update(rng.normal(size=(2500, 4)))
+    size = len(pickle.dumps(monitor))
+    assert not monitor.update(rng.normal(size=(47_500, 4))).alarm
+    assert len(pickle.dumps(monitor)) < size + 100
+    status = monitor.update(rng.normal([0, 0, -0.5, 0], [1, 1.4, 1, 1], size=(600, 4)))
+    assert (status.alarm_batch, status.rows) == (3, 50_600)
+    assert abs(status.since - 50_000) < 200
+    assert {row.name: row.direction for row in status.columns} == {"1": "wider", "2": "lower"}
+    assert json.loads(json.dumps(status.to_dict()))["alarm"] is True
+    with pytest.raises(FrozenInstanceError):
+        status.pvalue = 1
+
+
+def test_a_local_change():
+    rng = np.random.default_rng(4)
+    reference, rows = rng.random((2, 2000, 2))
+    rows[::25] = rng.normal([0.3, 0.6], 0.02, (80, 2))
+    statuses = fed(reference, rows)
+    assert statuses[-1].alarm
+    assert "all rows" not in statuses[-1].scale
+    assert np.all(np.diff([status.pvalue for status in statuses]) <= 0)
+
+
+def test_a_change_spread_thinly_over_many_columns():
+    rng = np.random.default_rng(5)
+    status = fed(rng.normal(size=(2000, 200)), rng.normal(0.06, size=(1500, 200)), 500)[-1]
+    assert status.alarm
+    assert "means, together" in status.view
+
+
+def test_an_overwhelming_change_keeps_a_positive_pvalue():
+    status = fed(np.zeros((3000, 2)), np.ones((3000, 2)), 3000)[-1]
+    assert 0 < status.pvalue < 1e-200
+    assert fed(np.zeros((30, 2)), np.zeros((500, 2)))[-1].pvalue > 0.05
+
+
+def table(rng, n, first=0):
+    columns = {"id": first + np.arange(n), "price": rng.normal(size=n), "version": np.ones(n)}
+    return pd.DataFrame(columns | {"city": rng.choice(["Oslo", "Lima"], n)})
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "change"),
+    [
+        ("price", np.nan, "blank more often"),
+        ("city", "Pune", "'(other)' more often"),
+        ("version", 2.0, "higher"),
+    ],
+)
+def test_tables_show_what_the_reference_never_held(column, value, change):
+    rng = np.random.default_rng(6)
+    monitor = ks.Monitor(table(rng, 600), rng=0)
+    quiet = table(rng, 600, 600)
+    monitor.update(quiet.iloc[0].to_dict())
+    monitor.update(quiet[:0])
+    assert not monitor.update(pl.DataFrame(quiet[1:].to_dict("list"))[:, ::-1]).alarm
+    batch = table(rng, 400, 1200)
+    batch.loc[::5, column] = value
+    status = monitor.update(batch)
+    assert (status.columns[0].name, status.columns[0].change) == (column, change)
+    assert "'id'" in str(status)
+
+
+def test_refusals_and_pickling_leave_the_monitor_as_it_was():
+    rng = np.random.default_rng(7)
+    reference, rows = rng.normal(size=(100, 3)), rng.normal(0.5, size=(300, 3))
+    monitor = ks.Monitor(reference, rng=0)
+    for row in rows[:150]:
+        monitor.update(row)
+    copy = pickle.loads(pickle.dumps(monitor))
+    with pytest.raises(ks.InputError, match="row 1, column 2"):
+        monitor.update([[0, 0, 0], [0, 0, np.nan]])
+    with pytest.raises(ks.InputError, match=r"\(5, 2\).*\(3,\)"):
+        monitor.update(np.zeros((5, 2)))
+    assert monitor.update(rows[150:]) == copy.update(rows[150:])
+    assert (monitor.status.alarm, monitor.status.batches) == (True, 151)
+
+
+def test_missing_rows_can_be_dropped():
+    rng = np.random.default_rng(8)
+    frame = table(rng, 100)
+    frame.loc[::10, "price"] = np.nan
+    for rows in (frame, frame[["price", "version"]].to_numpy()):
+        monitor = ks.Monitor(rows, missing="drop", rng=0)
+        assert [monitor.update(rows[:n]).rows for n in (1, 20)] == [0, 18]
+    assert ks.Monitor(frame, missing="drop").update(frame.assign(extra=np.nan)).rows == 90
+    with pytest.raises(ks.InputError, match="lacks column 'city'"):
+        ks.Monitor(frame).update(frame.drop(columns="city"))
+
+
+@pytest.mark.parametrize(
+    ("reference", "options", "message"),
+    [
+        (np.zeros((5, 2)), {}, "minimum is 18"),
+        (np.full((30, 2), np.nan), {}, "reference has a missing value"),
+        (np.zeros((30, 2)), {"alpha": 1}, "alpha"),
+        ([f"text number {i}" for i in range(30)], {}, "Embed the text"),
+    ],
+)
+def test_bad_references(reference, options, message):
+    with pytest.raises(ks.InputError, match=message):
+        ks.Monitor(reference, **options)
+
+
+def test_a_serial_reference_is_noted():
+    steps = np.random.default_rng(9).normal(size=500)
+    assert "series" in str(ks.Monitor(steps.cumsum(), rng=0))
+    assert "series" not in str(ks.Monitor(steps, rng=0))
