@@ -191,4 +191,4 @@ def test_bad_references(reference, options, message):
 def test_a_serial_reference_is_noted():
     steps = np.random.default_rng(9).normal(size=500)
     assert "series" in str(ks.Monitor(steps.cumsum(), rng=0))
-    assert "series" not in str(ks.Monitor(steps, rng=0))
+    assert "series" not in str(ks.Monitor(steps, rng=0).update(0.5))

@@ -66,7 +66,7 @@ class Monitor:
 
     def update(self, batch: Any) -> Status:
         """Take the next rows, or one row. A batch that is refused changes nothing."""
-        rows = self._encode("The batch", batch)
+        rows = self._encode("The batch", [batch] if np.isscalar(batch) else batch)
         # A batch may be sorted, and only a random order makes its rows exchangeable one by one.
         order, done = self._rng.permutation(len(rows)), 0
         while done < len(rows):
