@@ -54,7 +54,9 @@ def _at_steady_scale(ranks: np.ndarray, logs: np.ndarray) -> float:
     estimates = np.array([between(i, i + 1) for i in range(len(ranks) - 1)])
     finer, coarser = estimates[:-1], estimates[1:]
     # The more dimensions, the farther even near neighbours are, and the faster curvature tells.
-    steady = (coarser > (0.96 - 0.003 * finer) * finer) & (coarser < 1.12 * finer)
+    fall = np.maximum(0.96 - 0.003 * finer, 0.8)
+    steady = (coarser > fall * finer) & (coarser < 1.12 * finer)
+    steady[:-1] &= coarser[1:] > (fall**2 * finer)[:-1]
     # Noise has a steady dimension of its own, far above what two coarser scales agree on.
     steady &= finer < 1.6 * np.maximum(finer, coarser).min()
     first = int(steady.argmax()) if steady.any() else len(ranks) - 2
