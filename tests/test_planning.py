@@ -74,8 +74,8 @@ def test_result_is_frozen_and_printable(capsys):
 def test_sample_size_covers_the_z_test(shift, power):
     truth = np.ceil(2 * ((special.ndtri(0.95) + special.ndtri(power)) / shift) ** 2)
     draw = partial(shifted, shift=shift)
-    found = [ks.sample_size(draw, power, test=z_test, rng=seed, workers=1) for seed in range(10)]
-    assert sum(size.low <= truth <= size.high for size in found) >= 8
+    found = [ks.sample_size(draw, power, test=z_test, rng=seed, workers=1) for seed in range(20)]
+    assert sum(size.low <= truth <= size.high for size in found) >= 16
     assert all(size.low <= size.estimate <= size.high < 1.5 * size.low for size in found)
     assert np.mean([int(size) for size in found]) == pytest.approx(truth, rel=0.06)
     assert f"n = {found[0].estimate} reaches" in str(found[0])

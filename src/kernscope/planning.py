@@ -181,7 +181,9 @@ def _crossing(
     probits = special.ndtri(target) + slopes * (np.sqrt(sizes / crossings[:, None]) - 1)
     fit = shares * special.log_ndtr(probits) + (1 - shares) * special.log_ndtr(-probits)
     profile = (fit @ runs).max(axis=0)
-    plausible = crossings[profile >= profile.max() - special.chdtri(1, 1 - confidence) / 2]
+    plausible = profile >= profile.max() - special.chdtri(1, 1 - confidence) / 2
+    # The interval ends at the first grid points that are ruled out.
+    plausible = crossings[np.convolve(plausible, [1, 1, 1], "same") > 0]
     ends = np.ceil([crossings[profile.argmax()], plausible[0], plausible[-1]])
     best, low, high = np.clip(ends, *limits).astype(int).tolist()
     unbounded = plausible[-1] == crossings[-1] or plausible[-1] > limits[1]
