@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from kernscope._runtime.threads import thread_map
+from kernscope.results.table import shown
 
 SHARED = Path(os.environ.get("KERNSCOPE_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 if not (SHARED / "problems.py").exists():
@@ -18,7 +19,7 @@ sys.dont_write_bytecode = True
 
 import problems  # noqa: E402
 
-__all__ = ["SHARED", "fastest", "over_runs", "peak_mib", "problems", "show"]
+__all__ = ["SHARED", "fastest", "over_runs", "peak_mib", "problems", "run_parts", "show"]
 
 
 def fastest(call, budget=2.0, most=30):
@@ -47,5 +48,13 @@ def peak_mib(code):
 
 def show(*cells):
     """One row of a Markdown table."""
-    print("|", " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells), "|")
+    print("|", " | ".join(map(shown, cells)), "|")
     sys.stdout.flush()
+
+
+def run_parts(*parts):
+    """Run the parts named on the command line, or all of them."""
+    for part in parts:
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            print(f"\n{part.__name__}")
+            part()

@@ -83,14 +83,11 @@ def test_the_explanation_names_the_word():
     assert result.columns()[0].name == "salmon"
 
 
-two_points = pytest.mark.xfail(strict=True, reason="a view's tied leaders swamp the other views")
-
-
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        pytest.param(lambda i: "🙂" * i, lambda i: "😡" * i, marks=two_points),
-        pytest.param(lambda i: "!" * i, lambda i: "", marks=two_points),
+        (lambda i: "🙂" * i, lambda i: "😡" * i),
+        (lambda i: "!" * i, lambda i: ""),
         (lambda i: "東京は大きい" + "。" * i, lambda i: "京都は古い" + "。" * i),
         (nx.cycle_graph, lambda i: nx.cycle_graph(i + 30)),
         (nx.path_graph, lambda i: nx.Graph()),

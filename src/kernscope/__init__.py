@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 from kernscope.errors import InputError, RowOrderWarning
 
 if TYPE_CHECKING:
-    from kernscope import kernels
+    from kernscope import kernels, manifold
+    from kernscope.api.estimates import hsic, mmd2
+    from kernscope.api.goodness_of_fit import goodness_of_fit
+    from kernscope.api.independence import independence
+    from kernscope.api.k_sample import k_sample
+    from kernscope.api.two_sample import two_sample
+    from kernscope.inputs.files import read
+    from kernscope.monitor import Monitor
+    from kernscope.planning import power, sample_size
 
 __version__ = "0.1.0"
 
@@ -25,7 +33,22 @@ _HOMES = {
     "read": "inputs.files",
 }
 
-__all__ = ["InputError", "RowOrderWarning", "kernels"]
+__all__ = [
+    "InputError",
+    "Monitor",
+    "RowOrderWarning",
+    "goodness_of_fit",
+    "hsic",
+    "independence",
+    "k_sample",
+    "kernels",
+    "manifold",
+    "mmd2",
+    "power",
+    "read",
+    "sample_size",
+    "two_sample",
+]
 
 
 def __getattr__(name: str) -> Any:

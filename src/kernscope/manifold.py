@@ -10,13 +10,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kernscope.api.options import require_count, require_share
 from kernscope.api.two_sample import two_sample
-from kernscope.errors import InputError
+from kernscope.errors import InputError, require_count, require_positive, require_share
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool
 from kernscope.kernels.bandwidth import SMOOTHNESS, apply_rule, rate_factor
-from kernscope.kernels.base import Kernel, require_positive
+from kernscope.kernels.base import Kernel
 from kernscope.kernels.dimension import LEAST_ROWS, estimate_dimension
 from kernscope.kernels.euclidean import Space
 from kernscope.kernels.radial import Gaussian, Radial, RadialKernel, median_euclidean

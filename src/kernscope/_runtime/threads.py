@@ -70,6 +70,18 @@ def single_threaded_blas() -> Iterator[None]:
                 shared.blas_limit.restore_original_limits()
 
 
+@contextmanager
+def working(workers: int | None) -> Iterator[None]:
+    """Run one public call: every `thread_map` below it takes `workers` as its default."""
+    outer = getattr(_shared.thread, "workers", None)
+    _shared.thread.workers = workers or outer
+    try:
+        with single_threaded_blas():
+            yield
+    finally:
+        _shared.thread.workers = outer
+
+
 def _mark_worker() -> None:
     _shared.thread.is_worker = True
 
@@ -80,7 +92,7 @@ def thread_map(
     """Yield `function(item)` in order, with few tasks in flight: memory stays bounded and
     Ctrl-C waits for none of the rest. Inside a worker it runs in place, so calls can nest.
     """
-    workers = workers or all_cores()
+    workers = workers or getattr(_shared.thread, "workers", None) or all_cores()
     if workers == 1 or getattr(_shared.thread, "is_worker", False):
         yield from map(function, items)
         return

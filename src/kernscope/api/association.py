@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kernscope._runtime.threads import single_threaded_blas
+from kernscope._runtime.threads import working
 from kernscope.api.choices import (
     LIMIT_FAILS,
     ONE_KERNEL,
@@ -39,9 +39,10 @@ from kernscope.statistics.relabellings import Draws
 from kernscope.statistics.spectrum import GramSpectrum
 
 _CELLS_FROM_ROWS = 1024
-_ONLY_BIASED = (
-    "The unbiased HSIC is the same for every pairing, as it is when one row alone differs from "
-    "the rest. The test and its statistic use the biased HSIC."
+_BIASED_UP_TO_ROWS = 30
+_RANKED_BY_BIASED = (
+    "With so few informative rows the unbiased HSIC discards much of the evidence, so pairings "
+    "were ranked by the biased one. The null distribution is shifted to match the statistic."
 )
 
 
@@ -63,7 +64,7 @@ def associate(
         check_analytic_null(options.null, several, dependence)
         adaptive, notes = False, [ONE_KERNEL.format(null=options.null)] * adaptive
     x_kind, y_kind = (common_kind(side) if side else None for side in named)
-    with single_threaded_blas():
+    with working(options.runner.workers):
         pooled = pool_sides(
             x,
             y,
@@ -118,12 +119,14 @@ class _Association:
         work = sum(moved.work(x.cost + y.cost) for x, y in self.bounds)
         exact = precomputed or options.is_exact(work)
         estimates = [self._hsic(pair, moved, exact, self.unbiased) for pair in self.bounds]
-        if self.unbiased and not self.adaptive and not any(e.draws.varies for e in estimates):
-            biased = [self._hsic(pair, moved, exact, False) for pair in self.bounds]
-            if any(estimate.draws.varies for estimate in biased):
-                estimates, notes = biased, [*notes, _ONLY_BIASED]
         views = [hsic_view(pair, SHARES["Gaussian"]) for pair in self.bounds]
         draws = [estimate.draws for estimate in estimates]
+        by_biased = False
+        few = rows <= _BIASED_UP_TO_ROWS and not moved.enumerated
+        if self.unbiased and (few or not any(each.varies for each in draws)):
+            biased = (self._hsic(pair, moved, exact, False).draws for pair in self.bounds)
+            draws = [b.shifted_to(u) for b, u in zip(biased, draws, strict=True)]
+            by_biased = not self.adaptive and any(each.varies for each in draws)
         has_columns = not precomputed and all(s.pooled.kind != "objects" for s in self.sides)
         folds = np.arange(rows) * 5 // rows if series else self.groups
         links = Links(self.sides, self.names, moved, folds, options.runner.local(), has_columns)
@@ -136,6 +139,7 @@ class _Association:
             verdict = self._analytic_verdict(estimates[0], moved, exact)
             notes += [LIMIT_FAILS.format(null=null)] * (verdict is None)
         if verdict is None:
+            notes += [_RANKED_BY_BIASED] * by_biased
             weights = [view.weight for view in views]
             null, verdict = (
                 "permutation",

@@ -7,9 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from kernscope._runtime.threads import single_threaded_blas
+from kernscope._runtime.threads import working
 from kernscope.api.choices import (
     LIMIT_FAILS,
     ONE_KERNEL,
@@ -37,13 +35,14 @@ from kernscope.nulls.serial import SerialDependence
 from kernscope.results.evidence import Evidence
 from kernscope.results.result import view_table
 from kernscope.results.samples import KSampleResult, TwoSampleResult
-from kernscope.statistics.default import default_families
+from kernscope.statistics.default import default_families, is_text
 from kernscope.statistics.mmd import MmdViews, observed_mmd, unevenly_stratified
 from kernscope.statistics.named import bind_all, exact_family
 from kernscope.statistics.nystrom import near_linear_family
 from kernscope.statistics.spectrum import GramSpectrum
 from kernscope.statistics.views import Family
 
+_TEXT_PAIRS = 2e6
 _WITHIN_STRATA = (
     "The samples' shares vary by stratum, so the statistic compares within strata only."
 )
@@ -64,7 +63,7 @@ def compare(
         check_analytic_null(options.null, several, dependence)
         kernels = kernels or [Gaussian()]
     kind = common_kind(kernels) if kernels else None
-    with single_threaded_blas():
+    with working(options.runner.workers):
         pooled = pool(
             samples, kind=kind, adaptive=not kernels, missing=missing, aligned=dependence.paired
         )
@@ -121,7 +120,7 @@ class _Comparison:
             names=pooled.names,
             sizes=pooled.sizes,
             _evidence=evidence,
-            _best_view=int(np.argmax(verdict.view_evidence)),
+            _verdict=verdict,
         )
 
     def _is_exact(self) -> bool:
@@ -130,8 +129,8 @@ class _Comparison:
                 raise InputError('A Gram matrix holds every pair already: use method="exact".')
             return True
         pairs = self.data.pooled.size**2 / 2
-        if self.options.method == "auto" and pairs < 1e6 and not self.bounds:
-            return True
+        if self.options.method == "auto" and not self.bounds and is_text(self.data):
+            return pairs < _TEXT_PAIRS
         costs = [bound.cost * (not bound.linear) for bound in self.bounds]
         return self.options.is_exact(pairs * sum(costs or [1.5 + Space.fit(self.data).cost / 2]))
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kernscope._runtime.threads import single_threaded_blas
+from kernscope._runtime.threads import working
 from kernscope.api.options import KernelLike, as_kernel, kernel_pair, make_runner
 from kernscope.engine.bins import Bins
 from kernscope.inputs.blind import Blind
@@ -29,7 +29,7 @@ def mmd2(
 ) -> float:
     """The squared maximum mean discrepancy. The unbiased estimate can be negative."""
     named, runner = as_kernel(kernel), make_runner(workers, progress, device, client)
-    with single_threaded_blas():
+    with working(runner.workers):
         pooled = pool({"x": x, "y": y}, kind=named.takes, adaptive=False, missing=missing)
         data = Blind(pooled, np.random.default_rng(0))
         labels = np.arange(2, dtype=np.int16)
@@ -56,7 +56,7 @@ def hsic(
     """
     kernels = [as_kernel(side) for side in kernel_pair(kernel)]
     runner = make_runner(workers, progress, device, client)
-    with single_threaded_blas():
+    with working(runner.workers):
         sides = pool_sides(
             x,
             y,

@@ -13,10 +13,10 @@ from kernscope._runtime.arrays import fetched, is_tensor, like, to_dense
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.api.choices import with_candidates
 from kernscope.api.dependence import Dependence
-from kernscope.api.options import KernelLike, Options, Seed, as_kernels, require_one_of
+from kernscope.api.options import KernelLike, Options, Seed, as_kernels
 from kernscope.engine.bins import UNUSED, Bins
 from kernscope.engine.pairs import pair_sums, require_finite
-from kernscope.errors import InputError
+from kernscope.errors import InputError, require_one_of
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.detect import is_frame, opened
 from kernscope.inputs.matrices import as_numbers

@@ -6,7 +6,7 @@ import math
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +15,7 @@ from kernscope._runtime.arrays import resolve_device
 from kernscope._runtime.memory import require_memory
 from kernscope.engine.cluster import ClusterRunner
 from kernscope.engine.runner import Runner
-from kernscope.errors import InputError
+from kernscope.errors import InputError, require_count, require_one_of, require_share
 from kernscope.kernels.base import Kernel
 from kernscope.kernels.custom import Custom
 from kernscope.nulls.pvalues import Verdict
@@ -106,21 +106,6 @@ class Options:
 
 def float32_pays(rows: int) -> bool:
     return rows >= _FLOAT32_FROM_ROWS
-
-
-def require_one_of(name: str, value: Any, choices: Sequence[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
-def require_count(name: str, value: Any) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
-        raise InputError(f"{name} must be a whole number from 1, not {value!r}.")
-
-
-def require_share(name: str, value: Any) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise InputError(f"{name} must lie between 0 and 1, not {value!r}.")
 
 
 def make_runner(

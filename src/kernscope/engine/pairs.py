@@ -81,6 +81,7 @@ def pair_sums(bound: Bound, pooled: Pooled, bins: Bins, runner: Runner) -> PairS
     return PairSums(upper + upper.transpose(0, 2, 1), own)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # `require_finite` names the kernel
 def _panel_sums(
     bound: Bound,
     a: Points,
@@ -131,6 +132,7 @@ def _linear_sums(bound: Bound, pooled: Pooled, bins: Bins, order: np.ndarray) ->
         own += np.bincount(members, (features * features).sum(axis=1), bins.count)
     between = inner_products(totals, totals) - np.diag(own)
     require_finite(bound, between)
+    between[np.diag_indices(bins.count)] *= abs(between.diagonal()) > 1e-13 * own  # rounding
     return PairSums(between[None], own[None])
 
 

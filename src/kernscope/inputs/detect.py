@@ -18,11 +18,12 @@ Form = Kind | Literal["table"]
 _FRAME_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals", "modin", "cudf", "duckdb", "_duckdb"}
 _MOST_LABELS = 1000
 _LONGEST_LABEL = 50
+_MOST_WORDS = 4
 
 
 def opened(data: Any) -> Any:
     """The data in a file or an iterator; anything else as it is."""
-    if isinstance(data, os.PathLike):
+    if isinstance(data, os.PathLike) or (isinstance(data, str) and os.path.exists(data)):
         from kernscope.inputs.files import read
 
         return read(data)
@@ -105,7 +106,7 @@ def as_items(name: str, data: Any) -> Sequence[Any]:
         data = data.compute()
     alone = isinstance(data, str | bytes) or is_graph(data) or getattr(data, "ndim", 1) == 0
     if alone or sparse.issparse(data) or not isinstance(data, Iterable):
-        hint = " To name a file, use pathlib.Path." if isinstance(data, str) else ""
+        hint = " No file has that name." if isinstance(data, str) else ""
         raise InputError(f"{name} must be a list of rows, not one {type(data).__name__}.{hint}")
     if isinstance(data, np.ndarray) and data.dtype.kind in "UT":
         return data.tolist()
@@ -181,4 +182,4 @@ def _are_labels(samples: Mapping[str, Any]) -> bool:
         labels.update(item for item in items if isinstance(item, str))
         count += len(items)
     few = len(labels) <= min(_MOST_LABELS, max(2, count // 3))
-    return few and all(len(label) <= _LONGEST_LABEL for label in labels)
+    return few and all(len(s) <= _LONGEST_LABEL and s.count(" ") < _MOST_WORDS for s in labels)

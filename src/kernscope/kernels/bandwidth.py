@@ -6,9 +6,8 @@ from typing import Literal
 import numpy as np
 
 from kernscope._runtime.arrays import Array
-from kernscope.errors import InputError
+from kernscope.errors import InputError, require_positive
 from kernscope.inputs.blind import Blind
-from kernscope.kernels.base import require_positive
 from kernscope.kernels.dimension import estimate_dimension
 
 Bandwidth = float | Literal["median", "rate", "cv"]

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from kernscope._runtime.arrays import Array, to_dense
-from kernscope.errors import InputError
+from kernscope._runtime.threads import single_threaded_blas
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Kind, Pooled
 
@@ -79,6 +79,7 @@ class Kernel(ABC):
     def bind(self, data: Blind, use: Use) -> Bound:
         """Fit to the pooled rows, without their labels."""
 
+    @single_threaded_blas()
     def __call__(self, a: Any, b: Any = None) -> np.ndarray:
         from kernscope.inputs.samples import pool
 
@@ -102,8 +103,3 @@ class Kernel(ABC):
         return Scaled(self, other) if isinstance(other, Real) else NotImplemented
 
     __rmul__ = __mul__
-
-
-def require_positive(name: str, value: Any) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
-        raise InputError(f"{name} must be a positive, finite number, not {value!r}.")

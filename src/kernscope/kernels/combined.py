@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from kernscope._runtime.arrays import Array
-from kernscope.errors import InputError
+from kernscope.errors import InputError, require_positive
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Kind, Pooled
-from kernscope.kernels.base import Bound, Kernel, Points, Use, require_positive
+from kernscope.kernels.base import Bound, Kernel, Points, Use
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,12 @@
 """Kernels that are inner products of counts: of words, substrings or a graph's neighbourhoods."""
 
 from collections.abc import Callable
-from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from kernscope._runtime.arrays import Array
-from kernscope.errors import InputError
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Bound, Kernel, Points
@@ -46,11 +44,6 @@ def unit_rows(matrix: Array) -> Array:
 def row_frequencies(matrix: Array) -> np.ndarray:
     """How many rows use each column."""
     return np.bincount(matrix.indices, minlength=matrix.shape[1])
-
-
-def require_count(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 class BoundCounts(Bound):

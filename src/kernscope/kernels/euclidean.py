@@ -89,8 +89,14 @@ class Space:
 
 
 def inner_products(a: Array, b: Array) -> Array:
-    products = a @ b.T
-    return products.toarray(order="C") if sparse.issparse(products) else products
+    if not sparse.issparse(b):
+        return a @ b.T
+    filled, places = np.unique(b.indices, return_inverse=True)
+    if len(filled) > 16 * a.shape[0] or a.nnz > 64 * a.shape[0]:
+        return (a @ b.T).toarray(order="C")
+    # Short rows that share common columns: a dense right side lets the product vectorise.
+    narrow = sparse.csr_array((b.data, places, b.indptr), (b.shape[0], len(filled)))
+    return a[:, filled] @ narrow.T.toarray(order="C")
 
 
 def squared_distances(a: Located, b: Located) -> Array:

@@ -12,11 +12,11 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from kernscope.errors import InputError
+from kernscope.errors import InputError, require_count
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Kind
 from kernscope.kernels.base import Bound, Kernel, Use
-from kernscope.kernels.counts import BoundCounts, Counts, require_count
+from kernscope.kernels.counts import BoundCounts, Counts
 from kernscope.kernels.graph_union import GraphUnion, unite
 
 _NO_NODES = np.uint64(0)

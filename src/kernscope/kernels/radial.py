@@ -14,10 +14,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from kernscope._runtime.arrays import Array, namespace
-from kernscope.errors import InputError
+from kernscope.errors import InputError, require_positive
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.bandwidth import Bandwidth, apply_rule, check_bandwidth, median_distance
-from kernscope.kernels.base import Bound, Kernel, Use, require_positive
+from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.custom import checked_values
 from kernscope.kernels.euclidean import Located, Space, squared_distances
 

@@ -6,13 +6,12 @@ from typing import ClassVar
 import numpy as np
 
 from kernscope._runtime.arrays import Array
-from kernscope.errors import InputError
+from kernscope.errors import InputError, require_count, require_positive
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Kind
 from kernscope.kernels.alignment import align_all, align_pairs, cells, lengths_of
 from kernscope.kernels.bandwidth import positive_median
-from kernscope.kernels.base import Bound, Kernel, Points, Use, require_positive
-from kernscope.kernels.counts import require_count
+from kernscope.kernels.base import Bound, Kernel, Points, Use
 
 _MEDIAN_SERIES = 64
 _MEDIAN_STEPS = 4096

@@ -11,10 +11,11 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
+from kernscope.errors import require_count
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Kind
 from kernscope.kernels.base import Bound, Kernel, Use
-from kernscope.kernels.counts import BoundCounts, Counts, require_count
+from kernscope.kernels.counts import BoundCounts, Counts
 
 # Scripts written without spaces between words.
 _UNSPACED = (

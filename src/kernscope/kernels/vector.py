@@ -12,10 +12,10 @@ from scipy import sparse
 
 from kernscope._runtime.arrays import Array, cast, is_tensor, namespace
 from kernscope._runtime.jit import jit
-from kernscope.errors import InputError
+from kernscope.errors import InputError, require_positive
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.bandwidth import Bandwidth, apply_rule, check_bandwidth, median_distance
-from kernscope.kernels.base import Bound, Kernel, Use, require_positive
+from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.combined import Several
 from kernscope.kernels.euclidean import Space, inner_products, squared_distances
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from kernscope._runtime.memory import require_memory
 from kernscope._runtime.threads import single_threaded_blas
-from kernscope.api.options import Seed, require_share, seed_of
-from kernscope.errors import InputError
+from kernscope.api.options import Seed, seed_of
+from kernscope.errors import InputError, require_share
 from kernscope.inputs.batches import TableBatches, array_batch
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.detect import detect, opened

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from kernscope.engine.bins import UNUSED
 from kernscope.errors import InputError
 from kernscope.inputs.pooled import Pooled
-from kernscope.nulls.dealing import Design
-from kernscope.nulls.serial import block_count
+from kernscope.nulls.dealing import Design, ranks_within
 
 _LEAST_BLOCKS = 6
 _MOST_BLOCKS = 64
+_MEMORIES_TO_A_BLOCK = 12
 
 
 def row_labels(option: str, labels: Any, pooled: Pooled) -> np.ndarray:
@@ -99,20 +100,20 @@ def require_one_stratum_each(groups: np.ndarray, strata: np.ndarray) -> None:
 
 def _series(sizes: Sequence[int], paired: bool, memory: float) -> Design:
     least = _LEAST_BLOCKS + 2 if paired else _LEAST_BLOCKS
-    count = block_count(min(sizes), memory, least, _MOST_BLOCKS)
+    wanted = min(sizes) / (_MEMORIES_TO_A_BLOCK * memory)
+    count = min(int(np.clip(wanted, least, _MOST_BLOCKS)), *sizes)
     length = min(sizes) / count
+    # Where blocks cannot be many memories long, a gap keeps each from leaning on the last.
+    gap = 0 if length >= _MEMORIES_TO_A_BLOCK * memory else int(min(memory / 2, length / 4))
     blocks = [np.arange(size) * round(size / length) // size for size in sizes]
     units = np.concatenate([block * len(sizes) + g for g, block in enumerate(blocks)])
-    strata = np.concatenate(blocks) if paired else None
-    return Design(units, strata, "series", series_notes(length, memory))
-
-
-def series_notes(length: float, memory: float) -> tuple[str, ...]:
-    note = f"Rows were treated as a series, and moved in blocks of {length:.0f}."
-    if length >= 3 * memory:
-        return (note,)
-    return (
-        note,
-        f"The series remembers about {memory:.0f} rows, which is long for its length: "
-        "the p-value may be too small.",
-    )
+    units[(ranks_within(units, None) < gap) & (units >= len(sizes))] = UNUSED
+    notes = [f"Rows were treated as a series, and moved in blocks of {length:.0f}."]
+    if gap:
+        notes.append(f"To keep the blocks apart, {gap:,} rows between each two were left out.")
+    if length < 2.5 * memory:
+        notes.append(
+            f"The series remembers about {memory:.0f} rows, which is long for its length: "
+            "the p-value may be too small."
+        )
+    return Design(units, np.concatenate(blocks) if paired else None, "series", tuple(notes))

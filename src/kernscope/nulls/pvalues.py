@@ -99,7 +99,7 @@ def _invert_ranks(
             out[view, order[view, i]] = count / (count - below)
         # Ranks cannot say how far ahead the leader is, so every view's leader would tie with an
         # overwhelming one. Its lead is measured against an exponential fit to the next values.
-        if below > 1:
+        if below > 1 and count - below <= max(2, count // 400):
             runner_up, first = below - 1, max(below - 2 - max(count // 40, 10), 0)
             scale = 0.0
             for i in range(first + 1, below):

@@ -48,8 +48,3 @@ class SerialDependence:
         correlation = covariance[1:] / (covariance[0] + 1e-6)
         positive = np.logical_and.accumulate(correlation > 0)
         return float(stride * (1 + 2 * (correlation * positive).sum(axis=0).max()) - stride + 1)
-
-
-def block_count(rows: int, memory: float, least: int, most: int) -> int:
-    """Blocks many memories long are nearly independent; fewer than `least` allow no test."""
-    return min(int(np.clip(rows / (12 * memory), least, most)), rows)

@@ -8,20 +8,20 @@ from functools import partial
 from typing import ClassVar
 
 import numpy as np
+from scipy import special
 
-from kernscope._runtime.arrays import to_dense
 from kernscope.engine.features import over_blocks
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Feature
 from kernscope.kernels.embeddings import vector_data
 from kernscope.nulls.permutation import relabel
 from kernscope.nulls.pvalues import share_at_least
+from kernscope.results.column_summary import ColumnSummary
 from kernscope.results.evidence import Evidence
 from kernscope.results.table import Row, Table, shown
-from kernscope.statistics.columns import ColumnScores, NormalScores, column_sums, fit_columns
-from kernscope.statistics.views import FeatureViews, standardised, strongest
-
-_DESCRIBED_VALUES = 2**22
+from kernscope.statistics.columns import ColumnScores, column_sums, fit_columns
+from kernscope.statistics.relabellings import Relabellings
+from kernscope.statistics.views import FEATURES_AT_ONCE, FeatureViews, squared_gaps, standardised
 
 
 @dataclass(frozen=True)
@@ -51,31 +51,53 @@ class ColumnChange(Row):
 def column_changes(evidence: Evidence) -> Table[ColumnChange]:
     data, bins = vector_data(evidence.data), evidence.bins
     columns = fit_columns(data)
-    relabellings, _ = relabel(bins, evidence.n_resamples or 1999, data.rng(2))
     sums = _sums(evidence, data, columns)
-    observed, largest = strongest(standardised(sums, bins, each=True)[0], relabellings)
-    pvalues = share_at_least(largest, observed * (1 - 1e-5) - 1e-10)
-    contrast = bins.contrast() if bins.samples == 2 else np.zeros(bins.count)
-    leaning = np.sign(contrast @ sums)
-    summary = _Summary(evidence, data, np.unique(columns.columns))
-    # A level's or a flag's squared score says nothing new, and must not win by rounding.
-    spread = (
-        np.arange(len(observed)) >= data.pooled.width
-        if isinstance(columns, NormalScores)
-        else np.zeros(len(observed), bool)
+    indices = columns.columns.tolist()
+    features = {index: data.pooled.feature(index) for index in set(indices)}
+    # The second time a column comes up, it is for its spread. A level has none of its own.
+    spread = np.arange(len(indices)) >= len(features)
+    levels: dict[str, list[int]] = {}
+    for i, index in enumerate(indices[: len(features)]):
+        if features[index].kind == "level":
+            levels.setdefault(features[index].column, []).append(i)
+    relabellings, _ = relabel(bins, evidence.n_resamples or 1999, data.rng(2))
+    observed, largest = _scores(
+        sums, [own for own in levels.values() if len(own) > 2], relabellings
     )
+    pvalues = share_at_least(largest, observed * (1 - 1e-5) - 1e-10)
+    leaning = np.sign(bins.contrast() @ sums) if bins.samples == 2 else np.zeros(len(indices))
+    summary = ColumnSummary(evidence, data, features)
     rows: dict[str, ColumnChange] = {}
     for i in np.argsort(-observed * np.where(spread, 0.999, 1), kind="stable").tolist():
-        index = int(columns.columns[i])
-        feature = data.pooled.feature(index)
+        feature = features[indices[i]]
         if feature.column not in rows:
-            measure, values = summary.measure(index, feature, bool(spread[i]), leaning[i])
-            score, named = (
-                float(np.sqrt(observed[i])),
-                dict(zip(data.pooled.names, values, strict=True)),
-            )
-            rows[feature.column] = _change(feature, index, float(pvalues[i]), score, measure, named)
+            measure, values = summary.measure(indices[i], bool(spread[i]), leaning[i])
+            named = dict(zip(data.pooled.names, values, strict=True))
+            evidence_for = float(pvalues[i]), math.sqrt(observed[i])
+            rows[feature.column] = _change(feature, indices[i], *evidence_for, measure, named)
     return Table(sorted(rows.values(), key=lambda row: row.pvalue))
+
+
+def _scores(
+    sums: np.ndarray, categories: list[list[int]], relabellings: Relabellings
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's observed squared z-score, and each labelling's largest."""
+    features, _ = standardised(sums, relabellings.bins, each=True)
+    observed, largest = np.zeros(len(features)), np.zeros(len(relabellings))
+    for first in range(0, len(features), FEATURES_AT_ONCE):
+        squares = squared_gaps(features[first : first + FEATURES_AT_ONCE], relabellings)
+        observed[first : first + len(squares)] = squares[:, 0]
+        np.maximum(largest, squares.max(axis=0), out=largest)
+    for levels in categories:
+        # Many levels that each move a little count together, on the scale of a single one.
+        contrasts = relabellings.bins.samples - 1
+        total = squared_gaps(features[levels], relabellings).sum(axis=0, dtype=np.float64)
+        tail = special.chdtrc(len(levels) * contrasts, total)
+        together = special.chdtri(contrasts, np.maximum(tail, 1e-300))
+        leading = levels[int(np.argmax(observed[levels]))]
+        observed[leading] = max(observed[leading], together[0])
+        np.maximum(largest, together, out=largest)
+    return observed, largest
 
 
 def _sums(evidence: Evidence, data: Blind, columns: ColumnScores) -> np.ndarray:
@@ -86,70 +108,6 @@ def _sums(evidence: Evidence, data: Blind, columns: ColumnScores) -> np.ndarray:
     return np.sum(list(over_blocks(task, data.pooled, evidence.bins, evidence.runner)), axis=0)
 
 
-class _Summary:
-    """Each sample's means and deviations, from a bounded number of its rows. Under strata, the
-    rows of two samples are weighted to the same mix of strata.
-    """
-
-    def __init__(self, evidence: Evidence, data: Blind, columns: np.ndarray) -> None:
-        pooled, bins = data.pooled, evidence.bins
-        self._place = {column: place for place, column in enumerate(columns.tolist())}
-        comparable = bins.samples == 2 and bins.contrast().any()
-        weights = bins.by_row(abs(bins.contrast()) if comparable else np.ones(bins.count))
-        most = max(_DESCRIBED_VALUES * 2 // bins.samples // len(columns), 2000)
-        blanks = (
-            {f.column: i for i, f in enumerate(pooled.features or ()) if f.kind == "blank"}
-            if isinstance(data.rows(1), np.ndarray)
-            else {}
-        )
-        self._values, self._weights, means, deviations = [], [], [], []
-        for start, size in zip(pooled.starts, pooled.sizes, strict=False):
-            rows = start + (
-                np.arange(size) if size <= most else data.rng(3).choice(size, most, replace=False)
-            )
-            values = to_dense(pooled.take(rows)[:, columns]).astype(np.float64)
-            weight = np.broadcast_to(weights[rows, None], values.shape)
-            if blanks:  # a blank's stand-in is no value of the user's
-                weight = weight.copy()
-                for place, feature in enumerate(map(pooled.feature, columns.tolist())):
-                    if feature.kind in ("number", "date") and feature.column in blanks:
-                        flag = pooled.feature(blanks[feature.column])
-                        weight[:, place] *= (
-                            flag.offset + flag.scale * values[:, blanks[feature.column]] < 0.5
-                        )
-            total = np.maximum(weight.sum(axis=0), 1e-300)
-            means.append(np.einsum("ij,ij->j", weight, values) / total)
-            gaps = values - means[-1]
-            unit = np.maximum(abs(gaps).max(axis=0), 1e-300)
-            deviations.append(
-                unit * np.sqrt(np.einsum("ij,ij->j", weight, (gaps / unit) ** 2) / total)
-            )
-            self._values.append(values)
-            self._weights.append(weight)
-        self._means, self._deviations = np.array(means).T.tolist(), np.array(deviations).T.tolist()
-
-    def measure(
-        self, index: int, feature: Feature, spread: bool, leaning: float
-    ) -> tuple[str, list[float]]:
-        place = self._place[index]
-        if feature.kind == "term":
-            return "share", [float(np.mean(values[:, place] != 0)) for values in self._values]
-        measure, centres = "mean", self._means[place]
-        if feature.kind in ("level", "blank"):
-            measure = "share"
-        elif spread:
-            return "sd", [feature.scale * deviation for deviation in self._deviations[place]]
-        elif (centres[-1] - centres[0]) * leaning < 0:  # outliers pull the mean against the ranks
-            pairs = zip(self._values, self._weights, strict=True)
-            medians = [
-                float(np.median(v[:, place][w[:, place] > 0] if w[:, place].any() else v[:, place]))
-                for v, w in pairs
-            ]
-            if (medians[-1] - medians[0]) * leaning > 0:
-                measure, centres = "median", medians
-        return measure, [feature.offset + feature.scale * centre for centre in centres]
-
-
 def _change(
     feature: Feature,
     index: int,
@@ -158,17 +116,20 @@ def _change(
     measure: str,
     values: dict[str, float],
 ) -> ColumnChange:
+    """`values` are in the user's units, but lack the offset, which would round the size."""
     names = list(values) if len(values) == 2 else sorted(values, key=values.__getitem__)
+    size = values[names[-1]] - values[names[0]]
+    if measure != "sd" and feature.kind != "term":
+        values = {name: feature.offset + value for name, value in values.items()}
     before, after = values[names[0]], values[names[-1]]
     words = {"sd": ("narrower", "wider"), "share": ("less often", "more often")}.get(
         measure, ("earlier", "later") if feature.kind == "date" else ("lower", "higher")
     )
-    direction = "same" if after == before else words[after > before]
+    direction = words[size > 0] if size else "same"
     what = {"level": f"{feature.level!r} ", "blank": "blank "}.get(feature.kind, "")
     low, high = _spelled(feature, measure, before, after)
     against = f"{low} in {names[0]}" if len(values) > 2 else low
     change = f"{what}{direction} in {names[-1]}: {measure} {high} against {against}"
-    size = after - before
     return ColumnChange(
         feature.column,
         pvalue,
@@ -195,6 +156,4 @@ def _spelled(feature: Feature, measure: str, *values: float) -> list[str]:
     # Enough digits to show the change itself to two.
     largest = max(map(abs, values))
     digits = int(np.clip(math.log10(largest / gap) + 2.5, 3, 15)) if gap else 3
-    return [
-        f"{v:,.0f}" if 10**digits <= abs(v) + 0.5 < 1e15 else f"{v:,.{digits}g}" for v in values
-    ]
+    return [f"{v:.0f}" if 10**digits <= abs(v) + 0.5 < 1e15 else f"{v:.{digits}g}" for v in values]

@@ -14,7 +14,7 @@ from kernscope.engine.runner import Runner
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.embeddings import vector_data
 from kernscope.nulls.pvalues import share_at_least
-from kernscope.results.table import Row, Table
+from kernscope.results.table import Row, Table, labelled
 from kernscope.statistics.axes import Axes
 from kernscope.statistics.crossings import CrossViews, column_crossings, component_cuts, fit_sides
 from kernscope.statistics.pairings import Crossed, Pairings, RowPairings, centred_within
@@ -47,8 +47,8 @@ class ColumnLink(Row):
     }
 
     def describe(self) -> str:
-        partner = "" if self.partner is None else f", with {self.partner}: {self.shape}"
-        return f"{self.name} of {self.side}{partner}"
+        partner = "" if self.partner is None else f", with {labelled(self.partner)}: {self.shape}"
+        return f"{labelled(self.name)} of {self.side}{partner}"
 
 
 class Links:
@@ -152,9 +152,7 @@ class Links:
             orbits = np.full(self.data[0].pooled.size, -1)
             orbits[pairings.rows] = pairings.orbits
             orbits = np.unique(orbits[rows], return_inverse=True)[1]
-            x, y = (
-                {k: centred_within(f[k], orbits) for k in f if k != "cells"} for f in (x, y)
-            )
+            x, y = ({k: centred_within(f[k], orbits) for k in f if k != "cells"} for f in (x, y))
         folds = (np.arange(len(rows)) if self.folds is None else self.folds[rows]) % _FOLDS
         u, v = np.zeros((2, len(rows)))
         for fold in np.unique(folds):
@@ -191,7 +189,11 @@ def _best_pair(
         axes = [Axes.fit(features[fitted], 64) for features in (a, b)]
         if not all(map(len, axes)):
             continue
-        a, b = axes[0].project(a), axes[1].project(b)
+        # Components that a few clipped rows carry are not magnified back.
+        a, b = (
+            each.project(f) * np.minimum(each.deviations, 1)
+            for each, f in zip(axes, (a, b), strict=True)
+        )
         left, values, right = np.linalg.svd(a[fitted].T @ b[fitted] / len(fitted))
         merit = values[0] * len(fitted) ** 0.5 - sum(len(each) ** 0.5 for each in axes) - handicap
         if merit > best:

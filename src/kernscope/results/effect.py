@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from kernscope.engine.bins import UNUSED, Bins
-from kernscope.errors import InputError
+from kernscope.engine.bins import Bins
 from kernscope.nulls.dealing import ranks_within
+from kernscope.nulls.pvalues import Verdict
 from kernscope.results.evidence import Evidence
 from kernscope.results.table import Row
 from kernscope.statistics.mmd import MmdViews, observed_mmd
@@ -26,7 +26,8 @@ class Interval(Row):
     confidence: float
 
     def __str__(self) -> str:
-        return f"{self.estimate:.3g} ({self.confidence:.0%} interval {self.low:.3g} to {self.high:.3g})"
+        span = f"{self.low:.3g} to {self.high:.3g}"
+        return f"{self.estimate:.3g} ({self.confidence:.0%} interval {span})"
 
 
 @dataclass(frozen=True)
@@ -40,21 +41,17 @@ class Effect(Interval):
     """For one named kernel, the unbiased MMD^2."""
 
 
-def check_confidence(confidence: float) -> None:
-    if not 0 < confidence < 1:
-        raise InputError(f"confidence must lie between 0 and 1, not {confidence!r}.")
-
-
 def effect(evidence: Evidence, confidence: float) -> Effect:
     """Each half of the bins chooses a view and fits its witness, which the other half scores."""
     bins, rng = evidence.bins, evidence.data.rng(4)
     clusters = _clusters(bins)
-    half = np.where(bins.movable, ranks_within(bins.sample, rng) % 2, -1)
-    if clusters.max() + 1 < bins.movable.sum():
-        half = np.where(bins.movable, rng.permutation(clusters.max() + 1)[clusters] % 2, -1)
-    elif bins.stratified:
-        half = np.where(bins.movable, ranks_within(2 * bins.classes + bins.sample, rng) % 2, -1)
-    folds = [_held_out(evidence, half == fold, clusters, rng) for fold in (0, 1)]
+    folds = []
+    for held in _halves(bins, bins.movable, rng):
+        view = 0
+        if len(evidence.views) > 1 and _has_both(bins, ~held):
+            verdict = evidence.verdict(rng, np.flatnonzero(~held), 499)
+            view = clearest_view(evidence, verdict, rng, ~held)
+        folds.append(_separation(evidence, [view], ~held, held, _MOST_HELD_OUT, rng)[0])
     areas, variances, freedoms, rows = np.array(folds).T
     area, freedom = float(areas.mean()), freedoms.min()
     low, high = 0.0, 1.0
@@ -63,6 +60,48 @@ def effect(evidence: Evidence, confidence: float) -> Effect:
         quantile = special.stdtrit(freedom, (1 + confidence) / 2)
         low, high = _score_interval(area, float(variances.mean()), rows.min(), quantile)
     return Effect(area, low, high, confidence, _mmd2(evidence, clusters, confidence))
+
+
+def clearest_view(
+    evidence: Evidence, verdict: Verdict, rng: np.random.Generator, within: np.ndarray | None = None
+) -> int:
+    """The view with the most evidence, unless another separates held-out rows clearly better.
+
+    Once a difference is large, bins separate under many views and the evidence cannot rank them.
+    """
+    bins, first = evidence.bins, int(np.argmax(verdict.view_evidence))
+    certain = np.flatnonzero(verdict.view_pvalues <= 4 * verdict.smallest_pvalue).tolist()
+    finest = {evidence.views[view].name: view for view in certain}
+    candidates = list(dict.fromkeys([first, *finest.values(), *certain[:2]]))
+    if len(candidates) == 1:
+        return first
+    within = np.ones(bins.count, bool) if within is None else within
+    held, _ = _halves(bins, within & bins.movable, rng)
+    areas, variances, _, _ = np.array(
+        _separation(evidence, candidates, within & ~held, held, 768, rng)
+    ).T
+    best = int(np.argmax(areas))
+    return (
+        candidates[best]
+        if areas[best] - areas[0] > np.sqrt(variances[0]) + 0.02 * (1 - areas[0])
+        else first
+    )
+
+
+def _has_both(bins: Bins, chosen: np.ndarray) -> bool:
+    return len(set(bins.sample[chosen].tolist())) == 2
+
+
+def _halves(bins: Bins, among: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """Two halves of these bins that share no cluster, and are alike in their make-up."""
+    clusters = _clusters(bins)
+    half = np.full(bins.count, -1)
+    if clusters.max() + 1 < bins.movable.sum():
+        numbers = np.unique(clusters[among], return_inverse=True)[1]
+        half[among] = rng.permutation(numbers.max(initial=0) + 1)[numbers] % 2
+    else:
+        half[among] = ranks_within((2 * bins.classes + bins.sample)[among], rng) % 2
+    return [half == 0, half == 1]
 
 
 def _clusters(bins: Bins) -> np.ndarray:
@@ -75,22 +114,32 @@ def _clusters(bins: Bins) -> np.ndarray:
     return clusters
 
 
-def _held_out(
-    evidence: Evidence, held: np.ndarray, clusters: np.ndarray, rng: np.random.Generator
-) -> tuple[float, float, float, float]:
-    """The area under the ROC curve on the held bins, its jackknife variance and degrees of
-    freedom, and the smaller sample's rows there.
-    """
-    bins, fitted = evidence.bins, np.flatnonzero(~held)
-    if len(set(bins.sample[fitted])) < 2 or len(set(bins.sample[held])) < 2:
-        return 0.5, np.inf, 0, 0
-    view = int(np.argmax(evidence.verdict(rng, fitted, 499).view_evidence))
+def _separation(
+    evidence: Evidence,
+    views: list[int],
+    fitted: np.ndarray,
+    held: np.ndarray,
+    most_rows: int,
+    rng: np.random.Generator,
+) -> list[tuple[float, float, float, float]]:
+    """How each view's witness, fitted to some bins, separates the rows of others."""
+    bins = evidence.bins
+    if not (_has_both(bins, fitted) and _has_both(bins, held)):
+        return [(0.5, np.inf, 0, 0)] * len(views)
     contrast = np.zeros(bins.count)
-    contrast[fitted] = bins.subset(fitted).contrast()
-    rows = np.flatnonzero(np.append(held, False)[bins.of_row] & (bins.of_row != UNUSED))
-    rows = rows if len(rows) <= _MOST_HELD_OUT else rng.choice(rows, _MOST_HELD_OUT, replace=False)
-    values = evidence.witness(view, contrast, evidence.data.pooled.take(rows))
-    wins, pairs = _contests(values, bins.of_row[rows], bins)
+    contrast[fitted] = bins.subset(np.flatnonzero(fitted)).contrast()
+    rows = np.flatnonzero(np.append(held, False)[bins.of_row])
+    rows = rows if len(rows) <= most_rows else rng.choice(rows, most_rows, replace=False)
+    points = evidence.data.pooled.take(rows)
+    return [_area(evidence.witness(v, contrast, points), bins.of_row[rows], bins) for v in views]
+
+
+def _area(values: np.ndarray, of_row: np.ndarray, bins: Bins) -> tuple[float, float, float, float]:
+    """The area under the ROC curve, its jackknife variance and degrees of freedom, and the
+    smaller sample's rows.
+    """
+    clusters, held = _clusters(bins), np.bincount(of_row, minlength=bins.count) > 0
+    wins, pairs = _contests(values, of_row, bins)
     if not pairs.any():
         return 0.5, np.inf, 0, 0
     members = (clusters == np.unique(clusters[held])[:, None]).astype(float)
@@ -101,13 +150,13 @@ def _held_out(
         return wins.sum() / pairs.sum(), np.inf, 0, 0
     variance = (len(members) - 1) * np.var(left_wins / left_pairs)
     by_sample = [len(np.unique(clusters[held & (bins.sample == g)])) for g in (0, 1)]
-    smaller = np.bincount(bins.sample[bins.of_row[rows]]).min()
+    smaller = np.bincount(bins.sample[of_row]).min()
     return wins.sum() / pairs.sum(), variance, min(by_sample) - 1, smaller
 
 
 def _contests(values: np.ndarray, members: np.ndarray, bins: Bins) -> tuple[np.ndarray, np.ndarray]:
     """For comparable bins of x (rows) and y (columns): the pairs that y wins, and all pairs."""
-    levels, level = np.unique(values.astype(np.float32), return_inverse=True)
+    levels, level = np.unique(values, return_inverse=True)
     counts = np.zeros((bins.count, len(levels)), np.float32)
     np.add.at(counts, (members, level), 1)
     comparable = np.equal.outer(bins.classes, bins.classes) & np.less.outer(

@@ -54,7 +54,11 @@ class IndependenceResult(Result):
         lines = []
         if self.has_columns and len(self.columns()) > 2:
             carriers = [row for row in self.columns() if row.pvalue <= self.alpha]
-            lines = [f"  {row.describe()} (p = {row.pvalue:.2g})" for row in carriers[:4]]
+            links: dict[frozenset, ColumnLink] = {}
+            for row in carriers:  # a pair of columns is listed from both its sides
+                other = self.names[row.side == self.names[0]]
+                links.setdefault(frozenset([(row.side, row.name), (other, row.partner)]), row)
+            lines = [f"  {row.describe()} (p = {row.pvalue:.2g})" for row in links.values()][:4]
             count = f"{len(carriers):,} of {len(self.columns()):,} columns"
             lines.insert(0, f"Carried by {count}:" if carriers else "No single column carries it.")
         elif self.has_columns and self.columns()[0].pvalue <= self.alpha:

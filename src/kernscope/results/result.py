@@ -125,8 +125,9 @@ class Result:
 
     def _repr_html_(self) -> str:
         verdict, *lines = (escape(printable(line)) for line in self.summary())
+        body = '<p style="white-space:pre-wrap">' + "\n".join(lines) + "</p>"
         views = f"<details><summary>Views</summary>{self.views.html()}</details>"
-        return f"<div><p><strong>{verdict}</strong></p><p>{'<br>'.join(lines)}</p>{views}</div>"
+        return f"<div><p><strong>{verdict}</strong></p>{body}{views}</div>"
 
     def _at_floor(self) -> bool:
         return self.n_resamples > 0 and self.pvalue <= self.smallest_pvalue < 1

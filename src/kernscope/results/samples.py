@@ -10,13 +10,13 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from kernscope._runtime.threads import single_threaded_blas, thread_map
-from kernscope.errors import InputError
-from kernscope.nulls.pvalues import holm
+from kernscope.errors import InputError, require_share
+from kernscope.nulls.pvalues import Verdict, holm
 from kernscope.results.columns import ColumnChange, column_changes
-from kernscope.results.effect import Effect, check_confidence, effect
+from kernscope.results.effect import Effect, clearest_view, effect
 from kernscope.results.evidence import Evidence
 from kernscope.results.result import Result, listed
-from kernscope.results.table import SHOWN_ROWS, Row, Table
+from kernscope.results.table import SHOWN_ROWS, Row, Table, labelled
 
 Value = TypeVar("Value")
 
@@ -53,7 +53,7 @@ class KSampleResult(Result):
     control: str | None = None
     _evidence: Evidence | None
     """None for the linear-time test, which keeps no rows."""
-    _best_view: int = 0
+    _verdict: Verdict | None = None
     _remembered: dict[Any, Any] = field(default_factory=dict)
 
     test: ClassVar[str] = "k_sample"
@@ -115,17 +115,21 @@ class KSampleResult(Result):
     @property
     def has_pairs(self) -> bool:
         """Whether the samples are more than two, yet few enough to test each pair unasked."""
-        return self._evidence is not None and 2 < len(self.names) <= 16
+        return self._evidence is not None and 2 < len(self.names) <= (
+            16 if self.control is None else 128
+        )
 
     def _findings(self) -> list[str]:
         lines = []
         if self.has_columns:
             changed = [row for row in self.columns() if row.pvalue <= self.alpha]
-            lines = [f"  {row.name}: {row.change} (p = {row.pvalue:.2g})" for row in changed[:3]]
-            count = f"{len(changed):,} of {len(self.columns()):,} columns"
-            lines.insert(
-                0, f"Changes in {count}:" if changed else "No single column accounts for it."
-            )
+            given = self._kept_evidence().data.original
+            noun = {"vectors": "column", "text": "word"}.get(given.kind, "feature")
+            count = f"{len(changed):,} of {len(self.columns()):,} {noun}s"
+            lines = [f"Changes in {count}:" if changed else f"No single {noun} accounts for it."]
+            for row in changed[:3]:
+                name = labelled(row.name) if noun == "column" else row.name
+                lines.append(f"  {name}: {row.change} (p = {row.pvalue:.2g})")
         if self.has_pairs:
             pairs = [f"{row.first} / {row.second}" for row in self.pairs() if row.reject]
             lines.append(f"Pairs that differ: {listed(pairs) if pairs else 'none on its own'}.")
@@ -150,22 +154,22 @@ class TwoSampleResult(KSampleResult):
         pooled = self._kept_evidence().data.pooled
         found = []
         for sample, sign in ((1, -1), (0, 1)):
-            values = self._once(
-                ("witness", sample), lambda _, g=sample: self._witness(pooled.parts[g])
-            )  # type: ignore[misc]
+            values = self._witness(pooled.parts[sample])
             rows = np.argsort(sign * values, kind="stable")[:count]
             found.append(rows if pooled.kept is None else pooled.kept[sample][rows])
         return Typical(*found)
 
     def effect(self, confidence: float = 0.95) -> Effect:
         """How well a cross-fitted witness separates held-out rows, from 0.5 (not at all) to 1."""
-        check_confidence(confidence)
+        require_share("confidence", confidence)
         return self._once(("effect", confidence), lambda evidence: effect(evidence, confidence))
 
     def _witness(self, rows: Any) -> np.ndarray:
-        evidence = self._kept_evidence()
+        evidence, verdict = self._kept_evidence(), self._verdict
+        assert verdict is not None
+        view = self._once("view", lambda _: clearest_view(evidence, verdict, evidence.data.rng(5)))
         with single_threaded_blas():
-            return evidence.witness(self._best_view, evidence.bins.contrast(), rows)
+            return evidence.witness(view, evidence.bins.contrast(), rows)
 
     def _findings(self) -> list[str]:
         if self._evidence is None:

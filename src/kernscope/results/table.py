@@ -16,6 +16,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def labelled(name: str) -> str:
+    """A column's name for a sentence, where a bare number would not read as one."""
+    return f"column {name}" if name.isdigit() else name
+
+
 def shown(value: Any) -> str:
     if value is None:
         return ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,10 +16,12 @@ from kernscope.engine.pairs import pair_sums
 from kernscope.engine.runner import Runner
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Pooled
+from kernscope.kernels.base import Use
 from kernscope.kernels.ladder import Ladder
+from kernscope.kernels.vector import Linear
 from kernscope.statistics.axes import Axes
 from kernscope.statistics.mmd import MmdViews
-from kernscope.statistics.named import kernel_witness
+from kernscope.statistics.named import exact_family, kernel_witness
 from kernscope.statistics.near_linear import NearLinearLadder
 from kernscope.statistics.pooled_features import Columnwise, Geometric, fit_features
 from kernscope.statistics.shares import density_views, rung_views, shares
@@ -30,9 +33,9 @@ def default_families(
 ) -> list[Family]:
     pooled = data.pooled
     geometric, columnwise, fitted = fit_features(data, single, runner.local())
-    near_linear = (
-        None if exact else NearLinearLadder(data, geometric.landmarks, bins, runner.local())
-    )
+    near_linear = None
+    if not exact and not is_text(data):
+        near_linear = NearLinearLadder(data, geometric.landmarks, bins, runner.local())
     if exact and fitted["kernel"].shape[0] == pooled.size:
         sums = _sum_each(fitted, bins.of_row[data.order], bins.count)
     else:
@@ -44,10 +47,23 @@ def default_families(
             sums = {name: value + sums.get(name, 0) for name, value in block.items()}
             if near_linear:
                 near_linear.add(*sketched)
-    ladder = (
-        near_linear.families() if near_linear else _exact_ladder(geometric, pooled, bins, runner)
-    )
-    return [*ladder, *_feature_families(geometric, columnwise, sums, bins)]
+    if near_linear:
+        pairwise = near_linear.families()
+    elif exact:
+        pairwise = _exact_ladder(geometric, pooled, bins, runner)
+    else:
+        pairwise = [_shared_words(data, bins, runner.local())]
+    return [*pairwise, *_feature_families(geometric, columnwise, sums, bins)]
+
+
+def is_text(data: Blind) -> bool:
+    return data.original.kind == "text"
+
+
+def _shared_words(data: Blind, bins: Bins, runner: Runner) -> Family:
+    """Documents are nearly orthogonal, and there each rung is close to the linear kernel."""
+    family = exact_family(Linear().bind(data, Use()), data, bins, True, runner)
+    return replace(family, views=[View("shared words", "", shares(0)["Gaussian"], Linear())])
 
 
 def _sum_each(features: dict[str, Array], members: np.ndarray, count: int) -> dict[str, np.ndarray]:
@@ -110,7 +126,7 @@ def _feature_families(
     def components(
         title: str, source: Callable, name: str, axes: Axes, cuts: Sequence[int]
     ) -> FeatureViews:
-        counts = sorted({min(cut, len(axes)) for cut in cuts})
+        counts = sorted({min(cut, len(axes)) for cut in cuts} - {0})
         views = [View(title, f"first {count}", share[title] / len(counts)) for count in counts]
         projected = axes.project_sums(sums[name][:, : len(axes.mean)], bins.sizes)
         evaluate = partial(_evaluate, source, name, axes)
@@ -135,7 +151,7 @@ def _feature_families(
     if (whitening := columnwise.whitening) is not None:
         families.append(components("whitened columns", columnwise, "columns", whitening, (16, 64)))
         families.append(whole("correlation", columnwise))
-    return families
+    return [family for family in families if family.views]
 
 
 def _evaluate(

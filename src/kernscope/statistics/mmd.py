@@ -33,11 +33,11 @@ class MmdViews:
         bins, chosen = relabellings.bins, relabellings.chosen
         table, own = self.sums.between[:, chosen][:, :, chosen], self.sums.own[:, chosen]
         rows, total = relabellings.rows, bins.sizes.sum()
-        # MMD is a small difference of large sums, so rounding follows the kernel's own scale.
-        scale = abs(table).sum(axis=(1, 2)) / total**2 + abs(own).sum(axis=1) / total**1.5
-        rounding = 2048 * np.finfo(np.float64).eps + 32 * np.finfo(self.dtype).eps / bins.count
         if not self.unbiased:
             table = table + own[:, :, None] * np.eye(bins.count)
+        # MMD is a small difference of large sums, so rounding follows the kernel's own scale.
+        scale = abs(table).sum(axis=(1, 2)) / total**2
+        rounding = 2048 * np.finfo(np.float64).eps + 32 * np.finfo(self.dtype).eps / bins.count
         if unevenly_stratified(bins):
             table = np.array([bins.centred(bins.centred(layer).T) for layer in table])
         within = _within_samples(table, relabellings)

@@ -41,7 +41,7 @@ def kernel_views(bound: Bound) -> list[View]:
 
 def scale_of(kernel: Kernel) -> str:
     bandwidth = getattr(kernel, "bandwidth", None)
-    return "" if bandwidth is None else f"bandwidth {bandwidth:.4g}"
+    return "" if bandwidth is None else f"bandwidth {float(f'{bandwidth:.3g}'):g}"
 
 
 def exact_family(bound: Bound, data: Blind, bins: Bins, unbiased: bool, runner: Runner) -> MmdViews:

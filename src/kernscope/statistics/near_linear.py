@@ -118,7 +118,7 @@ class _Rungs:
 
 @dataclass(frozen=True)
 class _Cells:
-    """The kernel that is one over a cell's rows for two rows in the same cell, over several trees."""
+    """The mean over trees of the kernel that is 1 / (its rows) within a cell, and else 0."""
 
     sketch: Sketch
     bins: Bins

@@ -75,6 +75,11 @@ class Draws:
     def varies(self) -> bool:
         return bool(np.any(np.ptp(self.values, axis=1) > self.tolerance))
 
+    def shifted_to(self, other: Draws) -> Draws:
+        """The same ranks, with the other's observed values."""
+        values = self.values - self.values[:, :1] + other.values[:, :1]
+        return Draws(values, self.tolerance + other.tolerance)
+
     @classmethod
     def stack(cls, pieces: Iterable[Draws]) -> Draws:
         values, tolerances = zip(*((p.values, p.tolerance) for p in pieces), strict=True)

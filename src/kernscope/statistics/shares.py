@@ -7,6 +7,7 @@ import numpy as np
 from kernscope._runtime.arrays import Array
 from kernscope.kernels.ladder import Rungs
 from kernscope.kernels.radial import Gaussian
+from kernscope.statistics.named import scale_of
 from kernscope.statistics.views import FeatureViews, View
 
 AT_MEDIAN = " (median)"
@@ -30,19 +31,16 @@ def shares(thinness: float) -> dict[str, float]:
     return {name: full + thinness * (thin - full) for name, (full, thin) in _SHARES.items()}
 
 
-def _scale(bandwidth: float) -> str:
-    return f"bandwidth {bandwidth:.3g}"
-
-
 def rung_views(rungs: Rungs, share: float) -> list[View]:
     """Local rungs get most: the columns' views see what wide ones do, and fine ones are noisy."""
     weights = np.where(rungs.reach > 0.5, 0.15, np.where(rungs.reach > 0.01, 1.0, 0.5))
     weights *= share / max(weights.sum(), 1)
+    kernels = [Gaussian(bandwidth) for bandwidth in rungs.bandwidths.tolist()]
     return [
-        View(
-            "Gaussian", _scale(width) + AT_MEDIAN * (width == rungs.median), weight, Gaussian(width)
+        View("Gaussian", scale_of(kernel) + AT_MEDIAN * (halvings == 0), weight, kernel)
+        for kernel, halvings, weight in zip(
+            kernels, rungs.halvings.tolist(), weights.tolist(), strict=True
         )
-        for width, weight in zip(rungs.bandwidths.tolist(), weights.tolist(), strict=True)
     ]
 
 
@@ -56,7 +54,7 @@ def density_views(
     weights = np.where(rungs.reach > 0.05, 0.3, 1.0)
     weights *= share / max(weights.sum(), 2)
     views = [
-        View("density", _scale(bandwidth), weight)
+        View("density", scale_of(Gaussian(bandwidth)), weight)
         for bandwidth, weight in zip(rungs.bandwidths.tolist(), weights.tolist(), strict=True)
     ]
     spans = [(index, index + 1) for index in range(len(views))]

@@ -21,7 +21,7 @@ from kernscope.kernels.euclidean import squared_distances
 from kernscope.kernels.ladder import Rungs
 from kernscope.statistics.relabellings import Draws
 
-SPREAD_WEIGHT = 0.15
+SPREAD_WEIGHT = 0.08
 _MOST_FINE_RUNGS = 4
 _LARGEST_SCORE = 1e100
 _MOST_T = 3.0
@@ -67,7 +67,9 @@ def default_bandwidths(rungs: Rungs) -> dict[float, float]:
     """Gaussian bandwidths and their weights. The widest is nearly flat, and so sees a shift."""
     fine = rungs.bandwidths[rungs.halvings > 0].tolist()
     fine = fine[:: -(-len(fine) // _MOST_FINE_RUNGS) or 1]
-    return {4 * rungs.median: 0.45, rungs.median: 0.1} | {width: 0.3 / len(fine) for width in fine}
+    return {4 * rungs.median: 0.62, rungs.median: 0.12} | {
+        width: 0.18 / len(fine) for width in fine
+    }
 
 
 class SteinBound(Bound):

@@ -13,7 +13,7 @@ from kernscope.engine.bins import Bins
 from kernscope.kernels.base import Kernel
 from kernscope.statistics.relabellings import Draws, Relabellings
 
-_FEATURES_AT_ONCE = 256
+FEATURES_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ class FeatureViews:
         sums = self.sums[relabellings.chosen]
         features, _ = standardised(sums, relabellings.bins, self.standardise)
         values = np.zeros((len(self.views), len(relabellings)))
-        for first in range(0, len(features), _FEATURES_AT_ONCE):
-            squares = squared_gaps(features[first : first + _FEATURES_AT_ONCE], relabellings)
+        for first in range(0, len(features), FEATURES_AT_ONCE):
+            squares = squared_gaps(features[first : first + FEATURES_AT_ONCE], relabellings)
             for index, (start, stop) in enumerate(self.spans):
                 part = squares[max(start - first, 0) : max(stop - first, 0)]
                 if index in self.largest:
@@ -80,8 +80,8 @@ class FeatureViews:
         if index in self.largest and len(gaps):
             gaps *= np.arange(len(gaps)) == np.argmax(abs(gaps))
         coefficients = gaps * scales
-        mean = self.sums.sum(axis=0) / bins.sizes.sum()
-        return self.evaluate(coefficients, rows) - mean @ coefficients
+        midpoint = abs(contrast) @ self.sums / 2
+        return self.evaluate(coefficients, rows) - midpoint @ coefficients
 
 
 def standardised(sums: np.ndarray, bins: Bins, each: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -93,16 +93,6 @@ def standardised(sums: np.ndarray, bins: Bins, each: bool) -> tuple[np.ndarray, 
     real = variance > 1e-24 * (sums**2).sum(axis=0) / bins.sizes.sum()
     scales = real / np.sqrt(np.where(real, variance if each else variance.max(initial=0), 1))
     return (centred * scales).T.astype(np.float32, order="C"), scales
-
-
-def strongest(features: np.ndarray, relabellings: Relabellings) -> tuple[np.ndarray, np.ndarray]:
-    """Each feature's observed squared gap, and each labelling's largest."""
-    observed, largest = [], np.zeros(len(relabellings))
-    for first in range(0, len(features), _FEATURES_AT_ONCE):
-        squares = squared_gaps(features[first : first + _FEATURES_AT_ONCE], relabellings)
-        observed.append(squares[:, 0].astype(np.float64))
-        np.maximum(largest, squares.max(axis=0), out=largest)
-    return np.concatenate(observed), largest
 
 
 def squared_gaps(features: np.ndarray, relabellings: Relabellings) -> np.ndarray:

@@ -1,0 +1,188 @@
+"""Time and memory beside the peers, all in one run on an idle machine.
+
+python benchmarks/speed.py [one_kernel] [kernels] [default] [independence] [large] [shapes]
+                           [start_up] [beyond_memory]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from common import SHARED, fastest, peak_mib, run_parts, show
+
+import kernscope as ks
+from kernscope import kernels as k
+
+SIZES = [(600, 10), (2400, 50), (6000, 784)]
+
+
+def normal(rows, width, other=None, dtype=np.float64):
+    rng = np.random.default_rng(0)
+    return [rng.standard_normal((size, width), dtype) for size in (rows, other or rows)]
+
+
+def ours(test, *data, **options):
+    call = partial(test, *data, rng=0, **options)
+    call()
+    return fastest(call)
+
+
+def one_kernel():
+    from baseline import baseline_test
+
+    show("rows x columns", "kernscope, ms", "baseline, ms", "times faster", "in Z @ Z.T")
+    for rows, other, width in [*((n, n, d) for n, d in SIZES), (601, 599, 10), (1013, 3793, 50)]:
+        x, y = normal(rows, width, other)
+        own = ours(ks.two_sample, x, y, kernel=k.Gaussian(width**0.5))
+        peer = fastest(partial(baseline_test, x, y, width**0.5, np.random.default_rng(0)))
+        pooled = np.r_[x, y].astype(np.float32)
+        product = fastest(partial(np.matmul, pooled, pooled.T))
+        show(f"{rows:,} and {other:,} x {width}", 1e3 * own, 1e3 * peer, peer / own, own / product)
+    data = "np.random.default_rng(0).standard_normal((2, 30_000, 32))"
+    code = f"ks.two_sample(*{data}, kernel=ks.kernels.Gaussian(), method='exact')"
+    show("peak MiB, 30,000 x 32 a side", peak_mib(code))
+
+
+def kernels():
+    radial = [k.Exponential, k.Matern, partial(k.Matern, nu=2.5), k.Cauchy, k.RationalQuadratic]
+    radial += [partial(k.RationalQuadratic, shape=0.7), k.InverseMultiquadric, k.StudentT]
+    radial += [partial(k.StudentT, degree=1.5), k.Sigmoid, k.Sinc, k.Indicator]
+    shapes = [(600, 10), (2400, 50), (5000, 3)]
+    show("cost in Gaussians", *(f"{rows:,} x {width}" for rows, width in shapes))
+    data = [normal(*shape) for shape in shapes]
+    unit = [ours(ks.two_sample, *pair, kernel=k.Gaussian(3.0)) for pair in data]
+    for kernel in [*(make(3.0) for make in radial), k.Energy()]:
+        calls = (partial(ks.two_sample, *pair, kernel=kernel, rng=0) for pair in data)
+        show(kernel, *(fastest(call, 0.5) / one for call, one in zip(calls, unit, strict=True)))
+
+
+def default():
+    import kt
+
+    show("rows a side x columns", "kernscope, ms", "MMDAgg, ms", "times faster")
+    for rows, width in [(50, 10), *SIZES]:
+        x, y = normal(rows, width)
+        own, peer = ours(ks.two_sample, x, y), fastest(partial(kt.two_sample, x, y))
+        show(f"{rows:,} x {width}", 1e3 * own, 1e3 * peer, peer / own)
+    code = "ks.two_sample(*np.random.default_rng(0).standard_normal((2, 6000, 784)))"
+    show("peak MiB, 6,000 x 784 a side", peak_mib(code))
+
+
+def independence():
+    import kt
+    from hyppo.independence import Hsic
+
+    Hsic().test(*normal(30, 10))
+    show("rows x 10", "kernscope", "peer", "kernscope, ms", "peer, ms", "times faster")
+    for rows, kernel, name, peer_test in [
+        (1000, k.Gaussian(), "hyppo, permutations", partial(Hsic().test, auto=False)),
+        (4000, k.Gaussian(), "hyppo, chi-squared", Hsic().test),
+        (4000, None, "HSICAggInc", kt.independence),
+        (200, None, "HSICAggInc", kt.independence),
+    ]:
+        x, y = normal(rows, 10)
+        own, peer = ours(ks.independence, x, y, kernel=kernel), fastest(partial(peer_test, x, y))
+        show(rows, "Gaussian" if kernel else "default", name, 1e3 * own, 1e3 * peer, peer / own)
+    data = "np.random.default_rng(0).standard_normal((2, 30_000, 10))"
+    code = f"ks.independence(*{data}, kernel=ks.kernels.Gaussian(), method='exact')"
+    show("peak MiB, 30,000 rows", peak_mib(code))
+
+
+def large():
+    from goodpoints import ctt
+
+    x, y = normal(262_144, 10)
+    own, peer = ours(ks.two_sample, x, y), fastest(partial(ctt.ctt, x, y, g=3, lam=6.1))
+    show("262,144 x 10 a side: kernscope, s; CTT, s; times faster", own, peer, peer / own)
+    for test in (ks.two_sample, ks.independence):
+        few, many = (
+            ours(test, *normal(rows, 32, dtype=np.float32), method="approximate")
+            for rows in (10**5, 10**6)
+        )
+        show(f"{test.__name__}, 100,000 and 1,000,000 x 32, s; ratio", few, many, many / few)
+    data = "np.random.default_rng(0).standard_normal((2, 10**6, 32), np.float32)"
+    show("peak MiB, 1,000,000 x 32 a side", peak_mib(f"ks.two_sample(*{data})"))
+
+
+def shapes():
+    """Every call and explanation, on shapes that nothing was tuned to, in milliseconds."""
+    rng = np.random.default_rng(0)
+    cases = {
+        "23 and 31 x 3": normal(23, 3, 31),
+        "3,001 and 2,111 x 17": normal(3001, 17, 2111),
+        "50 x 20,000": normal(50, 20_000),
+        "12 and 20,000 x 8": normal(12, 8, 20_000),
+        "4,000 x 6, tied": list(rng.random((2, 4000, 6)) < 0.05),
+        "200,000 x 7": normal(200_000, 7),
+    }
+    steps = ["columns()", "effect()", "witness(y)", "plot()", "report()"]
+    show("data", "Gaussian", "default", *steps, "independence", "its explanation")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, (x, y) in cases.items():
+            row = [ours(ks.two_sample, x, y, kernel=kernel) for kernel in (k.Gaussian(), None)]
+            for _ in range(2):  # the first turn may compile
+                result = ks.two_sample(x, y + 0.5, rng=0, series=False)
+                calls = [result.columns, result.effect, partial(result.witness, y), result.plot]
+                calls.append(partial(result.report, Path(folder, "report.html")))
+                explained = [fastest(call, most=1) for call in calls]
+            count = min(len(x), len(y))
+            linked = ks.independence(x[:count], x[:count] + y[:count], rng=0)
+            row += [*explained, ours(ks.independence, x[:count], y[:count])]
+            show(name, *(1e3 * t for t in [*row, fastest(linked.to_dict, most=1)]))
+
+
+def start_up():
+    def seconds(*arguments, most=5, **variables):
+        options = {"check": True, "capture_output": True, "env": os.environ | variables}
+        return fastest(partial(subprocess.run, [sys.executable, *arguments], **options), 9, most)
+
+    own, numpy = seconds("-c", "import kernscope"), seconds("-c", "import numpy")
+    show("import kernscope, in imports of NumPy", own / numpy)
+    wines = [SHARED / f"data/tables/winequality-{colour}.csv" for colour in ("red", "white")]
+    command = ["-m", "kernscope", "compare", *wines]
+    with tempfile.TemporaryDirectory() as cache:
+        first, later = (seconds(*command, most=n, NUMBA_CACHE_DIR=cache) for n in (1, 5))
+    show("kernscope compare on the wines, s: first run; later", first, later)
+
+
+def beyond_memory():
+    """Private memory leaves out the mapped files' pages, which the system can drop."""
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    rng, rows, step = np.random.default_rng(0), 2**24, 2**19
+    show("4 GiB pair, 16,777,216 x 32 a side", "s", "peak private MiB")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in "xy":
+            path = Path(folder, name)
+            array = np.lib.format.open_memmap(f"{path}.npy", "w+", np.float32, (rows, 32))
+            schema = pa.schema([(f"c{j}", pa.float32()) for j in range(32)])
+            with parquet.ParquetWriter(f"{path}.parquet", schema, use_dictionary=False) as writer:
+                for start in range(0, rows, step):
+                    array[start : start + step] = block = rng.random((step, 32), np.float32)
+                    writer.write_table(pa.table(list(block.T), schema=schema))
+            array.flush()
+        for ending in ("npy", "parquet"):
+            files = [Path(folder, f"{name}.{ending}") for name in "xy"]
+            show(ending, *_watch([sys.executable, "-m", "kernscope", "compare", *files]))
+
+
+def _watch(command):
+    start, peak = time.perf_counter(), 0
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+        peak = max([peak, *(int(line.split()[1]) for line in lines if "RssAnon" in line)])
+        time.sleep(0.02)
+    if process.returncode:
+        sys.exit("The command failed.")
+    return time.perf_counter() - start, peak / 1024
+
+
+if __name__ == "__main__":
+    run_parts(one_kernel, kernels, default, independence, large, shapes, start_up, beyond_memory)

@@ -1,0 +1,122 @@
+"""The near-linear method, files beyond memory, Dask and PyTorch."""
+
+import numpy as np
+import oracles
+import pytest
+
+import kernscope as ks
+from kernscope import kernels as k
+
+CALLS = [
+    (ks.two_sample, {"method": "approximate"}),
+    (ks.two_sample, {"method": "approximate", "kernel": k.Gaussian(0.3)}),
+    (ks.two_sample, {"method": "exact"}),
+    (ks.two_sample, {"kernel": [k.Energy(), k.Laplace(), k.Linear(), k.Matern(), k.Indicator()]}),
+    (ks.independence, {"method": "approximate"}),
+    (ks.independence, {"kernel": k.Gaussian()}),
+]
+
+
+def test_auto_turns_near_linear_and_still_sees_fine_detail(rng):
+    x, y = rng.random((2, 150_000))
+    y = y[rng.random(len(y)) * 1.15 < 1 + 0.15 * np.sin(2 * np.pi * 900 * y)]
+    result = ks.two_sample(x, y, rng=0)
+    assert (result.method, result.reject, result.views[0].name) == ("approximate", True, "cells")
+    crest, trough = ((np.arange(900) + phase) / 900 for phase in (0.25, 0.75))
+    assert result.witness(crest).mean() > 0 > result.witness(trough).mean()
+
+
+@pytest.mark.parametrize("kernel", [k.Gaussian(), k.Gaussian(0.05), k.Energy(), k.Sigmoid()])
+def test_near_linear_estimates_are_close(kernel, rng):
+    x, y = rng.standard_normal((2, 2000, 2))
+    result = ks.two_sample(x, y + 0.7, kernel=kernel, method="approximate", rng=0)
+    assert result.statistic == pytest.approx(ks.mmd2(x, y + 0.7, kernel=kernel), rel=0.15)
+
+
+@pytest.mark.parametrize("kernel", [k.Gaussian(), k.Energy()])
+def test_near_linear_hsic_is_close(kernel, rng):
+    x, y = rng.standard_normal((2, 2001, 2))
+    result = ks.independence(x, x + y, kernel=kernel, method="approximate", rng=0)
+    assert result.statistic == pytest.approx(ks.hsic(x, x + y, kernel=kernel), rel=0.05)
+
+
+def test_a_sorted_file_keeps_the_level():
+    def test(rng):
+        x, y = rng.standard_normal((2, 1300))
+        return ks.two_sample(
+            np.sort(x), y, method="approximate", n_resamples=39, series=False, rng=rng
+        )
+
+    assert oracles.rejection_rate(test, 50) <= oracles.most_false_alarms(50)
+
+
+def test_memory_maps_give_the_arrays_result(tmp_path, rng):
+    samples = rng.standard_normal((2, 5000, 3)).astype(np.float32)
+    for name, sample in zip("xy", samples, strict=True):
+        np.save(tmp_path / name, sample)
+    mapped = [np.load(tmp_path / f"{name}.npy", mmap_mode="r") for name in "xy"]
+    options = {"method": "approximate", "rng": 0}
+    assert ks.two_sample(*mapped, **options).pvalue == ks.two_sample(*samples, **options).pvalue
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options)
+    with cluster, distributed.Client(cluster) as connected:
+        yield connected
+
+
+@pytest.mark.parametrize(("test", "options"), CALLS)
+def test_dask_gives_the_local_result(client, test, options, rng):
+    import dask.array as da
+
+    x, y = rng.standard_normal((2, 1500, 3))
+    local = test(x, y, rng=0, **options)
+    remote = test(
+        da.from_array(x, chunks=(700, 3)), da.from_array(y), rng=0, client=client, **options
+    )
+    assert (remote.pvalue, remote.statistic) == (local.pvalue, pytest.approx(local.statistic))
+
+
+def test_dask_survives_a_lost_worker(client, tmp_path, rng):
+    marker = tmp_path / "died"
+
+    def kernel(a, b):
+        import os
+
+        from distributed.worker import thread_state
+
+        if hasattr(thread_state, "execution_state") and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return np.cos(a - b.T)
+
+    x, y = rng.standard_normal((2, 1003, 1))
+    remote = ks.two_sample(x, y, kernel=kernel, rng=0, client=client)
+    assert marker.exists()
+    assert remote.pvalue == ks.two_sample(x, y, kernel=kernel, rng=0).pvalue
+
+
+@pytest.mark.parametrize(("test", "options"), CALLS)
+@pytest.mark.parametrize("rows", [301, 1500])
+def test_torch_backend_gives_the_numpy_result(test, options, rows, rng):
+    torch = pytest.importorskip("torch")
+    x, y = rng.standard_normal((2, rows, 3))
+    expected = test(x, y, rng=0, **options)
+    found = test(torch.tensor(x), torch.tensor(y), rng=0, device=torch.device("cpu"), **options)
+    assert found.pvalue == pytest.approx(expected.pvalue, abs=0.003)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "formula"),
+    [p for p in oracles.VECTOR_KERNELS if not isinstance(p[0], k.Radial | k.Custom)],
+)
+def test_torch_backend_has_every_formula(kernel, formula, rng):
+    torch = pytest.importorskip("torch")
+    x, y = rng.standard_normal((2, 50, 3)).round()
+    options = {"kernel": kernel, "unbiased": False, "device": torch.device("cpu")}
+    assert ks.mmd2(x, y, **options) == pytest.approx(oracles.pooled_mmd2(formula, x, y, False))
+    expected = oracles.hsic(formula(x, x), formula(y, y), False)
+    assert ks.hsic(x, y, **options) == pytest.approx(expected)
