@@ -1,5 +1,6 @@
 """What the benchmarks share: the problem set beside the checkout, timing, and tables."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kernscope._runtime.threads import thread_map
+from kernscope._runtime.threads import working
 from kernscope.results.table import shown
 
 SHARED = Path(os.environ.get("KERNSCOPE_SHARED", Path(__file__).resolve().parents[2] / "shared"))
@@ -34,9 +35,18 @@ def fastest(call, budget=2.0, most=30):
     return min(times)
 
 
-def over_runs(run, runs):
-    """`run(rng)` for the generators default_rng(0), default_rng(1), ..., on all cores."""
-    return np.array(list(thread_map(lambda i: run(np.random.default_rng(i)), range(runs))))
+def over_runs(run, runs, first_seed=0):
+    """`run(rng)` for default_rng(first_seed), the next seed and so on, in a process a core."""
+    global _run
+    _run = run  # forked children inherit it, so it need not pickle
+    first = _run_seed(first_seed)  # compiles once, before the fork
+    with multiprocessing.get_context("fork").Pool() as pool:
+        return np.array([first, *pool.map(_run_seed, range(first_seed + 1, first_seed + runs))])
+
+
+def _run_seed(seed):
+    with working(1):
+        return _run(np.random.default_rng(seed))
 
 
 def peak_mib(code):

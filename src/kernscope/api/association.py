@@ -58,7 +58,7 @@ def associate(
 ) -> IndependenceResult:
     """A side with no kernel of its own gets a Gaussian on its default encoding."""
     adaptive, notes = not kernels, []
-    named = [[pair[side] for pair in kernels if pair[side] is not None] for side in (0, 1)]
+    named = [[kernel for pair in kernels if (kernel := pair[side])] for side in (0, 1)]
     if options.null != "permutation":
         several = len(kernels) > 1 or any(map(is_cross_validated, named[0] + named[1]))
         check_analytic_null(options.null, several, dependence)
@@ -185,5 +185,5 @@ class _Association:
         if not limit_applies(x, y, rows):
             return None
         unbiased = shown if self.unbiased else self._hsic(self.bounds[0], moved, exact, True)
-        values = (float(estimate.draws.values[0, 0]) for estimate in (unbiased, shown))
-        return analytic_verdict(options.null, x, y, rows, *values, options.alpha)
+        value, reported = (float(estimate.draws.values[0, 0]) for estimate in (unbiased, shown))
+        return analytic_verdict(options.null, x, y, rows, value, reported, options.alpha)

@@ -136,7 +136,7 @@ def _linear_sums(bound: Bound, pooled: Pooled, bins: Bins, order: np.ndarray) ->
     return PairSums(between[None], own[None])
 
 
-def require_finite(bound: Bound, *sums: np.ndarray) -> None:
+def require_finite(bound: Bound, *sums: Array) -> None:
     """A NaN would compare false with every resample, and so get the smallest p-value."""
     if not all(np.isfinite(values).all() for values in sums):
         raise InputError(f"{bound.kernel!r} is not finite on these data: it overflows.")

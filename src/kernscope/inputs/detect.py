@@ -129,6 +129,8 @@ def _held(name: str, data: Any) -> str:
     elif sparse.issparse(data) or is_tensor(data) or hasattr(data, "__array__"):
         return "numbers"
     items = as_items(name, data)
+    if set(map(type, items)) == {str}:
+        return "strings"
     examples = {type(item): item for item in items if not is_absent(item)}
     found = {_item_kind(item) for item in examples.values()}
     if len(found) != 1:

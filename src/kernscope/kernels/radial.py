@@ -130,7 +130,12 @@ class Matern(_Scaled):
 
     def profile(self, r: Array, xp: Any = np) -> Array:
         s = xp.sqrt(r * (2 * self.nu))
-        return (s + 1 if self.nu == 1.5 else r * (5 / 3) + s + 1) * xp.exp(-s)
+        values = s + 1
+        if self.nu == 2.5:
+            values += r * (5 / 3)
+        s *= -1
+        values *= xp.exp(s, out=s)
+        return values
 
 
 @dataclass(frozen=True)
@@ -202,7 +207,10 @@ class Sinc(_Indefinite):
 
     def profile(self, r: Array, xp: Any = np) -> Array:
         angle = r * (pi / 2) + 1e-30
-        return xp.sin(angle) / angle
+        if r.itemsize == 4:
+            return xp.sin(angle) / angle
+        half = xp.tan(angle / 2)  # NumPy vectorises the tangent in float64, but not the sine
+        return 2 * half / ((1 + half * half) * angle)
 
 
 @dataclass(frozen=True)

@@ -135,7 +135,7 @@ def _merge_sets(
     make_up = np.zeros((sets.sum(), samples), np.int8)
     np.add.at(make_up, (set_[seated], sample[seated]), 1)
     kind = np.unique(make_up.view(f"V{samples}").ravel(), return_inverse=True)[1]
-    share = np.bincount(kind) * _STRATIFIED_BINS / max(np.count_nonzero(seated), 1)
+    share = np.bincount(kind) * _STRATIFIED_BINS / max(int(seated.sum()), 1)
     strata = np.ceil(share).astype(int)
     merged = (np.cumsum(strata) - strata)[kind] + ranks_within(kind, rng) % strata[kind]
     return np.where(seated, merged[set_], strata.sum() + sample), slot * seated

@@ -16,7 +16,7 @@ from kernscope.nulls.designs import require_one_stratum_each
 from kernscope.nulls.permutation import count_arrangements, rearrange, shuffled
 from kernscope.statistics.pairings import BinPairings, Pairings, RowPairings
 
-_ROW_BY_ROW_UP_TO = 200
+_ROW_BY_ROW_UP_TO = 64
 _RARE_BY_ROW_UP_TO = 2500
 _RARE_ROWS = 16
 _LEAST_SUBJECTS_TO_A_CLASS = 8
@@ -53,12 +53,12 @@ def _is_rare(data: Blind) -> bool:
     """Whether all but a few rows are the same. One coincidence among bins is no surprise."""
     if data.pooled.size > _RARE_BY_ROW_UP_TO or data.pooled.kind != "vectors":
         return False
-    return np.count_nonzero(Space.fit(data).locate(data.rows()).norms) <= _RARE_ROWS
+    return int(np.count_nonzero(Space.fit(data).locate(data.rows()).norms)) <= _RARE_ROWS
 
 
 def _in_bins(rows: int, n_resamples: int, rng: np.random.Generator) -> BinPairings:
     """Bins of two sizes move apart, so the count divides the rows or splits them evenly."""
-    counts = range(18, 25) if rows <= 2000 else range(13, 19)
+    counts = range(16, 22) if rows <= 2000 else range(13, 19)
     count = min(counts, key=lambda c: (rows % c != 0, abs(rows % c / c - 0.5), -c))
     slots, longer = -(-rows // count), rows % count
     order = np.full(slots * count, EMPTY, np.int32 if rows < 2**31 else np.int64)

@@ -86,8 +86,8 @@ class Links:
         sides = self._fitted()
         if not self.crossed:
             crossings, pooled = column_crossings(*sides), [side.pooled for side in self.data]
-            sums = self.pairings.cross(sides, pooled, crossings, self.runner)
-            self.crossed = list(zip(crossings, sums, strict=True))
+            crossed = self.pairings.cross(sides, pooled, crossings, self.runner)
+            self.crossed = list(zip(crossings, crossed, strict=True))
         tables = [(views, sums) for views, sums in self.crossed if views.penalties is not None]
         largest = np.max([sums.draws.values[-1] for _, sums in tables], axis=0)
         slack = 2 * max(sums.draws.tolerance[-1] for _, sums in tables)

@@ -9,7 +9,7 @@ import numpy as np
 
 from kernscope._runtime.arrays import Array, fetched, to_host
 from kernscope.engine.bins import Bins
-from kernscope.engine.runner import Runner
+from kernscope.engine.runner import Runner, Task
 from kernscope.inputs.blind import Blind
 from kernscope.nulls.permutation import relabel
 from kernscope.nulls.pvalues import Verdict, judge
@@ -35,7 +35,8 @@ class Evidence:
     ) -> Verdict:
         """The test on all the bins, or on the chosen ones alone."""
         relabellings, enumerated = relabel(self.bins, resamples or self.n_resamples, rng, chosen)
-        draws = Draws.stack(family.draws(relabellings) for family in self.families)
+        tasks = [Task(family.draws, relabellings) for family in self.families]
+        draws = Draws.stack(self.runner.keep(tasks, 10.0 * relabellings.labels.size))
         return judge(draws, [view.weight for view in self.views], self.alpha, enumerated)
 
     def witness(self, view: int, contrast: np.ndarray, rows: Array) -> np.ndarray:

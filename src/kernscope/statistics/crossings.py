@@ -48,9 +48,10 @@ class CrossViews:
 
 
 def fit_sides(sides: Sequence[Blind], cells: bool, runner: Runner) -> list[Side]:
-    """The fewer the pairs of columns, the more functions of each can be afforded."""
+    """The more rows to a pair of columns, the more functions of each are worth trying."""
     pairs = column_count(sides[0]) * column_count(sides[1])
-    degrees = int(np.clip(np.sqrt(_MOST_ENTRIES / 4 / pairs), 2, _MOST_DEGREES))
+    entries = min(4 * sides[0].pooled.size, _MOST_ENTRIES // 4)
+    degrees = int(np.clip(np.sqrt(entries / pairs), 2, _MOST_DEGREES))
     tasks = [Task(Side, data, degrees, cells, runner) for data in sides]
     return runner.keep(tasks, 3e3 * sides[0].pooled.size)
 

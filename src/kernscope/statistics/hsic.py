@@ -43,7 +43,7 @@ class _Components:
         mean = values.mean(axis=0, dtype=np.float64)
         features = (values - mean) @ nystrom.root / np.sqrt(len(values))
         # The signed Gram matrix's eigenvectors, through a QR factor of its features.
-        triangle = np.linalg.qr(features, mode="r")
+        triangle: Array = np.linalg.qr(features, mode="r")
         eigenvalues, vectors = np.linalg.eigh((triangle * nystrom.signs) @ triangle.T)
         kept = np.argsort(-abs(eigenvalues))[:_COMPONENTS]
         kept = kept[abs(eigenvalues[kept]) > 1e-9 * np.sum(abs(mean @ nystrom.root) ** 2)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
 
 from kernscope._runtime.arrays import Array
 from kernscope.engine.pairs import as_float32
@@ -19,10 +20,6 @@ _NARROW = 128
 _LEAST_EXPONENT = np.float32(-40)
 
 
-def landmark_count(rows: int) -> int:
-    return min(rows, MOST_LANDMARKS, max(rows // 2, 48))
-
-
 def row_values(data: Blind) -> int:
     """How many numbers a row holds."""
     return data.pooled.width if isinstance(data.rows(1), np.ndarray) else 256
@@ -36,7 +33,9 @@ def fit_rows(data: Blind) -> Array:
 class Landmarks:
     def __init__(self, data: Blind, single: bool) -> None:
         rows = fit_rows(data)
-        count = landmark_count(rows.shape[0])
+        # Products with sparse rows cost several times more.
+        most = MOST_LANDMARKS // 2 if sparse.issparse(rows) else MOST_LANDMARKS
+        count = min(rows.shape[0], most, max(rows.shape[0] // 2, 48))
         space = Space.fit(data)
         located = space.locate(rows)
         squares = as_float32(squared_distances(located, located[:count]))

@@ -82,7 +82,7 @@ def near_linear_family(
 ) -> MmdViews:
     nystrom = Nystrom.fit(bound, data)
     count = len(nystrom.root)
-    sums = sum(over_blocks(partial(nystrom.sums, bins.count), data.pooled, bins, runner))
+    sums: Array = sum(over_blocks(partial(nystrom.sums, bins.count), data.pooled, bins, runner))
     require_finite(bound, sums)
     features = sums @ nystrom.root
     parts = gram_sums([features[:, nystrom.signs > 0], features[:, nystrom.signs < 0]], bins)
@@ -91,8 +91,8 @@ def near_linear_family(
         between += _leaf_sums(nystrom, data, bins, runner.local())
     own = bins.sizes * nystrom.variance
     witness = partial(nystrom.witness, features)
-    sums = PairSums(between[None], own[None])
-    return MmdViews(kernel_views(bound), sums, witness, unbiased, bound.dtype)
+    pairs = PairSums(between[None], own[None])
+    return MmdViews(kernel_views(bound), pairs, witness, unbiased, bound.dtype)
 
 
 def _misses_much(nystrom: Nystrom, rows: Array) -> bool:
@@ -117,4 +117,4 @@ def _leaf_sums(nystrom: Nystrom, data: Blind, bins: Bins, runner: Runner) -> np.
         leaves += [(rows[piece[part::parts]], members[piece[part::parts]]) for part in range(parts)]
     batches = (leaves[start : start + 8] for start in range(0, len(leaves), 8))
     tasks = [Task(nystrom.missed_sums, bins.count, batch) for batch in batches]
-    return sum(runner.run(tasks, "leaves"))
+    return sum(runner.run(tasks, "leaves"), np.zeros((bins.count, bins.count)))

@@ -257,11 +257,19 @@ def _sum_entries(x: np.ndarray, y: np.ndarray, orders: np.ndarray) -> np.ndarray
 
 @jit
 def _sum_pairs(table: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(orders), table.shape[2]), np.float32)
-    for draw in range(len(orders)):
-        total = sums[draw]
-        for a in range(len(table)):
-            entries = table[a, orders[draw, a]]
-            for k in range(len(total)):
-                total[k] += entries[k]
+    count, width = len(table), table.shape[2]
+    sums = np.zeros((len(orders), width), np.float32)
+    for first in range(0, width, 384):  # this much of the table stays in the cache
+        span = range(np.uint64(first), np.uint64(min(first + 384, width)))
+        for draw in range(len(orders)):
+            total, order = sums[draw], orders[draw]
+            for a in range(0, count - 3, 4):
+                p, q = table[a, order[a]], table[a + 1, order[a + 1]]
+                r, s = table[a + 2, order[a + 2]], table[a + 3, order[a + 3]]
+                for k in span:
+                    total[k] += p[k] + q[k] + r[k] + s[k]
+            for a in range(count - count % 4, count):
+                p = table[a, order[a]]
+                for k in span:
+                    total[k] += p[k]
     return sums

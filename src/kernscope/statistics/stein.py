@@ -67,9 +67,8 @@ def default_bandwidths(rungs: Rungs) -> dict[float, float]:
     """Gaussian bandwidths and their weights. The widest is nearly flat, and so sees a shift."""
     fine = rungs.bandwidths[rungs.halvings > 0].tolist()
     fine = fine[:: -(-len(fine) // _MOST_FINE_RUNGS) or 1]
-    return {4 * rungs.median: 0.62, rungs.median: 0.12} | {
-        width: 0.18 / len(fine) for width in fine
-    }
+    wide = {4 * rungs.median: 0.62, rungs.median: 0.12}
+    return wide | {width: 0.18 / len(fine) for width in fine}
 
 
 class SteinBound(Bound):

@@ -1,0 +1,203 @@
+"""Every test, method, null and design under its null hypothesis.
+
+python benchmarks/levels.py [tests] [analytic] [designs] [halves]
+"""
+
+from functools import partial
+from zlib import crc32
+
+import numpy as np
+from common import SHARED, over_runs, run_parts, show
+from scipy.signal import lfilter
+
+import kernscope as ks
+from kernscope import kernels as k
+
+RUNS = 2000
+GAUSSIAN = {"kernel": k.Gaussian()}
+APPROXIMATE = {"method": "approximate"}
+
+
+def pvalue(test, draw, options, rng):
+    """`draw` gives the data, and then perhaps a dict of the options that depend on them."""
+    data = list(draw(rng))
+    drawn = data.pop() if isinstance(data[-1], dict) else {}
+    return test(*data, rng=rng, **{"n_resamples": 199, "series": False} | options | drawn).pvalue
+
+
+def pvalues(name, test, draw, options, runs=RUNS):
+    return over_runs(partial(pvalue, test, draw, options), runs, crc32(name.encode()))
+
+
+def normal(*sizes, width=3):
+    return lambda rng: [rng.standard_normal((size, width)) for size in sizes]
+
+
+def several(rng):
+    return [normal(30, 40, 70)(rng)]
+
+
+def duplicates(rng):
+    return rng.standard_normal((2, 100, 2)) * (rng.random((2, 100, 1)) < 0.1)
+
+
+def flags(share, width=1):
+    return lambda rng: rng.random((2, 250, width)) < share
+
+
+def both_sorted(rng):
+    return np.sort(rng.standard_normal((2, 200)))
+
+
+def words(rng):
+    shares = 1 / np.arange(1, 41)
+    drawn = rng.choice(40, (2, 30, 6), p=shares / shares.sum())
+    return [[" ".join(f"w{word}" for word in text) for text in sample] for sample in drawn]
+
+
+def any_pair(samples, **options):
+    return ks.k_sample(samples, **options).pairs()[0]
+
+
+def monitored(reference, stream, rng, **_):
+    monitor = ks.Monitor(reference, rng=rng)
+    return [monitor.update(batch) for batch in np.split(stream, 5)][-1]
+
+
+def tests():
+    two, relate, fit = ks.two_sample, ks.independence, ks.goodness_of_fit
+    cases = {
+        "two_sample, 40 and 60": (two, normal(40, 60), {}),
+        "two_sample, 211 and 307": (two, normal(211, 307), {}),
+        "two_sample, approximate": (two, normal(211, 307), APPROXIMATE),
+        "two_sample, 6 and 60": (two, normal(6, 60), {}),
+        "two_sample, 10 and 3,000": (two, normal(10, 3000), {}),
+        "two_sample, 90% duplicates": (two, duplicates, {}),
+        "two_sample, a 2% flag": (two, flags(0.02), {}),
+        "two_sample, both sorted": (two, both_sorted, {}),
+        "two_sample, text": (two, words, {}),
+        "two_sample, Gaussian": (two, normal(211, 307), GAUSSIAN),
+        "two_sample, Gaussian, 10 and 3,000": (two, normal(10, 3000), GAUSSIAN),
+        "two_sample, Gaussian, approximate": (two, normal(100, 130), GAUSSIAN | APPROXIMATE),
+        "two_sample, cv": (two, normal(40, 60), {"kernel": k.Gaussian("cv")}),
+        "two_sample, a list": (two, normal(40, 60), {"kernel": [k.Energy(), k.Sinc()]}),
+        "two_sample, linear": (two, normal(1000, 1300), {"method": "linear"}),
+        "two_sample, linear, both sorted": (two, both_sorted, {"method": "linear"}),
+        "k_sample": (ks.k_sample, several, {}),
+        "k_sample, any of the pairs": (any_pair, several, {}),
+        "k_sample, approximate": (ks.k_sample, several, APPROXIMATE),
+        "k_sample, spectrum": (ks.k_sample, several, {"null": "spectrum"}),
+        "k_sample, gamma": (ks.k_sample, several, {"null": "gamma"}),
+        "independence, 20": (relate, normal(20, 20), {}),
+        "independence, 307": (relate, normal(307, 307), {}),
+        "independence, approximate": (relate, normal(211, 211), APPROXIMATE),
+        "independence, 90% duplicates": (relate, duplicates, {}),
+        "independence, 10% flags": (relate, flags(0.1, 3), {}),
+        "independence, Gaussian, 20": (relate, normal(20, 20), GAUSSIAN),
+        "independence, Gaussian, 307": (relate, normal(307, 307), GAUSSIAN),
+        "independence, Gaussian, approximate": (relate, normal(90, 90), GAUSSIAN | APPROXIMATE),
+        "independence, gamma, 10% flags": (relate, flags(0.1), {"null": "gamma"}),
+        "goodness_of_fit": (fit, lambda rng: [*normal(100)(rng), np.negative], {}),
+        "Monitor, 5 looks": (monitored, normal(100, 250), {}),
+    }
+    show("test", "rejected at 0.05", "at 0.01")
+    for name, case in cases.items():
+        found = pvalues(name, *case)
+        show(name, np.mean(found <= 0.05), np.mean(found <= 0.01))
+
+
+def analytic():
+    show("one Gaussian kernel, 3 columns", "null", "rejected at 0.05", "at 0.001")
+    cases = {
+        "MMD, 200 and 200": (ks.two_sample, normal(200, 200)),
+        "MMD, 50 and 200": (ks.two_sample, normal(50, 200)),
+        "HSIC, 200": (ks.independence, normal(200, 200)),
+    }
+    for name, case in cases.items():
+        for null in ("permutation", "spectrum", "gamma"):
+            options = GAUSSIAN | {"null": null, "n_resamples": 999}
+            found = pvalues(name, *case, options, 3 * RUNS)
+            show(name, null, np.mean(found <= 0.05), np.mean(found <= 0.001))
+
+
+def clustered(rng, sizes):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    shared = rng.standard_normal((len(sizes), 2))[labels]
+    return 0.8 * shared + 0.6 * rng.standard_normal(shared.shape), labels
+
+
+def subjects(uneven, effect, rng):
+    (x, a), (y, b) = (clustered(rng, rng.integers(1, 12, 8) if uneven else [5] * 8) for _ in "xy")
+    return x, y + effect, {"groups": (a, b + 8)}
+
+
+def linked_subjects(effect, rng):
+    sizes = rng.integers(3, 8, 16)
+    (x, labels), (y, _) = clustered(rng, sizes), clustered(rng, sizes)
+    return x, y + effect * x, {"groups": labels}
+
+
+def confounded(effect, rng):
+    a, b = rng.binomial(3, 0.35, 100), rng.binomial(3, 0.6, 100)
+    x, y = (strata[:, None] + rng.standard_normal((100, 2)) for strata in (a, b))
+    return x, y + effect, {"strata": (a, b)}
+
+
+def linked_strata(effect, rng):
+    strata = rng.integers(5, size=80)
+    x, y = rng.standard_normal((2, 80, 2))
+    return strata[:, None] + x, strata[:, None] + y + effect * x, {"strata": strata}
+
+
+def pairs(effect, rng):
+    shared = rng.standard_normal((50, 2))
+    x, y = shared + 0.3 * rng.standard_normal((2, 50, 2))
+    return x, y + effect, {"paired": True}
+
+
+def series(coefficient, width, linked, effect, rng):
+    noise = np.sqrt(1 - coefficient**2) * rng.standard_normal((2, 700, width))
+    x, y = lfilter([1], [1, -coefficient], noise, axis=1)[:, 200:]
+    return x, y + effect * (x if linked else 1), {"series": True}
+
+
+def designs():
+    two, relate = ks.two_sample, ks.independence
+    cases = {
+        "two_sample, 8 subjects x 5 rows, shift": (two, partial(subjects, False), 1.2),
+        "two_sample, 8 uneven subjects, shift": (two, partial(subjects, True), 1.2),
+        "two_sample, 4 confounding strata, shift": (two, confounded, 0.4),
+        "two_sample, 50 pairs, shift": (two, pairs, 0.2),
+        "two_sample, AR(0.5), 500 x 1, shift": (two, partial(series, 0.5, 1, False), 0.3),
+        "two_sample, AR(0.9), 500 x 1, shift": (two, partial(series, 0.9, 1, False), 1.0),
+        "two_sample, AR(0.9), 500 x 5, shift": (two, partial(series, 0.9, 5, False), 0.5),
+        "independence, 16 uneven subjects, slope": (relate, linked_subjects, 0.5),
+        "independence, 5 confounding strata, slope": (relate, linked_strata, 0.35),
+        "independence, AR(0.5), 500 x 1, slope": (relate, partial(series, 0.5, 1, True), 0.2),
+        "independence, AR(0.9), 500 x 1, slope": (relate, partial(series, 0.9, 1, True), 0.5),
+    }
+    show("design and effect", "level", "level, Gaussian", "power", "level if ignored")
+    for name, (test, draw, effect) in cases.items():
+        null, alternative = partial(draw, 0.0), partial(draw, effect)
+        runs = [(null, {}, RUNS), (null, GAUSSIAN, RUNS), (alternative, {}, 200)]
+        runs.append((lambda rng, null=null: null(rng)[:2], {}, 200))
+        show(f"{name} {effect}", *(np.mean(pvalues(name, test, *run) <= 0.05) for run in runs))
+
+
+def halves():
+    import pandas as pd
+
+    table = pd.read_csv(SHARED / "data/tables/adult.data", header=None, skipinitialspace=True)
+
+    def split(rows, rng):
+        chosen = rng.permutation(len(table))[:rows]
+        return table.iloc[chosen[: rows // 2]], table.iloc[chosen[rows // 2 :]]
+
+    show("adult.data in random halves, rows", "runs", "rejected at 0.05")
+    for rows, runs in [(1000, 1000), (len(table), 100)]:
+        found = pvalues("adult", ks.two_sample, partial(split, rows), {"series": None}, runs)
+        show(rows, runs, np.mean(found <= 0.05))
+
+
+if __name__ == "__main__":
+    run_parts(tests, analytic, designs, halves)

@@ -1,0 +1,169 @@
+"""Power beside the peers, always with the level on the same problems.
+
+python benchmarks/power.py [two_sample] [fewer_rows] [own_problems] [independence] [large]
+                           [at_the_switch] [bins] [cohort] [intervals]
+"""
+
+import csv
+from functools import partial
+
+import more_problems
+import numpy as np
+from common import SHARED, over_runs, problems, run_parts, show
+from scipy import stats
+from scipy.spatial.distance import cdist
+
+import kernscope as ks
+from kernscope.kernels import Gaussian
+
+with (SHARED / "peer_power.csv").open() as file:
+    PEERS = {(row["problem"], row["peer"]): float(row["power"]) for row in csv.DictReader(file)}
+
+
+def rejects(test, draw, n, rng, **options):
+    return test(*draw(rng, n), rng=rng, series=False, **options).reject
+
+
+def false_alarms(test, draw, n, rng, **options):
+    """For the test, any of its views and any of its columns."""
+    x, y = problems.without_effect(rng, *draw(rng, n), paired=test is ks.independence)
+    result = test(x, y, rng=rng, series=False, **options)
+    return [
+        result.reject,
+        *(rows[0].pvalue <= 0.05 for rows in (least(result.views), result.columns())),
+    ]
+
+
+def least(rows):
+    return sorted(rows, key=lambda row: row.pvalue)
+
+
+def table(test, named, peers, runs=200, **options):
+    show("problem", "kernscope", *peers, "level", "of views", "of columns")
+    rows = []
+    for index, (name, (draw, n)) in enumerate(named.items(), 1):
+        power = over_runs(partial(rejects, test, draw, n, **options), runs).mean()
+        level = over_runs(partial(false_alarms, test, draw, n, **options), runs, 1000 * index)
+        rows.append([power, *(PEERS[name, peer] for peer in peers), *level.mean(axis=0)])
+        show(name, *rows[-1])
+    show("mean", *np.mean(rows, axis=0))
+
+
+def two_sample():
+    table(ks.two_sample, problems.TWO_SAMPLE, ["MMDAgg", "MMD-FUSE"])
+
+
+def fewer_rows():
+    show("share of the rows", "mean power")
+    for share in (0.5, 0.6, 0.7):
+        scaled = [(draw, round(share * n)) for draw, n in problems.TWO_SAMPLE.values()]
+        runs = (over_runs(partial(rejects, ks.two_sample, *problem), 100) for problem in scaled)
+        show(share, np.mean(list(runs)))
+
+
+def own_problems():
+    import kt
+
+    def each(draw, n, rng):
+        x, y = draw(rng, n)
+        null = problems.without_effect(rng, x, y, paired=False)
+        ours = [ks.two_sample(*pair, rng=rng, series=False).reject for pair in ((x, y), null)]
+        return ours[0], kt.two_sample(x, y).reject, ours[1]
+
+    show("held-out problem", "kernscope", "MMDAgg", "level")
+    rows = []
+    for index, (name, problem) in enumerate(more_problems.HELD_OUT.items()):
+        rows.append(over_runs(partial(each, *problem), 100, 1000 * index).mean(axis=0))
+        show(name, *rows[-1])
+    show("mean", *np.mean(rows, axis=0))
+
+
+def independence():
+    table(ks.independence, problems.INDEPENDENCE, ["median HSIC", "HSICAggInc"])
+    show("own problem", "kernscope", "median HSIC")
+    for name, problem in more_problems.INDEPENDENCE.items():
+        runs = (partial(rejects, ks.independence, *problem, kernel=k) for k in (None, Gaussian()))
+        show(name, *(over_runs(run, 100).mean() for run in runs))
+
+
+def large():
+    table(ks.two_sample, problems.LARGE, ["CTT", "RFF"], method="approximate")
+
+
+def at_the_switch():
+    """Both methods on the same draws, near the sizes at which "auto" changes."""
+    cases = {
+        "faint_shift, 16,384": problems.LARGE["faint_shift"],
+        "ripple of depth 0.1, 45,000": (
+            partial(problems.ripple_on_curve, waves=200, depth=0.1, dim=10),
+            45_000,
+        ),
+        "mnist_cohort of 0.6%, 12,000": (partial(problems.mnist_cohort, share=0.006), 12_000),
+    }
+    show("problem, rows a side", "exact", "approximate")
+    for name, problem in cases.items():
+        runs = (
+            partial(rejects, ks.two_sample, *problem, method=m) for m in ("exact", "approximate")
+        )
+        show(name, *(over_runs(run, 30).mean() for run in runs))
+
+
+def bins():
+    """One Gaussian kernel on the same draws, permuting bins or single rows."""
+
+    def both(n, m, shift, rng):
+        x, y = rng.standard_normal((n, 5)), rng.standard_normal((m, 5)) + shift
+        gram = np.exp(-cdist(np.r_[x, y], np.r_[x, y], "sqeuclidean").astype(np.float32) / 8)
+        np.fill_diagonal(gram, 0)
+        in_x = rng.permuted(np.tile(np.arange(n + m) < n, (400, 1)), axis=1).astype(np.float32)
+        in_x[0] = np.arange(n + m) < n
+        within, touching = (in_x @ gram * in_x).sum(axis=1), in_x @ gram.sum(axis=1)
+        values = within / (n - 1) + (within - 2 * touching) / (m - 1)
+        binned = ks.two_sample(x, y, kernel=Gaussian(2.0), n_resamples=399, rng=rng, series=False)
+        return binned.reject, np.mean(values >= values[0]) <= 0.05
+
+    show("rows", "bins", "single rows")
+    for n, m, shift in [(503, 499, 0.08), (20, 1000, 0.3)]:
+        show(f"{n} and {m}", *over_runs(partial(both, n, m, shift), 2000).mean(axis=0))
+
+
+def cohort():
+    x, y = problems.mnist_cohort(np.random.default_rng(0), 6000, 0.025)
+    test = partial(ks.two_sample, x, y, rng=0, series=False)
+    show("median distance / 28", round(test(kernel=Gaussian()).kernel.bandwidth / 28, 1))
+    show("kernel", "p", "share of the top 150 rows in the cohort", "share among those added")
+    members = {row.tobytes() for row in problems.mnist()[0][problems.cohort()]}
+    for kernel in (Gaussian(25 * 28), None):
+        result = test(kernel=kernel)
+        top = result.typical(150).over_represented
+        inside = np.mean([row.tobytes() in members for row in y[top]])
+        show(kernel or "default", result.pvalue, inside, np.mean(top >= 5850))
+
+
+def intervals():
+    """The separation's true value is that of the best witness, which no fitted one exceeds."""
+
+    def covers(n, m, shift, rng):
+        x, y = rng.standard_normal((n, 3)), rng.standard_normal((m, 3)) + [shift, 0, 0]  # noqa: RUF005
+        area, squared = (
+            stats.norm.cdf(shift / 2**0.5),
+            2 * (1 - np.exp(-(shift**2) / 12)) / 1.5**1.5,
+        )
+        options = {"n_resamples": 99, "rng": rng, "series": False}
+        default = ks.two_sample(x, y, **options).effect()
+        named = ks.two_sample(x, y, kernel=Gaussian(2.0), **options).effect()
+        pairs = [(default, area), (named, area), (named.mmd2, squared)]
+        return [interval.low <= truth <= interval.high for interval, truth in pairs]
+
+    show("rows", "shift", "separation, default", "separation, Gaussian", "MMD^2")
+    for case in [(n, m, s) for n, m in [(50, 50), (300, 300), (40, 900)] for s in (0, 0.5, 1.5)]:
+        show(
+            f"{case[0]} and {case[1]}",
+            case[2],
+            *over_runs(partial(covers, *case), 400).mean(axis=0),
+        )
+
+
+if __name__ == "__main__":
+    parts = two_sample, fewer_rows, own_problems, independence, large, at_the_switch
+    run_parts(*parts, bins, cohort, intervals)
