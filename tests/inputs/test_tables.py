@@ -42,7 +42,7 @@ LIBRARIES = {
     "objects": lambda frame: frame.astype(object),
     "categorical": lambda frame: frame.astype({"town": "category", "smokes": "int8"}),
     "zoned": lambda frame: frame.assign(born=frame.born.dt.tz_localize("UTC")),
-    "text": lambda frame: frame.astype(str),
+    "text": lambda frame: frame.astype(str).mask(frame.isna()),
     "polars": pl.from_pandas,
     "lazy": lambda frame: pl.from_pandas(frame.astype({"town": "category"})).lazy(),
     "arrow": lambda frame: pl.from_pandas(frame).to_arrow(),
