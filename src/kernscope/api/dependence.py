@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from kernscope.errors import InputError, RowOrderWarning
 from kernscope.inputs.blind import Blind
+from kernscope.inputs.detect import opened
 from kernscope.inputs.pooled import Pooled
 from kernscope.nulls.designs import row_labels
 from kernscope.nulls.serial import SerialDependence
@@ -45,6 +46,26 @@ class Dependence:
     @property
     def declared(self) -> bool:
         return self.labelled or bool(self.paired or self.series)
+
+    def from_columns(
+        self, samples: Mapping[str, Any], *, sides: bool = False
+    ) -> tuple[Dependence, dict[str, Any]]:
+        """Labels in place of columns' names, and the samples without those columns.
+
+        The `sides` of paired rows share their labels, so either may hold the column.
+        """
+        given = {"groups": self.groups, "strata": self.strata}
+        columns = {option: name for option, name in given.items() if isinstance(name, str)}
+        if not columns:
+            return self, dict(samples)
+        from kernscope.inputs.named import Named, shared_labels
+
+        tables = [Named(title, opened(data)) for title, data in samples.items()]
+        labels: dict[str, Any] = {
+            option: shared_labels(tables, name) if sides else [t.labels(name) for t in tables]
+            for option, name in columns.items()
+        }
+        return replace(self, **labels), {t.title: t.without([*columns.values()]) for t in tables}
 
     def labels(self, pooled: Pooled) -> tuple[np.ndarray | None, np.ndarray | None]:
         """Numbers for each pooled row's subject and stratum."""

@@ -41,7 +41,8 @@ def independence(
     kernel: None adapts over views and scales. One kernel serves both sides, a tuple gives one
         for each side, and a list of either gives one test that adapts over the list.
     groups: each row's subject. Whole subjects of y are then moved against those of x.
-    strata: each row's stratum, to test for dependence within strata.
+    strata: each row's stratum, to test for dependence within strata. Either may be the name of
+        a column of x or y, which is then not tested.
     paired: changes nothing, since these rows are always paired.
 
     The other options are those of `two_sample`.
@@ -65,4 +66,6 @@ def independence(
     ]
     kernels = [] if pairs == [[None, None]] else pairs
     dependence = Dependence(groups, strata, False, series)
+    dependence, sides = dependence.from_columns({"x": x, "y": y}, sides=True)
+    x, y = sides.values()
     return associate(x, y, sample_names(names, 2), kernels, options, dependence, unbiased, missing)

@@ -60,6 +60,6 @@ def k_sample(
         client=client,
     )
     named = dict(zip(spelled, by_key.values(), strict=True))
-    dependence = Dependence(groups, strata, paired, series)
+    dependence, named = Dependence(groups, strata, paired, series).from_columns(named)
     result = compare(named, as_kernels(kernel), options, dependence, unbiased, missing)
     return result if control is None else replace(result, control=str(control))

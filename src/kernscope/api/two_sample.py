@@ -39,7 +39,8 @@ def two_sample(
         over the list.
     null: "permutation" (exact), "spectrum" or "gamma"; "normal" for method="linear".
     method: "exact" (every pair), "approximate" (near-linear), "linear", or "auto".
-    groups, strata: a pair of arrays with each row's subject, or stratum.
+    groups, strata: each row's subject, or stratum: a pair of arrays, or the name of a column,
+        which is then not tested.
     paired: row i of x belongs with row i of y.
     series: whether the rows are in time order; None decides from a table's times.
     missing: "keep", "raise" or "drop". Tables keep blanks and arrays raise, unless told.
@@ -62,6 +63,7 @@ def two_sample(
     )
     samples = dict(zip(sample_names(names, 2), (x, y), strict=True))
     kernels, dependence = as_kernels(kernel), Dependence(groups, strata, paired, series)
+    dependence, samples = dependence.from_columns(samples)
     if method == "linear":
         from kernscope.api.linear import linear_test
 

@@ -1,0 +1,131 @@
+"""Picking a sample's columns by name, to test them or to label its rows."""
+
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from kernscope._runtime.arrays import is_dask
+from kernscope.errors import InputError
+from kernscope.inputs.columns import BLANKS, matching_key
+from kernscope.inputs.detect import is_absent, is_frame
+from kernscope.inputs.frames import as_frame
+from kernscope.inputs.parquet import ParquetTable
+from kernscope.inputs.stage import listed
+
+
+class Named:
+    """A sample and its columns' names, which are none unless it is a table."""
+
+    def __init__(self, title: str, data: Any) -> None:
+        self.title = title
+        self.data = data
+        self._keys: dict[str, Any] = {}
+        if is_dask(data):
+            self._keys = {str(key): key for key in getattr(data, "columns", ())}
+        elif isinstance(data, Mapping):
+            self._keys = {str(key): key for key in data}
+        elif is_frame(data) or _are_records(data):
+            frame, named = as_frame(title, data)
+            if named:
+                self.data = frame if isinstance(frame, dict) else frame.to_native()
+                self._keys = {str(key): key for key in getattr(frame, "columns", frame)}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._keys)
+
+    def find(self, wanted: str) -> str | None:
+        """The column's own name, whatever the case or outer spaces of `wanted`."""
+        alike = (name for name in self._keys if matching_key(name) == matching_key(wanted))
+        return wanted if wanted in self._keys else next(alike, None)
+
+    def name(self, wanted: str) -> str:
+        if (found := self.find(wanted)) is not None:
+            return found
+        if not self._keys:
+            hint = "It is not a table with named columns."
+        elif near := get_close_matches(wanted, self.names, 3):
+            hint = f"Did you mean {' or '.join(map(repr, near))}?"
+        else:
+            hint = f"It has {listed(self.names, 12)}."
+        raise InputError(f"{self.title} has no column {wanted!r}. {hint}")
+
+    def select(self, names: Sequence[str]) -> Any:
+        """The table of these columns, left where it lies."""
+        if not names:
+            raise InputError(f"No column of {self.title} is left to test.")
+        keys = [self._keys[name] for name in names]
+        if isinstance(self.data, ParquetTable):
+            return self.data.select(keys)
+        if isinstance(self.data, Mapping):
+            return {key: self.data[key] for key in keys}
+        return self.data.select(keys) if hasattr(self.data, "select") else self.data[keys]
+
+    def without(self, unwanted: Sequence[str]) -> Any:
+        if not (found := set(map(self.find, unwanted)) - {None}):
+            return self.data
+        return self.select([name for name in self._keys if name not in found])
+
+    def coded(self, wanted: str) -> tuple[list[str], np.ndarray]:
+        """A column's sorted values as strings, "" for a blank, and each row's place in them."""
+        values = self._values(self._keys[self.name(wanted)])
+        if values.ndim != 1 or any(np.ndim(value) for value in np.ma.compressed(values)[:1]):
+            raise InputError(f"Column {wanted!r} must hold one value in each row.")
+        codes = np.full(len(values), -1)
+        distinct, codes[~np.ma.getmaskarray(values)] = _unique(np.ma.compressed(values))
+        return [*map(_label, distinct), ""], codes
+
+    def labels(self, wanted: str) -> np.ndarray:
+        """Each row's subject or stratum, spelt alike whatever the column's dtype."""
+        labels, codes = self.coded(wanted)
+        spelt = np.array(labels)[codes]
+        if (blank := spelt == "").any():
+            raise InputError(
+                f"{self.title} has a blank at row {blank.argmax()} of {wanted!r}. "
+                "Give every row a label, or leave the row out."
+            )
+        return spelt
+
+    def _values(self, key: Any) -> np.ndarray:
+        values = self.data[key]
+        values = values.compute() if is_dask(values) else values
+        if isinstance(values, np.ndarray):
+            return values
+        return np.fromiter(values.to_pylist() if hasattr(values, "to_pylist") else values, object)
+
+
+def shared_labels(sides: Sequence[Named], wanted: str) -> np.ndarray:
+    """The labels of paired rows, from whichever side has the column."""
+    holders = [side for side in sides if side.find(wanted) is not None]
+    holders = holders or [max(sides, key=lambda side: len(side.names))]
+    first, *others = (side.labels(wanted) for side in holders)
+    if any(len(other) == len(first) and (other != first).any() for other in others):
+        raise InputError(f"Column {wanted!r} differs between the sides, whose rows must be paired.")
+    return first
+
+
+def _are_records(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return bool(data) and isinstance(data[0], Mapping)
+    return isinstance(data, np.ndarray) and bool(data.dtype.names)
+
+
+def _unique(values: np.ndarray) -> tuple[Any, Any]:
+    if values.dtype.kind != "O":
+        return np.unique(values, return_inverse=True)
+    present = (value for value in set(values) if not is_absent(value))
+    distinct = sorted(present, key=lambda value: (type(value).__name__, value))
+    places = {value: place for place, value in enumerate(distinct)}
+    return distinct, [places.get(value, -1) for value in values]
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, np.datetime64):
+        value = value.astype("M8[us]").item() or ""
+    elif isinstance(value, float | np.floating) and value.is_integer():
+        value = int(value)
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    text = text.strip().removesuffix(" 00:00:00")
+    return "" if text in BLANKS else text
