@@ -98,6 +98,22 @@ def test_independence_takes_columns_and_a_kernel_for_each_side(called):
     assert options["kernel"] == (None, ks.kernels.Delta())
 
 
+def test_either_file_may_hold_the_design_and_it_is_not_tested(called):
+    np.save("c.npy", np.zeros((60, 2)))
+    _, (_, y), options = called("independence c.npy a.csv --strata shop")
+    assert "shop" not in y
+    assert options["strata"].tolist() == ["u", "v", "w"] * 20
+
+
+def test_each_file_may_have_its_own_encoding(run, called):
+    for encoding in ("utf-8", "cp1252"):
+        Path(f"{encoding}.csv").write_text("town,size\nKöln,1\nBonn,2\n", encoding)
+    line = "compare utf-8.csv cp1252.csv"
+    assert "--encoding cp1252" in run(line).stderr
+    _, (x, y), _ = called(f"{line} --encoding utf-8 --encoding cp1252")
+    assert x["town"].tolist() == y["town"].tolist() == ["Köln", "Bonn"]
+
+
 def test_a_lone_column_of_sentences_is_text(called):
     rows = (f"this is the {i}th review,{i % 2}\n" for i in range(30))
     Path("t.csv").write_text("review,stars\n" + "".join(rows))

@@ -101,11 +101,18 @@ def test_nested_json_becomes_columns(tmp_path):
     assert [feature.column for feature in features] == ["user.age", "vector[0]", "vector[1]"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig"])
+@pytest.mark.parametrize("named", ["utf-8", "cp1252"])
+def test_unicode_that_shows_its_form_needs_no_name(encoding, named, tmp_path):
+    (tmp_path / "a.csv").write_bytes(CLEAN.encode(encoding))
+    assert "Baía" in read(tmp_path / "a.csv", encoding=named)["site"].tolist()
+
+
 def test_another_encoding_must_be_named(tmp_path):
-    (tmp_path / "a.csv").write_bytes(CLEAN.encode("utf-16"))
-    with pytest.raises(InputError, match="encoding"):
+    (tmp_path / "a.csv").write_bytes(CLEAN.encode("cp1252"))
+    with pytest.raises(InputError, match=r'not utf-8 text.*encoding="cp1252"'):
         read(tmp_path / "a.csv")
-    assert_reads_as_table(read(tmp_path / "a.csv", encoding="utf-16"))
+    assert_reads_as_table(read(tmp_path / "a.csv", encoding="cp1252"))
 
 
 @pytest.mark.parametrize("header", ["", "a b"])

@@ -1,4 +1,4 @@
-"""The command line. It uses the public interface only."""
+"""The command line."""
 
 from kernscope.cli.commands import main
 

@@ -22,6 +22,7 @@ from kernscope.cli.options import (
 )
 from kernscope.cli.selection import File, rows
 from kernscope.cli.terminal import Program, present, remark, say
+from kernscope.inputs.named import shared_labels
 
 _DESIGNS = ("groups", "strata")
 
@@ -59,7 +60,7 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
     designs = {name: options[name] for name in _DESIGNS if options[name] is not None}
     without = [*_excluded(files, options["exclude"]), *designs.values(), *filter(None, [by])]
     data = [file.chosen(options["columns"], without) for file in files]
-    design = {name: [file.subjects(column) for file in files] for name, column in designs.items()}
+    design = {name: [file.labels(column) for file in files] for name, column in designs.items()}
     names = _short_names(paths)
     if by is not None:
         masks = files[0].split(by)
@@ -97,9 +98,10 @@ def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **opt
         raise click.UsageError("Give one file with --x and --y, or two files.")
     files = _opened(paths, options)
     designs = {name: options[name] for name in _DESIGNS if options[name] is not None}
-    sides = files[0].chosen(x, [] if x else [*designs.values()]), files[-1].chosen(y, [])
+    without = [*designs.values()]
+    sides = files[0].chosen(x, without), files[-1].chosen(y, without)
     with arguments(options) as given:
-        given |= {name: files[0].subjects(column) for name, column in designs.items()}
+        given |= {name: shared_labels(files, column) for name, column in designs.items()}
         if options["kernel_y"] is not None:
             given["kernel"] = given.get("kernel"), kernels([options["kernel_y"]], ())
         short = _short_names(paths)
@@ -125,7 +127,13 @@ def _compared(samples: Mapping[str, Any], given: Mapping[str, Any]) -> Any:
 def _opened(paths: Sequence[str], options: dict[str, Any]) -> list[File]:
     if paths.count("-") > 1:
         raise click.UsageError("Standard input can be only one of the files.")
-    return [File(path, **picked(options, READING)) for path in paths]
+    encodings = options["encoding"] * (len(paths) if len(options["encoding"]) == 1 else 1)
+    if len(encodings) != len(paths):
+        raise click.UsageError("Give --encoding once, or once for each file.")
+    return [
+        File(path, encoding=encoding, **picked(options, READING))
+        for path, encoding in zip(paths, encodings, strict=True)
+    ]
 
 
 def _excluded(files: Sequence[File], lists: Sequence[str]) -> list[str]:

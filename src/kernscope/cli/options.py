@@ -11,10 +11,11 @@ import click
 from click import Choice, option
 
 import kernscope as ks
+from kernscope._runtime.extras import require
 
 Options = dict[str, Any]
 
-READING = ("format", "encoding", "header", "sheet")
+READING = ("format", "header", "sheet")
 SHOWING = ("as_json", "report", "fail_on_reject")
 _PASSED_ON = ("null", "method", "n_resamples", "alpha", "missing", "series", "rng", "workers")
 _NEED_CODE = ("Custom", "Kernel", "Precomputed", "Product", "Radial", "Scaled", "Sum")
@@ -92,7 +93,13 @@ reading = together(
         type=Choice(["csv", "json", "text", "parquet", "excel", "numpy"]),
         help="How to read the files.  [default: by their endings]",
     ),
-    option("--encoding", default="utf-8", show_default=True, help="The encoding of text files."),
+    option(
+        "--encoding",
+        multiple=True,
+        default=["utf-8"],
+        metavar="NAME",
+        help="Such as cp1252; once for all the files, or once for each.  [default: UTF-8 or 16]",
+    ),
     option("--header/--no-header", default=None, help="Whether the first row names the columns."),
     option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),
 )
@@ -114,11 +121,7 @@ def arguments(options: Options) -> Iterator[Options]:
         yield given
         return
     try:
-        from distributed import Client
-
-        client = Client(options["scheduler"], timeout=10)
-    except ImportError as error:
-        raise click.UsageError("--scheduler needs kernscope's 'dask' extra.") from error
+        client = require("distributed", "dask").Client(options["scheduler"], timeout=10)
     except ValueError as error:
         raise click.UsageError(f"--scheduler: {error}") from error
     with client:

@@ -17,8 +17,8 @@ REJECTED, BAD_INPUT, FAULT, INTERRUPTED = 1, 2, 3, 130
 _TOP_COLUMNS = 8
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _KEYWORD = re.compile(
-    r"\b(missing|null|method|device|series|paired|n_resamples|alpha|groups|strata)="
-    r"""(?:["'](\w+)["']|(\w+(?:\.\d+)?))?"""
+    r"\b(missing|null|method|device|series|paired|n_resamples|alpha|groups|strata|encoding|sheet)="
+    r"""(?:["']([\w-]+)["']|(\w+(?:\.\d+)?))?"""
 )
 
 

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import os
 import stat
@@ -87,20 +88,23 @@ def read(
 def _lines(path: Path, encoding: str) -> Iterator[Iterator[str]]:
     with ExitStack() as stack:
         if str(path) == "-":
-            stream = io.BytesIO(sys.stdin.buffer.read())
+            stream: Any = io.BufferedReader(io.BytesIO(sys.stdin.buffer.read()))
         else:
             remedy = "Convert it to Parquet, which is read in blocks."
             require_memory(3 * path.stat().st_size, f"Reading {path}", remedy)
             stream = stack.enter_context(_OPENERS.get(path.suffix.lower(), open)(path, "rb"))
         try:
-            text = io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding)
+            # Despite its home, this only tells the forms of Unicode apart, by their first bytes.
+            unicode = json.detect_encoding(stream.peek(4)[:4])
+            text = io.TextIOWrapper(stream, encoding if unicode == "utf-8" else unicode)
         except LookupError as error:
             raise InputError(f"There is no encoding named {encoding!r}.") from error
         try:
             yield stack.enter_context(text)
         except UnicodeError as error:
             raise InputError(
-                f"{path} is not {encoding} text. Name its encoding, such as cp1252 or utf-16."
+                f"{path} is not {text.encoding} text. Name its encoding: for a CSV from Excel on "
+                'Western Windows, that is encoding="cp1252".'
             ) from error
 
 

@@ -56,7 +56,9 @@ def read_spreadsheet(path: Path, header: bool | None, sheet: str | None) -> Tabl
         book = fastexcel.read_excel(path)
         chosen = sheet or max(book.sheet_names, key=lambda name: book.load_sheet(name).height)
         if sheet is None and sum(_is_table(book, name) for name in book.sheet_names) > 1:
-            raise InputError(f"{path} has several tables: {book.sheet_names}. Choose a sheet.")
+            raise InputError(
+                f"{path} has several tables: {book.sheet_names}. Choose one with sheet=."
+            )
         with database(path) as connection:
             head = book.load_sheet(
                 chosen, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string"
