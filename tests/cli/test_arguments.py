@@ -82,6 +82,12 @@ def test_rows_with_a_blank_label_are_left_out(called):
     assert (options["names"], len(x["v"]), len(y["v"])) == (("9", "10"), 4, 4)
 
 
+def test_labels_ignore_outer_spaces_and_how_accents_are_stored(called):
+    labels = [" z", "z", "e\u0301", "\u00e9", "a", "a"]
+    text = "v,g\n" + "".join(f"{i / 7},{label}\n" for i, label in enumerate(labels))
+    assert list(called("compare - --by g", input=text)[1][0]) == ["a", "z", "\u00e9"]
+
+
 def test_arrays_stay_arrays(called):
     vectors = np.arange(24.0).reshape(6, 4)
     np.savez("c.npz", pcs=vectors, arm=["p", "q"] * 3, genes=["g", "h"])
@@ -109,7 +115,7 @@ def test_each_file_may_have_its_own_encoding(run, called):
     for encoding in ("utf-8", "cp1252"):
         Path(f"{encoding}.csv").write_text("town,size\nKöln,1\nBonn,2\n", encoding)
     line = "compare utf-8.csv cp1252.csv"
-    assert "--encoding cp1252" in run(line).stderr
+    assert re.search("--encoding cp1252.*once for each", run(line).stderr)
     _, (x, y), _ = called(f"{line} --encoding utf-8 --encoding cp1252")
     assert x["town"].tolist() == y["town"].tolist() == ["Köln", "Bonn"]
 
@@ -128,6 +134,8 @@ def test_a_lone_column_of_sentences_is_text(called):
         ("compare a.csv absent.csv", "absent.csv cannot be read"),
         ("compare - -", "Standard input"),
         ("compare a.csv --by shops", "Did you mean 'shop'"),
+        ("compare a.csv --by size", "2 rows or more for each value"),
+        ("compare a.csv --no-header --by arm", "no header.*'column0' to 'column4'"),
         ("compare a.csv b.csv --exclude sizes", "no column 'sizes'"),
         ("compare a.csv --by arm --columns arm", "No column of a.csv is left"),
         ("compare a.csv b.csv --kernel rbf", "Choose from .*Gaussian"),

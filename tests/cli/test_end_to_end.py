@@ -13,9 +13,18 @@ import kernscope as ks
 def test_a_rejection_names_the_columns_and_sets_the_status_only_on_request(run):
     outcome = run("compare a.csv b.csv --seed 0")
     assert outcome.exit_code == 0
-    assert "size" in outcome.stdout.rpartition("\n\n")[2]
+    assert "size" in outcome.stdout
+    assert "noise, raw:" not in outcome.stdout
     assert run("compare a.csv b.csv --seed 0 --fail-on-reject").exit_code == 1
     assert run("compare a.csv same.csv --seed 0 --fail-on-reject").exit_code == 0
+
+
+def test_many_changed_columns_get_a_table_without_the_others(run):
+    x = np.random.default_rng(0).normal(size=(2, 50, 8))
+    np.save("x.npy", x[0])
+    np.save("y.npy", x[1] + 3 * (np.arange(8) < 5))
+    table = run("compare x.npy y.npy --seed 0").stdout.partition("\n\n")[2]
+    assert sorted(line[0] for line in table.splitlines()[1:]) == [*"01234"]
 
 
 def test_json_is_the_librarys_result(run):

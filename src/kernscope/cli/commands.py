@@ -52,7 +52,11 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
 
     Give two files or more, or one file and --by. A file is a table (CSV, TSV, Parquet, JSON Lines,
     xlsx), a NumPy array, a text with a document on each line, a folder of texts or images, or -
-    for standard input.
+    for standard input. For example:
+
+    \b
+      kernscope compare march.csv april.csv --report drift.html
+      kernscope compare cells.parquet --by condition --groups patient
     """
     if (by is None) == (len(paths) == 1):
         raise click.UsageError("Give two files or more, or one file and --by COLUMN.")
@@ -92,7 +96,10 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
 def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **options: Any) -> int:
     """Are x and y independent?
 
-    Give one table with --x and --y, or two files whose rows are paired in order.
+    Give one table with --x and --y, or two files whose rows are paired in order. For example:
+
+    \b
+      kernscope independence survey.xlsx --x age,region --y income
     """
     if len(paths) > 2 or (len(paths) == 1 and not (x and y)):
         raise click.UsageError("Give one file with --x and --y, or two files.")
@@ -130,10 +137,16 @@ def _opened(paths: Sequence[str], options: dict[str, Any]) -> list[File]:
     encodings = options["encoding"] * (len(paths) if len(options["encoding"]) == 1 else 1)
     if len(encodings) != len(paths):
         raise click.UsageError("Give --encoding once, or once for each file.")
-    return [
-        File(path, encoding=encoding, **picked(options, READING))
-        for path, encoding in zip(paths, encodings, strict=True)
-    ]
+    try:
+        return [
+            File(path, encoding=encoding, **picked(options, READING))
+            for path, encoding in zip(paths, encodings, strict=True)
+        ]
+    except ks.InputError as error:
+        if len(paths) > 1 and isinstance(error.__cause__, UnicodeError):
+            advice = "If the files' encodings differ, give --encoding once for each, in order."
+            raise click.UsageError(f"{error} {advice}") from error
+        raise
 
 
 def _excluded(files: Sequence[File], lists: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """The options that the commands share, and their translation into the library's arguments."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
@@ -24,6 +25,8 @@ _NEED_CODE = ("Custom", "Kernel", "Precomputed", "Product", "Radial", "Scaled", 
 def _writable(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
     if path is not None and not path.parent.is_dir():
         raise click.BadParameter(f"there is no folder {path.parent}.")
+    if path is not None and not os.access(path.parent, os.W_OK):
+        raise click.BadParameter(f"the folder {path.parent.resolve()} is not writable.")
     return path
 
 
@@ -44,8 +47,16 @@ output = together(
 )
 
 testing = together(
-    option("--groups", metavar="COLUMN", help="Each row's subject, where subjects repeat."),
-    option("--strata", metavar="COLUMN", help="Compare rows only within these strata."),
+    option(
+        "--groups",
+        metavar="COLUMN",
+        help="Each row's subject. Whole subjects are exchanged, so it takes several.",
+    ),
+    option(
+        "--strata",
+        metavar="COLUMN",
+        help="Compare rows only within each value, such as a site or a patient.",
+    ),
     option(
         "--series/--no-series",
         default=None,
@@ -98,9 +109,15 @@ reading = together(
         multiple=True,
         default=["utf-8"],
         metavar="NAME",
-        help="Such as cp1252; once for all the files, or once for each.  [default: UTF-8 or 16]",
+        help="Such as cp1252; once for all the files, or once for each.  "
+        "[default: UTF-8 or UTF-16]",
     ),
-    option("--header/--no-header", default=None, help="Whether the first row names the columns."),
+    option(
+        "--header/--no-header",
+        default=None,
+        help="Whether the first row names the columns; if not, they are column0, column1 and so "
+        "on.  [default: detected]",
+    ),
     option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),
 )
 

@@ -33,7 +33,13 @@ class File(Named):
                 f"--by needs a column with 2 to {MOST_GROUPS:,} values, but {wanted!r} has "
                 f"{len(found):,}."
             )
-        return {label: (np.array(labels) == label)[codes] for label in found}
+        masks = {label: (np.array(labels) == label)[codes] for label in found}
+        if lone := [label for label, mask in masks.items() if mask.sum() == 1]:
+            raise ks.InputError(
+                f"--by needs 2 rows or more for each value, but {wanted!r} is {lone[0]!r} only "
+                f"at row {masks[lone[0]].argmax()}."
+            )
+        return masks
 
     def chosen(self, columns: Sequence[str], without: Sequence[str]) -> Any:
         """The data in these columns, or in all but those."""
@@ -62,7 +68,8 @@ def rows(data: Any, mask: np.ndarray) -> Any:
     for name, values in data.items() if isinstance(data, Mapping) else [("the data", data)]:
         if values.shape[:1] != mask.shape:
             raise ks.InputError(
-                f"{name!r} has shape {values.shape}, not {len(mask):,} rows. Choose with --columns."
+                f"{name!r} has shape {values.shape}, not {len(mask):,} rows. Leave it out with "
+                "--exclude, or choose what to test with --columns."
             )
     return {n: values[mask] for n, values in data.items()} if isinstance(data, dict) else data[mask]
 

@@ -14,7 +14,8 @@ import kernscope as ks
 
 REJECTED, BAD_INPUT, FAULT, INTERRUPTED = 1, 2, 3, 130
 
-_TOP_COLUMNS = 8
+_NAMED_IN_VERDICT = 3
+_TOP_COLUMNS = 12
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _KEYWORD = re.compile(
     r"\b(missing|null|method|device|series|paired|n_resamples|alpha|groups|strata|encoding|sheet)="
@@ -53,8 +54,9 @@ def present(result: Any, *, as_json: bool, report: Path | None, fail_on_reject: 
         click.echo(json.dumps(result.to_dict(), indent=2))
     else:
         say(with_flags(str(result)))
-        if result.reject and hasattr(result, "columns") and len(columns := result.columns()):
-            say(f"\n{columns[:_TOP_COLUMNS]}")
+        columns = result.columns() if result.reject and hasattr(result, "columns") else ()
+        if (found := sum(row.pvalue <= result.alpha for row in columns)) > _NAMED_IN_VERDICT:
+            say(f"\n{columns[: min(found, _TOP_COLUMNS)]}")
     return REJECTED if fail_on_reject and result.reject else 0
 
 

@@ -37,6 +37,11 @@ def table_start(name: object, head: Rows, header: bool | None) -> tuple[int, boo
     return start, True
 
 
+def places(count: int) -> list[str]:
+    """The names of columns that have no header."""
+    return [f"column{j}" for j in range(count)]
+
+
 def trimmed(name: object, table: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The table without its empty, unnamed columns. A row of totals is no observation."""
     table = {

@@ -1,5 +1,6 @@
 """Picking a sample's columns by name, to test them or to label its rows."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -11,6 +12,7 @@ from kernscope.errors import InputError
 from kernscope.inputs.columns import BLANKS, matching_key
 from kernscope.inputs.detect import is_absent, is_frame
 from kernscope.inputs.frames import as_frame
+from kernscope.inputs.layout import places
 from kernscope.inputs.parquet import ParquetTable
 from kernscope.inputs.stage import listed
 
@@ -46,6 +48,8 @@ class Named:
             return found
         if not self._keys:
             hint = "It is not a table with named columns."
+        elif self.names == places(len(self._keys)):
+            hint = f"It has no header, so its columns are 'column0' to {self.names[-1]!r}."
         elif near := get_close_matches(wanted, self.names, 3):
             hint = f"Did you mean {' or '.join(map(repr, near))}?"
         else:
@@ -116,9 +120,11 @@ def _unique(values: np.ndarray) -> tuple[Any, Any]:
     if values.dtype.kind != "O":
         return np.unique(values, return_inverse=True)
     present = (value for value in set(values) if not is_absent(value))
-    distinct = sorted(present, key=lambda value: (type(value).__name__, value))
-    places = {value: place for place, value in enumerate(distinct)}
-    return distinct, [places.get(value, -1) for value in values]
+    distinct = sorted(
+        present, key=lambda v: (type(v).__name__, _label(v) if isinstance(v, str) else v)
+    )
+    codes = {value: code for code, value in enumerate(distinct)}
+    return distinct, [codes.get(value, -1) for value in values]
 
 
 def _label(value: Any) -> str:
@@ -127,5 +133,5 @@ def _label(value: Any) -> str:
     elif isinstance(value, float | np.floating) and value.is_integer():
         value = int(value)
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    text = text.strip().removesuffix(" 00:00:00")
+    text = unicodedata.normalize("NFC", text.strip()).removesuffix(" 00:00:00")
     return "" if text in BLANKS else text

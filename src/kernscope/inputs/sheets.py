@@ -14,7 +14,7 @@ import numpy as np
 from kernscope.errors import InputError
 from kernscope.inputs.columns import BLANKS, from_array
 from kernscope.inputs.database import database, literal, scan
-from kernscope.inputs.layout import HEAD_ROWS, table_start, trimmed
+from kernscope.inputs.layout import HEAD_ROWS, places, table_start, trimmed
 from kernscope.inputs.spellings import is_number, number
 
 Table = dict[str, np.ndarray]
@@ -44,6 +44,8 @@ def read_delimited(name: object, lines: Iterable[str], header: bool | None) -> T
         cells = [cell.strip() for row in rows[start + header :] for cell in row]
         comma = delimiter != "," and any(map(_DECIMAL_COMMA.fullmatch, cells))
         table = _parsed(name, connection, copy, delimiter, header, comma)
+    if not header:
+        table = dict(zip(places(len(table)), table.values(), strict=True))
     if comma:
         table = {column: _with_decimal_comma(values) for column, values in table.items()}
     return trimmed(name, table)
@@ -71,7 +73,7 @@ def read_spreadsheet(path: Path, header: bool | None, sheet: str | None) -> Tabl
             body = book.load_sheet(
                 chosen,
                 header_row=None,
-                column_names=names if header else [f"column{j}" for j in range(len(names))],
+                column_names=names if header else places(len(names)),
                 skip_rows=start + header,
                 schema_sample_rows=None,
             )
