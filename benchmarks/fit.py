@@ -3,10 +3,8 @@
 python benchmarks/fit.py [level] [power] [time] [linear]
 """
 
-import sys
-
 import numpy as np
-from common import fastest, over_runs, show
+from common import fastest, over_runs, run_parts, show
 from scipy.signal import lfilter
 
 import kernscope as ks
@@ -128,6 +126,4 @@ def linear():
 
 
 if __name__ == "__main__":
-    for part in (level, power, time, linear):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            part()
+    run_parts(level, power, time, linear)

@@ -131,6 +131,13 @@ def subjects(uneven, effect, rng):
     return x, y + effect, {"groups": (a, b + 8)}
 
 
+def lopsided(crossed, effect, rng):
+    a, b = np.arange(12).repeat(20), np.arange(12).repeat(2) + 12 * (not crossed)
+    shared = rng.standard_normal((24, 2))
+    x, y = (0.8 * shared[labels] + 0.6 * rng.standard_normal((len(labels), 2)) for labels in (a, b))
+    return x, y + effect, {"groups": (a, b)}
+
+
 def linked_subjects(effect, rng):
     sizes = rng.integers(3, 8, 16)
     (x, labels), (y, _) = clustered(rng, sizes), clustered(rng, sizes)
@@ -166,6 +173,8 @@ def designs():
     cases = {
         "two_sample, 8 subjects x 5 rows, shift": (two, partial(subjects, False), 1.2),
         "two_sample, 8 uneven subjects, shift": (two, partial(subjects, True), 1.2),
+        "two_sample, 12 x 20 rows, 12 others x 2, shift": (two, partial(lopsided, False), 1.0),
+        "two_sample, 12 x 20 rows, the same x 2, shift": (two, partial(lopsided, True), 0.4),
         "two_sample, 4 confounding strata, shift": (two, confounded, 0.4),
         "two_sample, 50 pairs, shift": (two, pairs, 0.2),
         "two_sample, AR(0.5), 500 x 1, shift": (two, partial(series, 0.5, 1, False), 0.3),

@@ -5,12 +5,11 @@
 The parts are paper, widths, kernels, level, dimension, divergence, threshold and sizes.
 """
 
-import sys
 from functools import partial
 from math import pi
 
 import numpy as np
-from common import over_runs, problems, show
+from common import over_runs, problems, run_parts, show
 from scipy import special
 
 import kernscope as ks
@@ -157,10 +156,4 @@ def sizes():
 
 
 if __name__ == "__main__":
-    parts = {
-        f.__name__: f
-        for f in (paper, widths, kernels, level, dimension, divergence, threshold, sizes)
-    }
-    for name in sys.argv[1:] or parts:
-        print(f"\n{name}")
-        parts[name]()
+    run_parts(paper, widths, kernels, level, dimension, divergence, threshold, sizes)

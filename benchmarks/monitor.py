@@ -4,10 +4,9 @@ python benchmarks/monitor.py [level] [power] [time]
 """
 
 import pickle
-import sys
 
 import numpy as np
-from common import fastest, over_runs, show
+from common import fastest, over_runs, run_parts, show
 
 import kernscope as ks
 
@@ -98,6 +97,4 @@ def time():
 
 
 if __name__ == "__main__":
-    for part in (level, power, time):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            part()
+    run_parts(level, power, time)

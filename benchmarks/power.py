@@ -28,14 +28,8 @@ def false_alarms(test, draw, n, rng, **options):
     """For the test, any of its views and any of its columns."""
     x, y = problems.without_effect(rng, *draw(rng, n), paired=test is ks.independence)
     result = test(x, y, rng=rng, series=False, **options)
-    return [
-        result.reject,
-        *(rows[0].pvalue <= 0.05 for rows in (least(result.views), result.columns())),
-    ]
-
-
-def least(rows):
-    return sorted(rows, key=lambda row: row.pvalue)
+    tables = result.views, result.columns()
+    return [result.reject, *(min(row.pvalue for row in rows) <= 0.05 for rows in tables)]
 
 
 def table(test, named, peers, runs=200, **options):
@@ -141,27 +135,25 @@ def cohort():
 
 
 def intervals():
-    """The separation's true value is that of the best witness, which no fitted one exceeds."""
+    """How often the 95% intervals hold the witness's separation of fresh rows, and MMD^2."""
 
     def covers(n, m, shift, rng):
-        x, y = rng.standard_normal((n, 3)), rng.standard_normal((m, 3)) + [shift, 0, 0]  # noqa: RUF005
-        area, squared = (
-            stats.norm.cdf(shift / 2**0.5),
-            2 * (1 - np.exp(-(shift**2) / 12)) / 1.5**1.5,
-        )
-        options = {"n_resamples": 99, "rng": rng, "series": False}
-        default = ks.two_sample(x, y, **options).effect()
-        named = ks.two_sample(x, y, kernel=Gaussian(2.0), **options).effect()
-        pairs = [(default, area), (named, area), (named.mmd2, squared)]
-        return [interval.low <= truth <= interval.high for interval, truth in pairs]
+        x, y, fresh_x, fresh_y = (rng.standard_normal((size, 3)) for size in (n, m, 2000, 2000))
+        y[:, 0] += shift
+        fresh_y[:, 0] += shift
+        found = []
+        for kernel in (None, Gaussian(2.0)):
+            result = ks.two_sample(x, y, kernel=kernel, n_resamples=199, rng=rng, series=False)
+            wins = stats.mannwhitneyu(result.witness(fresh_y), result.witness(fresh_x)).statistic
+            found.append((result.effect(), wins / 2000**2))
+        found.append((result.effect().mmd2, 2 * (1 - np.exp(-(shift**2) / 12)) / 1.5**1.5))
+        return [interval.low <= truth <= interval.high for interval, truth in found]
 
     show("rows", "shift", "separation, default", "separation, Gaussian", "MMD^2")
-    for case in [(n, m, s) for n, m in [(50, 50), (300, 300), (40, 900)] for s in (0, 0.5, 1.5)]:
-        show(
-            f"{case[0]} and {case[1]}",
-            case[2],
-            *over_runs(partial(covers, *case), 400).mean(axis=0),
-        )
+    for n, m in [(50, 50), (200, 200), (40, 400)]:
+        for shift in (0, 0.5, 1.5):
+            rates = over_runs(partial(covers, n, m, shift), 300).mean(axis=0)
+            show(f"{n} and {m}", shift, *rates)
 
 
 if __name__ == "__main__":

@@ -13,10 +13,7 @@ import numpy as np
 
 import kernscope as ks
 
-# Szabo's slides use the biased HSIC, which has more power on so few rows.
 TESTS = {
-    "Spectrum(5), biased": {"kernel": ks.kernels.Spectrum(5), "unbiased": False},
-    "BagOfWords(), biased": {"kernel": ks.kernels.BagOfWords(), "unbiased": False},
     "Spectrum(5)": {"kernel": ks.kernels.Spectrum(5)},
     "BagOfWords()": {"kernel": ks.kernels.BagOfWords()},
     "default": {},

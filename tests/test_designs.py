@@ -132,3 +132,35 @@ def test_labels_follow_dropped_rows(rng):
     dropped = ks.two_sample(x, y, groups=(a, b + 10), missing="drop", rng=0)
     clean = ks.two_sample(np.delete(x, 6), y, groups=(np.delete(a, 6), b + 10), rng=0)
     assert dropped.pvalue == clean.pvalue
+
+
+@pytest.mark.parametrize("crossed", [False, True])
+@pytest.mark.parametrize("kernel", [None, k.Gaussian()])
+def test_subjects_that_are_larger_in_one_sample(crossed, kernel):
+    def test(rng, shift=0.0):
+        a, b = np.arange(12).repeat(20), np.arange(12).repeat(2) + 12 * (not crossed)
+        effects = rng.standard_normal((24, 3))
+        x, y = (effects[labels] + rng.standard_normal((len(labels), 3)) for labels in (a, b))
+        return ks.two_sample(x, y + shift, groups=(a, b), kernel=kernel, n_resamples=99, rng=rng)
+
+    assert rejection_rate(test, 100) <= most_false_alarms(100)
+    assert rejection_rate(lambda rng: test(rng, 1.5), 10) > 0.8
+
+
+@pytest.mark.parametrize("strata", [3, 40, None])
+def test_mmd_interval_is_unbiased_within_strata(strata):
+    def covers(rng):
+        labels = np.arange(120) % (strata or 120)
+        x, y = 3 * rng.standard_normal(120)[labels] + rng.standard_normal((2, 120))
+        design = {"strata": (labels, labels)} if strata else {"paired": True}
+        interval = ks.two_sample(x, y, rng=rng, **QUICK, **design).effect().mmd2
+        return interval.low <= 0 <= interval.high
+
+    assert np.mean([covers(np.random.default_rng(run)) for run in range(25)]) > 0.85
+
+
+def test_the_linear_method_refuses_a_timed_series(rng):
+    days = pd.date_range("2024-01-01", periods=500)
+    x, y = (pd.DataFrame({"level": values}, index=days) for values in autoregressive(rng, 0.9))
+    with pytest.raises(ks.InputError, match="series"):
+        ks.two_sample(x, y, method="linear")

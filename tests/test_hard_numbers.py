@@ -4,7 +4,9 @@ from functools import partial
 
 import numpy as np
 import oracles
+import pandas as pd
 import pytest
+from scipy import sparse
 
 import kernscope as ks
 from kernscope import kernels as k
@@ -145,7 +147,7 @@ def test_difference_within_far_clusters(size, method, rng):
 
 
 @pytest.mark.parametrize("size", [100, 1200])
-@pytest.mark.parametrize("outlier", [1e12, 1e25])
+@pytest.mark.parametrize("outlier", [1e12, 1e25, 1e200])
 def test_shift_beside_a_wild_outlier(compare, options, size, outlier, rng):
     if outlier > 1e12 and options.get("kernel") == k.Energy():
         outlier = 1e9  # an unbounded kernel's sums cannot hold more
@@ -180,3 +182,25 @@ def test_energy_of_two_constants():
     assert ks.mmd2(np.zeros(4), np.full(4, 5), kernel=k.Energy(), unbiased=False) == pytest.approx(
         5
     )
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+def test_precision_alone_is_no_difference(form, rng):
+    x, y = rng.integers(1, 6, (2, 200, 2)) / 10
+    x[:, 0] = y[:, 0] = 0.1
+    result = ks.two_sample(form(x.astype(np.float32)), form(y), rng=0)
+    assert result.pvalue > 0.05
+    assert "float32" in str(result)
+
+
+def test_sparse_rows_with_an_offset(compare, relate, pair):
+    x, y = (sparse.csr_array(sample + 1.7e9) for sample in (pair[0], pair[1] + 1))
+    assert compare(x, y).pvalue < 0.001
+    assert relate(x, pair[0]).pvalue < 0.001
+
+
+def test_an_outlier_does_not_turn_a_columns_direction(rng):
+    x, y, z = rng.standard_normal((3, 200))
+    x[0] = 1e4
+    assert ks.two_sample(x, 3 * y, rng=0).columns()[0].direction == "wider"
+    assert "higher in b" in ks.k_sample({"a": x, "b": y + 1, "c": z}, rng=0).columns()[0].change

@@ -139,7 +139,7 @@ def example(monkeypatch, capsys):
 def test_translation_example(example):
     files = DATA / "hansard/full.en.txt", DATA / "hansard/full.fr.txt"
     name, misses, alarms = example("translation", *files, "--runs", 10)[1].rsplit(None, 2)
-    assert (name, float(misses)) == ("Spectrum(5), biased", 0)
+    assert (name, float(misses)) == ("Spectrum(5)", 0)
     assert float(alarms) <= 0.3
 
 

@@ -139,7 +139,7 @@ def test_witness_finds_a_cohort_on_new_points(rng):
     result = ks.two_sample(x, y, rng=0, series=False)
     assert np.all(result.typical(20).over_represented < 60)
     inside, outside = result.witness(np.array([[2.0] * 5, [-0.5] * 5]))
-    assert inside > 0 > outside
+    assert inside > 20 * abs(outside)
 
 
 def test_effect_estimates_the_best_separation(rng):
@@ -180,3 +180,9 @@ def test_k_sample_names_the_pairs_that_differ(rng):
         ("c", True),
         ("d", False),
     }
+
+
+def test_a_small_sample_does_not_blunt_the_large_ones(rng):
+    samples = [rng.standard_normal(8000), rng.standard_normal(8000) + 0.09, rng.standard_normal(30)]
+    first = ks.k_sample(samples, kernel=k.Linear(), rng=0).pairs()[0]
+    assert (first.first, first.second, first.reject) == ("0", "1", True)

@@ -102,6 +102,7 @@ def test_independence_takes_columns_and_a_kernel_for_each_side(called):
     name, (x, y), options = called("independence a.csv --x size,square --y shop --kernel-y delta")
     assert (name, list(x), list(y)) == ("independence", ["size", "square"], ["shop"])
     assert options["kernel"] == (None, ks.kernels.Delta())
+    assert options["names"] == ("the x columns", "shop")
 
 
 def test_either_file_may_hold_the_design_and_it_is_not_tested(called):

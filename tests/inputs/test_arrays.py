@@ -120,7 +120,7 @@ def test_constant_columns_are_named(x):
         ([], "y has 0 rows"),
         (np.zeros((5, 3), complex), "real numbers"),
         (4.0, "not one float"),
-        ("data.csv", "No file has that name"),
+        ("data.csv", "No file is named 'data.csv'"),
         (["a b", "c d"], "same kind of data"),
         ([1.0, "two"], "a mix of type float, str"),
     ],

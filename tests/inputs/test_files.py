@@ -77,6 +77,13 @@ def test_formats(name, write, tmp_path):
     assert_reads_as_table(tmp_path / name)
 
 
+def test_a_file_without_a_header_is_not_matched_with_one_that_has(tmp_path):
+    (tmp_path / "a.csv").write_text(BODY, "utf-8")
+    assert list(read(tmp_path / "a.csv")) == ["column0", "column1", "column2"]
+    with pytest.raises(InputError, match="has a header row and another has none"):
+        pool({"x": tmp_path / "a.csv", "y": TABLE})
+
+
 def test_a_late_word_or_fraction_loses_no_row(tmp_path):
     (tmp_path / "a.csv").write_text("a,b\n" + "1,2\n" * 30_000 + "1.5,oops\n")
     table = read(tmp_path / "a.csv")

@@ -17,7 +17,7 @@ def test_bins_hold_every_row_and_move_only_among_equals(sizes):
     bins = deal(sizes, Design(), np.random.default_rng(0))
     np.testing.assert_array_equal(bins.sample[bins.of_row], np.repeat(range(len(sizes)), sizes))
     np.testing.assert_array_equal(np.bincount(bins.of_row), bins.sizes)
-    assert len(set(bins.sizes[bins.movable])) == 1
+    assert not bins.uneven
     assert set(bins.sample[bins.movable]) == set(range(len(sizes)))
 
 

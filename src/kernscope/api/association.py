@@ -24,7 +24,6 @@ from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool_sides
 from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.combined import common_kind
-from kernscope.kernels.custom import Precomputed
 from kernscope.kernels.embeddings import vector_data
 from kernscope.kernels.radial import Gaussian
 from kernscope.nulls.pairing import pairings
@@ -115,7 +114,7 @@ class _Association:
             self.sides, self.groups, self.strata, series, options.n_resamples, options.rng(1)
         )
         notes = [*self.notes, *notes]
-        precomputed = any(isinstance(b.kernel, Precomputed) for pair in self.bounds for b in pair)
+        precomputed = any(b.kernel.precomputed for pair in self.bounds for b in pair)
         work = sum(moved.work(x.cost + y.cost) for x, y in self.bounds)
         exact = precomputed or options.is_exact(work)
         estimates = [self._hsic(pair, moved, exact, self.unbiased) for pair in self.bounds]

@@ -24,7 +24,6 @@ from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool
 from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.combined import common_kind
-from kernscope.kernels.custom import Precomputed
 from kernscope.kernels.embeddings import vector_data
 from kernscope.kernels.euclidean import Space
 from kernscope.kernels.radial import Gaussian
@@ -43,9 +42,7 @@ from kernscope.statistics.spectrum import GramSpectrum
 from kernscope.statistics.views import Family
 
 _TEXT_PAIRS = 2e6
-_WITHIN_STRATA = (
-    "The samples' shares vary by stratum, so the statistic compares within strata only."
-)
+_WITHIN_STRATA = "The strata are unbalanced, so the statistic compares rows within strata only."
 
 
 def compare(
@@ -75,7 +72,9 @@ def compare(
         viewed = data if kernels else vector_data(data)
         comparison = _Comparison(viewed, bounds, options, unbiased, [*viewed.pooled.notes, *notes])
         groups, strata = dependence.labels(pooled)
-        design = partial(sample_design, pooled.sizes, groups, strata, dependence.paired)
+        design = partial(
+            sample_design, pooled.sizes, groups, strata, dependence.paired, rng=options.rng(2)
+        )
         return dependence.run(
             [data], lambda series: comparison.run(design(_memory(viewed) if series else None))
         )
@@ -124,7 +123,7 @@ class _Comparison:
         )
 
     def _is_exact(self) -> bool:
-        if any(isinstance(bound.kernel, Precomputed) for bound in self.bounds):
+        if any(bound.kernel.precomputed for bound in self.bounds):
             if self.options.method == "approximate":
                 raise InputError('A Gram matrix holds every pair already: use method="exact".')
             return True

@@ -82,15 +82,11 @@ class Dependence:
 
         Dependence between two sides is at risk only if both are series.
         """
-
-        def evident(margin: float) -> bool:
-            return all(SerialDependence(side).evident(margin) for side in sides)
-
         if self.series:
             return test(True)
         if self.series is False or self.labelled or any(s.pooled.kind != "vectors" for s in sides):
             return test(False)
-        if any(side.pooled.timed for side in sides) and evident(_MARGIN_WITH_TIMES):
+        if follows_time(sides):
             note = (
                 "The rows follow a time order and neighbours are alike, so they are taken as a "
                 "series. series=False takes them as independent."
@@ -98,7 +94,7 @@ class Dependence:
             result = test(True)
             return replace(result, notes=(*result.notes, note))
         result = test(False)
-        if not result.reject or not evident(_MARGIN_WITHOUT):
+        if not result.reject or not _evident(sides, _MARGIN_WITHOUT):
             return result
         as_series = test(True)
         if as_series.reject:
@@ -110,3 +106,12 @@ class Dependence:
         )
         warnings.warn(note, RowOrderWarning, stacklevel=4)
         return replace(result, notes=(*result.notes, note))
+
+
+def follows_time(sides: Sequence[Blind]) -> bool:
+    """Whether a table is in time order, and its neighbouring rows are alike."""
+    return any(side.pooled.timed for side in sides) and _evident(sides, _MARGIN_WITH_TIMES)
+
+
+def _evident(sides: Sequence[Blind], margin: float) -> bool:
+    return all(SerialDependence(side).evident(margin) for side in sides)

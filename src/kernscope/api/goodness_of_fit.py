@@ -26,7 +26,7 @@ from kernscope.inputs.stage import columns_named
 from kernscope.kernels.base import Kernel, Use
 from kernscope.kernels.radial import Gaussian, bind_together
 from kernscope.nulls.dealing import Design
-from kernscope.nulls.designs import sample_design
+from kernscope.nulls.designs import series_design
 from kernscope.nulls.pvalues import judge
 from kernscope.nulls.serial import SerialDependence
 from kernscope.results.fit import FitResult
@@ -181,7 +181,7 @@ class _Fit:
         sizes = self.data.pooled.sizes
         if series:
             # Flipping a block's sign is like swapping a pair, so it takes as many blocks.
-            design = sample_design(sizes, None, None, True, SerialDependence(self.data).memory())
+            design = series_design(sizes, True, SerialDependence(self.data).memory())
             of_row = np.asarray(design.units)
         else:
             design = Design(name="rows" if self.subjects is None else "subjects")

@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.api.choices import ONE_KERNEL, is_cross_validated
-from kernscope.api.dependence import Dependence
+from kernscope.api.dependence import Dependence, follows_time
 from kernscope.api.options import Options
 from kernscope.engine.runner import Runner
 from kernscope.errors import InputError
@@ -56,6 +56,11 @@ def linear_test(
             pooled = pool(samples, kind=kind, adaptive=not kernels, missing=missing)
             few = plain and pooled.kind == "vectors"
             data = Blind(pooled, options.rng(0), _MEDIAN_ROWS if few else MOST_ROWS)
+            if dependence.series is None and follows_time([data]):
+                raise InputError(
+                    'The rows form a time series, which method="linear" cannot allow for. Use '
+                    'method="approximate", or series=False to take them as independent.'
+                )
             found = _pass(data if kernels else vector_data(data), kernel, options)
     pooled, bound, runs, terms = found
     notes = [*read, *pooled.notes, *[ONE_KERNEL.format(null="normal")] * (not kernels)]

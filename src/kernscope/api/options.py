@@ -66,6 +66,8 @@ class Options:
         require_memory(
             4000.0 * n_resamples, f"n_resamples={n_resamples:,}", 'null="spectrum" needs none.'
         )
+        if null in ("spectrum", "gamma"):
+            n_resamples = max(n_resamples, 1999)  # for the explanations, and where the limit fails
         runner = make_runner(workers, progress, device, client)
         return cls(null, method, int(n_resamples), float(alpha), seed_of(rng), runner)
 

@@ -112,7 +112,10 @@ def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **opt
         if options["kernel_y"] is not None:
             given["kernel"] = given.get("kernel"), kernels([options["kernel_y"]], ())
         short = _short_names(paths)
-        names = ",".join(x) or short[0], ",".join(y) or short[-1]
+        names = (
+            _side(files[0].spread(x), "x") or short[0],
+            _side(files[-1].spread(y), "y") or short[-1],
+        )
         return present(ks.independence(*sides, names=names, **given), **picked(options, SHOWING))
 
 
@@ -156,6 +159,10 @@ def _excluded(files: Sequence[File], lists: Sequence[str]) -> list[str]:
         if not any(file.find(name) for file in files):
             files[0].name(name)
     return names
+
+
+def _side(columns: Sequence[str], side: str) -> str:
+    return f"the {side} columns" if len(columns) > 1 else "".join(columns)
 
 
 def _short_names(paths: Sequence[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,8 @@ class Bins:
     """Each bin's rows, as float64."""
     stratified: bool = False
     """Whether strata differ in kind, so that only rows of one stratum may be compared."""
+    clustered: bool = False
+    """Whether rows of one bin may depend on each other."""
 
     @property
     def count(self) -> int:
@@ -36,6 +38,11 @@ class Bins:
     @cached_property
     def movable(self) -> np.ndarray:
         return np.bincount(self.stratum)[self.stratum] > 1
+
+    @property
+    def uneven(self) -> bool:
+        """Whether bins that change places can differ in size."""
+        return bool(np.any(np.diff(self.sizes)[np.diff(self.stratum) == 0]))
 
     def sorted_rows(self) -> np.ndarray:
         """The rows in use, bin by bin. Bins are numbered at random, so this order hides labels."""
@@ -72,8 +79,8 @@ class Bins:
     def subset(self, chosen: np.ndarray) -> Bins:
         """These bins (ascending) as a design of their own, with the samples numbered afresh."""
         sample = np.unique(self.sample[chosen], return_inverse=True)[1].astype(np.int16)
-        no_rows = self.of_row[:0]
-        return Bins(no_rows, sample, self.stratum[chosen], self.sizes[chosen], self.stratified)
+        stratum, sizes = self.stratum[chosen], self.sizes[chosen]
+        return replace(self, of_row=self.of_row[:0], sample=sample, stratum=stratum, sizes=sizes)
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
         """Each pooled row's bin's value, and zero for rows that are not in use."""

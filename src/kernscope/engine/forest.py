@@ -8,6 +8,9 @@ import numpy as np
 
 from kernscope._runtime.jit import jit
 
+_SPLITTING_ROWS = 36
+"""A split is at the median of this many rows; fewer would make the cells' sizes uneven."""
+
 
 @dataclass(frozen=True)
 class Tree:
@@ -24,7 +27,7 @@ class Tree:
         nodes = 2**depth
         tree = cls(np.zeros((nodes, points.shape[1])), np.full(nodes, np.inf))
         points = np.ascontiguousarray(points, np.float64)
-        _grow(points, rng.random((nodes, 12)), tree.directions, tree.thresholds)
+        _grow(points, rng.random((nodes, 2 + _SPLITTING_ROWS)), tree.directions, tree.thresholds)
         return tree
 
     def leaves(self, points: np.ndarray) -> np.ndarray:

@@ -35,6 +35,8 @@ class NumberCode:
     origin: int
     centre: float
     fill: float
+    single: bool = False
+    """Whether to round to float32 first."""
 
     @classmethod
     def fit(cls, name: str, column: Column, scaled: bool) -> "NumberCode":
@@ -64,7 +66,9 @@ class NumberCode:
         return read
 
     def write(self, column: Column, out: np.ndarray) -> None:
-        values = (rebased(column, self.origin) - self.centre) / self.features[0].scale
+        values = rebased(column, self.origin)
+        values = values.astype(np.float32).astype(np.float64) if self.single else values
+        values = (values - self.centre) / self.features[0].scale
         blank = ~np.isfinite(column.values)
         values[blank] = self.fill
         out[:, 0] = values

@@ -27,6 +27,8 @@ def opened(data: Any) -> Any:
         from kernscope.inputs.files import read
 
         return read(data)
+    if isinstance(data, str):
+        raise InputError(f"No file is named {data[:200]!r}. To give texts, put them in a list.")
     return list(data) if isinstance(data, Iterator) else data
 
 
@@ -106,8 +108,7 @@ def as_items(name: str, data: Any) -> Sequence[Any]:
         data = data.compute()
     alone = isinstance(data, str | bytes) or is_graph(data) or getattr(data, "ndim", 1) == 0
     if alone or sparse.issparse(data) or not isinstance(data, Iterable):
-        hint = " No file has that name." if isinstance(data, str) else ""
-        raise InputError(f"{name} must be a list of rows, not one {type(data).__name__}.{hint}")
+        raise InputError(f"{name} must be a list of rows, not one {type(data).__name__}.")
     if isinstance(data, np.ndarray) and data.dtype.kind in "UT":
         return data.tolist()
     return list(data)

@@ -13,6 +13,7 @@ from kernscope.errors import InputError
 from kernscope.inputs.codes import Code
 from kernscope.inputs.columns import Column, matching_key
 from kernscope.inputs.detect import opened
+from kernscope.inputs.layout import places
 from kernscope.inputs.pooled import Feature
 from kernscope.inputs.sources import Columns, Source
 from kernscope.inputs.stage import Missing, columns_named
@@ -31,12 +32,22 @@ def keyed(source: Source, reference: Mapping[str, str] | None = None) -> dict[st
             )
         return dict(zip(reference, source.columns, strict=True))
     keys = [matching_key(name) for name in source.columns]
+    if reference is not None and len(keys) > 1 and reference.keys().isdisjoint(keys):
+        _require_headers_alike(keys, list(reference))
     uses = Counter(keys)
     # Columns "x" and "X" of one table can only be told apart exactly.
     return {
         key if uses[key] == 1 else name: name
         for key, name in zip(keys, source.columns, strict=True)
     }
+
+
+def _require_headers_alike(*tables: list[str]) -> None:
+    if sum(keys == places(len(keys)) for keys in tables) == 1:
+        raise InputError(
+            "One table has a header row and another has none, so their columns cannot be matched "
+            "by name. Give both the same header."
+        )
 
 
 @dataclass(frozen=True)

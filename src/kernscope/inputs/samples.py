@@ -51,7 +51,7 @@ def _stage(samples: Mapping[str, Any], kind: Kind | None, adaptive: bool) -> Sta
     samples = {name: opened(data) for name, data in samples.items()}
     form = detect(samples, kind)
     if form == "vectors":
-        return Vectors(samples)
+        return Vectors(samples, adaptive)
     if form != "table":
         return Objects(samples, form)
     from kernscope.inputs.tables import Tables

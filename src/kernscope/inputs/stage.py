@@ -7,6 +7,8 @@ import numpy as np
 
 from kernscope.inputs.pooled import Pooled
 
+ONE_PRECISION = "Rounded to float32, as one sample is, so that precision is not a difference"
+
 Missing = Literal["keep", "raise", "drop"]
 
 

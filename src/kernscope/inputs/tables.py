@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -26,7 +27,7 @@ from kernscope.inputs.pooled import Feature, Pooled
 from kernscope.inputs.roles import in_order, is_clock, role
 from kernscope.inputs.sources import Columns, Source
 from kernscope.inputs.spellings import joined
-from kernscope.inputs.stage import Missing, columns_named, listed
+from kernscope.inputs.stage import ONE_PRECISION, Missing, columns_named, listed
 from kernscope.inputs.store import stored
 
 MOST_COLUMNS = 100_000
@@ -69,6 +70,10 @@ class Tables:
         columns = self._pooled_columns(fitted)
         scaled = self.adaptive or any(c.kind not in ("number", "flag") for c in columns.values())
         codes = self._codes(self._measured(columns, starts), scaled, subset is not None)
+        for key, code in codes.items():
+            if scaled and isinstance(code, NumberCode) and _mixes_precisions(columns[key], starts):
+                codes[key] = replace(code, single=True)
+                self.notes[ONE_PRECISION].append(self.reference[key])
         dtype = np.float32 if subset is not None and scaled else np.float64
         encoder = TableEncoder(codes, self.reference, missing or "keep", dtype)
         _require_width(len(encoder.features), "encoded columns")
@@ -214,6 +219,18 @@ def _require_width(count: int, what: str) -> None:
             f"The table has {count:,} {what}, and the limit is {MOST_COLUMNS:,}. "
             "Choose fewer, or pass a NumPy or sparse array."
         )
+
+
+def _mixes_precisions(column: Column, starts: Sequence[int]) -> bool:
+    """Whether one sample's fractions went through float32, and another's did not."""
+    parts = [part[np.isfinite(part)] for part in np.split(column.values, starts[1:-1])]
+    spare_bits = [np.bitwise_or.reduce(part.view(np.uint64)) for part in parts]
+    narrow = [not bits & (2**29 - 1) for bits in spare_bits]
+    rounded = (
+        n and bits & (2**40 - 1) and np.any(p % 1)
+        for n, bits, p in zip(narrow, spare_bits, parts, strict=True)
+    )
+    return not all(narrow) and any(rounded)
 
 
 def _is_constant(column: Column) -> bool:

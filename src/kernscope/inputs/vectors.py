@@ -8,20 +8,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array, is_dask, like, to_dense, to_host
+from kernscope._runtime.arrays import Array, cast, is_dask, like, to_dense, to_host
 from kernscope._runtime.memory import require_memory
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.matrices import RowSubset, alike, as_matrix, as_numbers, is_small
 from kernscope.inputs.pooled import Feature, Pooled
 from kernscope.inputs.scan import Range, column_range, finite_rows, joined, row_slices
-from kernscope.inputs.stage import Missing, columns_named
+from kernscope.inputs.stage import ONE_PRECISION, Missing, columns_named
 
 _EXACT_IN_FLOAT = 2**53
 
 
 class Vectors:
-    def __init__(self, samples: Mapping[str, Any]) -> None:
+    def __init__(self, samples: Mapping[str, Any], adaptive: bool = False) -> None:
+        self.adaptive = adaptive
         self.names = tuple(samples)
         self.arrays = [as_numbers(name, data) for name, data in samples.items()]
         self.shapes = [tuple(array.shape) for array in self.arrays]
@@ -30,7 +31,12 @@ class Vectors:
         return [finite_rows(matrix) for matrix in self._matrices()]
 
     def finish(self, missing: Missing | None, kept: Sequence[np.ndarray] | None) -> Pooled:
-        parts = alike(self._matrices())
+        matrices, notes = self._matrices(), []
+        floats = {str(matrix.dtype).removeprefix("torch.") for matrix in matrices}
+        if self.adaptive and {"float32", "float64"} <= floats:
+            matrices = [cast(matrix, np.float32) for matrix in matrices]
+            notes.append(f"{ONE_PRECISION}.")
+        parts = alike(matrices)
         if kept is not None:
             parts = [_subset(part, rows) for part, rows in zip(parts, kept, strict=True)]
         low, high = reduce(joined, map(_range, parts))
@@ -46,10 +52,9 @@ class Vectors:
             parts = [_shifted(part, origin) for part in parts]
             low, high = _shifted(low, origin), _shifted(high, origin)
             features = [Feature(str(j), offset=float(start)) for j, start in enumerate(origin)]
-        notes: tuple[str, ...] = ()
         if (constant := low == high).any():
             names = columns_named(np.flatnonzero(constant).tolist())
-            notes = (f"Constant, and so without effect: {names}.",)
+            notes.append(f"Constant, and so without effect: {names}.")
         return Pooled(
             tuple(parts),
             self.names,
@@ -58,7 +63,7 @@ class Vectors:
             low=low.astype(np.float64),
             high=high.astype(np.float64),
             row_shape=row_shape,
-            notes=notes,
+            notes=tuple(notes),
         )
 
     def _matrices(self) -> list[Array]:

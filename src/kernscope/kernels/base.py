@@ -75,6 +75,11 @@ class Kernel(ABC):
     def positive_definite(self) -> bool:
         return True
 
+    @property
+    def precomputed(self) -> bool:
+        """Whether the data are rows of a Gram matrix, and so have no columns of their own."""
+        return False
+
     @abstractmethod
     def bind(self, data: Blind, use: Use) -> Bound:
         """Fit to the pooled rows, without their labels."""

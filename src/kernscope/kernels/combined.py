@@ -50,6 +50,10 @@ class _Combination(Kernel):
     def positive_definite(self) -> bool:
         return all(kernel.positive_definite for kernel in self._operands.values())
 
+    @property
+    def precomputed(self) -> bool:
+        return any(kernel.precomputed for kernel in self._operands.values())
+
     @abstractmethod
     def combine(self, *blocks: Array) -> Array: ...
 

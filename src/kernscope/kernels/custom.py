@@ -105,6 +105,10 @@ class Precomputed(Kernel):
     def positive_definite(self) -> bool:
         return self.definite is not False
 
+    @property
+    def precomputed(self) -> bool:
+        return True
+
     def bind(self, data: Blind, use: Use) -> Bound:
         pooled = data.pooled
         if pooled.width != pooled.size:

@@ -13,6 +13,7 @@ from kernscope._runtime.jit import jit
 from kernscope.inputs.blind import Blind
 
 _CENTRE_ROWS = 63
+_FARTHEST = 1e140
 _FLOAT32_RANGE = 4096.0
 """In float32, the data may span this many times the finest scale that is looked at."""
 _FAINT = {4: 2.0**-11, 8: 2.0**-16}
@@ -35,9 +36,11 @@ class Located:
 
 @dataclass(frozen=True)
 class Space:
-    """Coordinates about a central point, in multiples of `unit`. Sparse rows are not centred."""
+    """Coordinates about a central point, in multiples of `unit`."""
 
-    centre: np.ndarray | None
+    centre: np.ndarray
+    """For sparse rows, zero but in the columns that every row fills."""
+    is_sparse: bool
     unit: float
     spread: float
     """A typical row's distance from the centre, in the data's units."""
@@ -53,19 +56,21 @@ class Space:
         low, high = data.pooled.low, data.pooled.high
         assert low is not None
         assert high is not None
-        if sparse.issparse(rows):
-            centre, cost = None, 3 + rows.nnz / rows.shape[0] / 4
-            extent = np.maximum(high, -low)
+        is_sparse = sparse.issparse(rows)
+        if is_sparse:
+            centre, cost = np.zeros(len(low)), 3 + rows.nnz / rows.shape[0] / 4
+            full = np.flatnonzero((low > 0) | (high < 0))
+            centre[full] = _middle(rows[:, full].toarray())
         else:
-            centre = np.sort(rows, axis=0)[len(rows) // 2].astype(np.float64)
-            extent, cost = np.maximum(high - centre, centre - low), rows.shape[1] / 24
+            centre, cost = _middle(rows), rows.shape[1] / 24
         # Dividing first keeps the squares of very large or very small data in range.
+        extent = np.maximum(high - centre, centre - low)
         widest = float(extent.max(initial=0)) or 1.0
         radius = widest * float(np.linalg.norm(extent / widest))
-        norms = np.sort(cls(centre, widest, 0, 0, 0).locate(rows).norms)
-        norms = norms[norms > 0]
-        spread = widest * float(np.sqrt(norms[len(norms) // 2])) if len(norms) else widest
-        return cls(centre, spread, spread, radius, cost)
+        sizes = to_dense(abs(_centred(rows, centre, is_sparse)).max(axis=1)).ravel()
+        space = cls(centre, is_sparse, _typical(sizes) or widest, 0, radius, cost)
+        spread = space.unit * (_typical(space.locate(rows).norms) or 1.0) ** 0.5
+        return replace(space, unit=spread, spread=spread)
 
     def resolving(self, finest: float, single: bool) -> Space:
         """This space in float32, if that is wanted and still resolves distances of `finest`."""
@@ -74,18 +79,38 @@ class Space:
         return self
 
     def locate(self, rows: Array) -> Located:
-        if self.centre is None and not is_tensor(rows):
-            moved = cast(sparse.csr_array(rows, dtype=np.float64) / self.unit, self.dtype)
-            return Located(moved, np.asarray(moved.multiply(moved).sum(axis=1)).ravel())
-        if self.centre is None:
-            moved = cast(rows, np.float64) / self.unit
-        else:
-            moved = (rows if is_tensor(rows) else to_dense(rows)) - like(self.centre, rows)
-            moved *= 1 / self.unit
+        moved = _centred(rows, self.centre, self.is_sparse)
+        values = moved.data if sparse.issparse(moved) else moved
+        if self.radius > _FARTHEST * self.unit:  # a wild outlier's square would overflow
+            namespace(values).clip(
+                values, -_FARTHEST * self.unit, _FARTHEST * self.unit, out=values
+            )
+        values *= 1 / self.unit
         moved = cast(moved, self.dtype)
+        if sparse.issparse(moved):
+            return Located(moved, np.asarray(moved.multiply(moved).sum(axis=1)).ravel())
         if not is_tensor(moved):
             moved = np.ascontiguousarray(moved)
         return Located(moved, namespace(moved).einsum("ij,ij->i", moved, moved))
+
+
+def _middle(rows: np.ndarray) -> np.ndarray:
+    return np.sort(rows, axis=0)[len(rows) // 2].astype(np.float64)
+
+
+def _typical(sizes: np.ndarray) -> float:
+    positive = sizes[sizes > 0]
+    return float(_middle(positive)) if len(positive) else 0.0
+
+
+def _centred(rows: Array, centre: np.ndarray, is_sparse: bool) -> Array:
+    """A float64 copy, less the centre."""
+    if is_tensor(rows) or not is_sparse:
+        return (rows if is_tensor(rows) else to_dense(rows)) - like(centre, rows)
+    rows = sparse.csr_array(rows, dtype=np.float64, copy=True)
+    if not centre.any():
+        return rows
+    return rows - sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array(centre[None])
 
 
 def inner_products(a: Array, b: Array) -> Array:

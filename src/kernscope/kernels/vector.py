@@ -53,11 +53,11 @@ class Linear(Kernel):
 
     def bind(self, data: Blind, use: Use) -> Bound:
         space = replace(Space.fit(data), unit=1.0)
-        return _LinearBound(self, space if use.centred else replace(space, centre=_origin(space)))
+        return _LinearBound(self, space if use.centred else _uncentred(space))
 
 
-def _origin(space: Space) -> np.ndarray | None:
-    return None if space.centre is None else np.zeros_like(space.centre)
+def _uncentred(space: Space) -> Space:
+    return replace(space, centre=np.zeros_like(space.centre))
 
 
 class _LinearBound(Bound):
@@ -182,7 +182,7 @@ class _EnergyBound(Bound):
     def prepare(self, rows: Array) -> Several:
         if self.centred:
             return Several((self.space.locate(rows),))
-        norms = replace(self.space, centre=_origin(self.space)).locate(rows).norms
+        norms = _uncentred(self.space).locate(rows).norms
         return Several((self.space.locate(rows), namespace(norms).sqrt(norms)))
 
     def block(self, a: Several, b: Several) -> Array:

@@ -16,6 +16,7 @@ from kernscope.errors import InputError
 
 MOST_SAMPLES = 128
 _MOST_BINS = 2048
+_MOST_ROUNDS = 3
 _LARGE_SAMPLE_BINS = 320
 _STRATIFIED_BINS = 256
 
@@ -39,7 +40,7 @@ class Design:
 
 def deal(sizes: Sequence[int], design: Design, rng: np.random.Generator) -> Bins:
     if design.plain:
-        return _bins(*_deal_freely(sizes, rng), False)
+        return _bins(*_deal_freely(sizes, rng), design)
     sample = np.repeat(np.arange(len(sizes)), sizes)
     units = np.arange(len(sample)) if design.units is None else design.units
     used = np.flatnonzero(units != UNUSED)
@@ -54,13 +55,14 @@ def deal(sizes: Sequence[int], design: Design, rng: np.random.Generator) -> Bins
     of_row = np.full(len(sample), UNUSED, np.int16)
     of_row[used] = of_unit[unit]
     rows = np.bincount(of_row[used], minlength=len(stratum))
-    return _bins(of_row, bin_sample, stratum, rows, design.strata is not None)
+    return _bins(of_row, bin_sample, stratum, rows, design)
 
 
 def _bins(
-    of_row: np.ndarray, sample: np.ndarray, stratum: np.ndarray, rows: np.ndarray, stratified: bool
+    of_row: np.ndarray, sample: np.ndarray, stratum: np.ndarray, rows: np.ndarray, design: Design
 ) -> Bins:
-    return Bins(of_row, sample.astype(np.int16), stratum, rows.astype(np.float64), stratified)
+    kinds = design.strata is not None, design.units is not None
+    return Bins(of_row, sample.astype(np.int16), stratum, rows.astype(np.float64), *kinds)
 
 
 def _units_to_a_bin(counts: Sequence[int]) -> tuple[int, int]:
@@ -80,25 +82,29 @@ def _deal_freely(
     What a sample has left over stays with it in a bin that never moves: it still counts in every
     statistic. Against a far smaller sample, that is most of the large one.
     """
-    size, most = _units_to_a_bin(counts)
-    full = [min(count // size, most) for count in counts]
-    moving = sum(full)
-    numbers = rng.permutation(moving).astype(np.int16)
-    sample, units = np.zeros(moving + len(counts), np.int16), [size] * moving
     of_unit = np.empty(sum(counts), np.int16)
-    start = dealt = 0
-    for label, (count, bins) in enumerate(zip(counts, full, strict=True)):
-        own, piece = numbers[dealt : dealt + bins], of_unit[start : start + count]
-        sample[own] = label
-        piece[: bins * size].reshape(size, bins)[:] = own
-        if count > bins * size:
-            piece[bins * size :] = len(units)
-            sample[len(units)] = label
-            units.append(count - bins * size)
+    pieces = np.split(of_unit, np.cumsum(counts)[:-1])
+    left, dealing = list(counts), list(range(len(counts)))
+    bins: list[tuple[int, int, int]] = []
+    for stratum in range(_MOST_ROUNDS):
+        size, most = _units_to_a_bin([left[g] for g in dealing])
+        labels = rng.permutation(np.repeat(dealing, [min(left[g] // size, most) for g in dealing]))
+        for g in dealing:
+            own = len(bins) + np.flatnonzero(labels == g)
+            left[g] -= size * len(own)
+            pieces[g][left[g] : left[g] + size * len(own)].reshape(size, -1)[:] = own
+        bins += [(g, stratum, size) for g in labels.tolist()]
+        # Beside a small sample, the large ones deal again, in larger bins among themselves.
+        dealing = [g for g in dealing if 4 * left[g] > counts[g]]
+        if len(dealing) < 2:
+            break
+    for g, piece in enumerate(pieces):
+        if left[g]:
+            piece[: left[g]] = len(bins)
+            bins.append((g, _MOST_ROUNDS + g, left[g]))
         rng.shuffle(piece)
-        start, dealt = start + count, dealt + bins
-    stratum = np.maximum(np.arange(len(units)) - moving + 1, 0)
-    return of_unit, sample[: len(units)], stratum, np.array(units)
+    sample, strata, units = np.array(bins).T
+    return of_unit, sample, strata, units
 
 
 def _deal_within(

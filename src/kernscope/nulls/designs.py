@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from kernscope.engine.bins import UNUSED
 from kernscope.errors import InputError
@@ -14,6 +15,7 @@ from kernscope.nulls.dealing import Design, ranks_within
 
 _LEAST_BLOCKS = 6
 _MOST_BLOCKS = 64
+_LIKE_SIZES = 1.15
 _MEMORIES_TO_A_BLOCK = 12
 
 
@@ -53,10 +55,11 @@ def sample_design(
     strata: np.ndarray | None,
     paired: bool,
     memory: float | None,
+    rng: np.random.Generator,
 ) -> Design:
     """The design of a comparison of samples. `memory` is a series' autocorrelation time."""
     if memory is not None:
-        return _series(sizes, paired, memory)
+        return series_design(sizes, paired, memory)
     if paired:
         pairs = np.tile(np.arange(sizes[0]), len(sizes))
         if groups is None:
@@ -65,10 +68,12 @@ def sample_design(
             raise InputError("With paired=True, the rows of a pair must have the same group.")
     if groups is None:
         return Design() if strata is None else Design(None, strata, "rows within strata")
-    return _subjects(np.repeat(np.arange(len(sizes)), sizes), groups, strata)
+    return _subjects(np.repeat(np.arange(len(sizes)), sizes), groups, strata, rng)
 
 
-def _subjects(sample: np.ndarray, groups: np.ndarray, strata: np.ndarray | None) -> Design:
+def _subjects(
+    sample: np.ndarray, groups: np.ndarray, strata: np.ndarray | None, rng: np.random.Generator
+) -> Design:
     samples = int(sample.max()) + 1
     present = np.zeros((groups.max() + 1, samples), bool)
     present[groups, sample] = True
@@ -76,6 +81,9 @@ def _subjects(sample: np.ndarray, groups: np.ndarray, strata: np.ndarray | None)
     notes = [f"Whole subjects were exchanged: {np.count_nonzero(present.any(axis=1)):,} in all."]
     if strata is not None:
         require_one_stratum_each(groups[~crossed[groups]], strata[~crossed[groups]])
+    surplus = np.zeros(len(groups), bool)
+    if len(np.unique(sample[nested := ~crossed[groups]])) > 1:
+        surplus[nested] = _surplus_rows(sample[nested], groups[nested], rng)
     if crossed.any():
         notes = [
             f"{crossed.sum():,} subjects occur in more than one sample, and were compared with "
@@ -88,7 +96,35 @@ def _subjects(sample: np.ndarray, groups: np.ndarray, strata: np.ndarray | None)
         strata = np.where(crossed[groups], -1 - cell, 0 if strata is None else strata)
         strata -= strata.min()
         groups = np.where(crossed[groups], groups.max() + 1 + cell, groups)
-    return Design(groups * samples + sample, strata, "subjects", tuple(notes))
+    if surplus.any():
+        notes.append(
+            "Subjects are larger in one sample than in another, which alone would look like a "
+            f"difference. To match their sizes, {surplus.sum():,} random rows were left out."
+        )
+    units = np.where(surplus, UNUSED, groups * samples + sample)
+    return Design(units, strata, "subjects", tuple(notes))
+
+
+def _surplus_rows(sample: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Subjects are exchangeable only if their sizes do not depend on the sample. If they do, by
+    a rank test, each is thinned to the least of the samples' sizes at its own quantile.
+    """
+    _, first, subject, sizes = np.unique(groups, True, True, True)
+    members = [np.flatnonzero(sample[first] == g) for g in np.unique(sample)]
+    ordered = np.sort(sizes)
+    ranks = np.searchsorted(ordered, sizes) + np.searchsorted(ordered, sizes, "right")
+    between = sum(len(own) * (ranks[own].mean() - ranks.mean()) ** 2 for own in members)
+    means = [sizes[own].mean() for own in members]
+    alike = max(means) < _LIKE_SIZES * min(means)
+    if alike or special.chdtrc(len(members) - 1, between / ranks.var(ddof=1)) > 0.05:
+        return np.zeros(len(groups), bool)
+    kept = sizes.copy()
+    for own in members:
+        own = own[np.lexsort((rng.random(len(own)), sizes[own]))]
+        places = (np.arange(len(own)) + 0.5) / len(own)
+        quantiles = [np.quantile(sizes[other], places, method="inverted_cdf") for other in members]
+        kept[own] = np.min(quantiles, axis=0)
+    return ranks_within(subject, rng) >= kept[subject]
 
 
 def require_one_stratum_each(groups: np.ndarray, strata: np.ndarray) -> None:
@@ -98,7 +134,7 @@ def require_one_stratum_each(groups: np.ndarray, strata: np.ndarray) -> None:
         raise InputError("A subject moves whole, so all its rows must lie in one stratum.")
 
 
-def _series(sizes: Sequence[int], paired: bool, memory: float) -> Design:
+def series_design(sizes: Sequence[int], paired: bool, memory: float) -> Design:
     least = _LEAST_BLOCKS + 2 if paired else _LEAST_BLOCKS
     wanted = min(sizes) / (_MEMORIES_TO_A_BLOCK * memory)
     count = min(int(np.clip(wanted, least, _MOST_BLOCKS)), *sizes)

@@ -42,7 +42,8 @@ def judge(draws: Draws, weights: Sequence[float], alpha: float, enumerated: bool
     if not np.isfinite(values).all():
         raise FloatingPointError("A statistic is not finite, so there is no p-value.")
     resampled = values[:, 1:] if values.shape[1] > 1 else values
-    spread = resampled.std(axis=1)
+    unit = abs(resampled).max(axis=1) + 1e-300  # keeps the squares in range
+    spread = unit * (resampled / unit[:, None]).std(axis=1)
     varies = spread > draws.tolerance
     scores = varies * (values[:, 0] - resampled.mean(axis=1)) / np.where(varies, spread, 1)
     if len(values) == 1:

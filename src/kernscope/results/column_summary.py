@@ -45,10 +45,10 @@ class ColumnSummary:
                     spread[blank, self._place[index]] = 0
         return spread
 
-    def measure(self, index: int, spread: bool, leaning: float) -> tuple[str, list[float]]:
+    def measure(self, index: int, spread: bool, least: int, most: int) -> tuple[str, list[float]]:
         """The measure that shows a change, and each sample's value of it, less the offset.
 
-        `leaning` is the sign of the change in ranks.
+        `least` and `most` are the samples that the ranks put at either end.
         """
         feature, place = self._features[index], self._place[index]
         if feature.kind == "term":
@@ -58,10 +58,11 @@ class ColumnSummary:
             measure = "share"
         elif spread:
             measure, values = "sd", self._deviations[place]
-        elif (values[-1] - values[0]) * leaning < 0:  # outliers pull the mean against the ranks
-            medians = [_median(v[:, place], w[:, place]) for v, w in self._samples]
-            if (medians[-1] - medians[0]) * leaning > 0:
-                measure, values = "median", medians
+        if measure != "share" and values[most] < values[least]:  # outliers outweigh the ranks
+            quartiles = np.array([_quartiles(v[:, place], w[:, place]) for v, w in self._samples])
+            robust = (quartiles[:, 2] - quartiles[:, 0] if spread else quartiles[:, 1]).tolist()
+            if robust[most] > robust[least]:
+                measure, values = "IQR" if spread else "median", robust
         return measure, [feature.scale * value for value in values]
 
 
@@ -75,5 +76,5 @@ def _moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nd
     return values[0] + shift, unit * np.sqrt(np.einsum("ij,ij,ij->j", weights, gaps, gaps) / total)
 
 
-def _median(values: np.ndarray, weights: np.ndarray) -> float:
-    return float(np.median(values[weights > 0] if weights.any() else values))
+def _quartiles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.quantile(values[weights > 0] if weights.any() else values, [0.25, 0.5, 0.75])

@@ -23,6 +23,9 @@ from kernscope.statistics.columns import ColumnScores, column_sums, fit_columns
 from kernscope.statistics.relabellings import Relabellings
 from kernscope.statistics.views import FEATURES_AT_ONCE, FeatureViews, squared_gaps, standardised
 
+_SPREADS = ("sd", "IQR")
+_WORDS = dict.fromkeys(_SPREADS, ("narrower", "wider")) | {"share": ("less often", "more often")}
+
 
 @dataclass(frozen=True)
 class ColumnChange(Row):
@@ -36,7 +39,7 @@ class ColumnChange(Row):
     size: float
     """The difference in `measure`, in the column's units (seconds for dates)."""
     measure: str
-    """mean, median, sd or share."""
+    """mean, median, sd, IQR or share."""
     level: str | None
     values: dict[str, float]
     """The measure in each sample."""
@@ -65,16 +68,21 @@ def column_changes(evidence: Evidence) -> Table[ColumnChange]:
         sums, [own for own in levels.values() if len(own) > 2], relabellings
     )
     pvalues = share_at_least(largest, observed * (1 - 1e-5) - 1e-10)
-    leaning = np.sign(bins.contrast() @ sums) if bins.samples == 2 else np.zeros(len(indices))
+    by_sample = np.eye(bins.samples)[bins.sample].T
+    ranked = (by_sample @ bins.centred(sums)) / (by_sample @ bins.sizes)[:, None]
+    extremes = np.column_stack([ranked.argmin(axis=0), ranked.argmax(axis=0)]).tolist()
     summary = ColumnSummary(evidence, data, features)
     rows: dict[str, ColumnChange] = {}
     for i in np.argsort(-observed * np.where(spread, 0.999, 1), kind="stable").tolist():
         feature = features[indices[i]]
         if feature.column not in rows:
-            measure, values = summary.measure(indices[i], bool(spread[i]), leaning[i])
+            measure, values = summary.measure(indices[i], bool(spread[i]), *extremes[i])
             named = dict(zip(data.pooled.names, values, strict=True))
+            names = [data.pooled.names[g] for g in (extremes[i] if bins.samples > 2 else (0, 1))]
             evidence_for = float(pvalues[i]), math.sqrt(observed[i])
-            rows[feature.column] = _change(feature, indices[i], *evidence_for, measure, named)
+            rows[feature.column] = _change(
+                feature, indices[i], *evidence_for, measure, named, names
+            )
     return Table(sorted(rows.values(), key=lambda row: row.pvalue))
 
 
@@ -115,14 +123,14 @@ def _change(
     score: float,
     measure: str,
     values: dict[str, float],
+    names: list[str],
 ) -> ColumnChange:
     """`values` are in the user's units, but lack the offset, which would round the size."""
-    names = list(values) if len(values) == 2 else sorted(values, key=values.__getitem__)
     size = values[names[-1]] - values[names[0]]
-    if measure != "sd" and feature.kind != "term":
+    if measure not in _SPREADS and feature.kind != "term":
         values = {name: feature.offset + value for name, value in values.items()}
     before, after = values[names[0]], values[names[-1]]
-    words = {"sd": ("narrower", "wider"), "share": ("less often", "more often")}.get(
+    words = _WORDS.get(
         measure, ("earlier", "later") if feature.kind == "date" else ("lower", "higher")
     )
     direction = words[size > 0] if size else "same"
@@ -147,7 +155,7 @@ def _change(
 def _spelled(feature: Feature, measure: str, *values: float) -> list[str]:
     if measure == "share":
         return [f"{abs(value):.1%}" for value in values]
-    if feature.kind == "date" and measure == "sd":
+    if feature.kind == "date" and measure in _SPREADS:
         return [f"{shown(value / 86400)} days" for value in values]
     gap = abs(values[1] - values[0])
     if feature.kind == "date":

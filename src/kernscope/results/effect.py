@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -13,9 +13,10 @@ from kernscope.nulls.dealing import ranks_within
 from kernscope.nulls.pvalues import Verdict
 from kernscope.results.evidence import Evidence
 from kernscope.results.table import Row
-from kernscope.statistics.mmd import MmdViews, observed_mmd
+from kernscope.statistics.mmd import MmdViews
 
 _MOST_HELD_OUT = 8192
+_LARGE_AREA = 0.6
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def effect(evidence: Evidence, confidence: float) -> Effect:
 def clearest_view(
     evidence: Evidence, verdict: Verdict, rng: np.random.Generator, within: np.ndarray | None = None
 ) -> int:
-    """The view with the most evidence, unless another separates held-out rows clearly better.
+    """The view with the most evidence; for a large difference, that which separates rows best.
 
     Once a difference is large, bins separate under many views and the evidence cannot rank them.
     """
@@ -77,15 +78,12 @@ def clearest_view(
         return first
     within = np.ones(bins.count, bool) if within is None else within
     held, _ = _halves(bins, within & bins.movable, rng)
-    areas, variances, _, _ = np.array(
-        _separation(evidence, candidates, within & ~held, held, 768, rng)
-    ).T
+    trials = _separation(evidence, candidates, within & ~held, held, _MOST_HELD_OUT // 4, rng)
+    areas, variances, _, _ = np.array(trials).T
     best = int(np.argmax(areas))
-    return (
-        candidates[best]
-        if areas[best] - areas[0] > np.sqrt(variances[0]) + 0.02 * (1 - areas[0])
-        else first
-    )
+    # A small cohort barely moves the area, so there the evidence is the better guide.
+    large = areas[best] - 2 * np.sqrt(variances[best]) > _LARGE_AREA
+    return candidates[best] if large else first
 
 
 def _has_both(bins: Bins, chosen: np.ndarray) -> bool:
@@ -183,9 +181,9 @@ def _mmd2(evidence: Evidence, clusters: np.ndarray, confidence: float) -> Interv
     family, bins = evidence.families[0], evidence.bins
     if len(evidence.views) > 1 or not isinstance(family, MmdViews):
         return None
-    estimate = partial(observed_mmd, replace(family, unbiased=True), bins)
-    value = estimate()
     moving = bins.movable
+    estimate = partial(_independent_pairs, family.sums.between[0], bins, clusters)
+    value = estimate(np.arange(bins.count))
     freedom = min(len(np.unique(clusters[moving & (bins.sample == g)])) for g in (0, 1)) - 1
     if freedom < 2:
         return Interval(value, -np.inf, np.inf, confidence)
@@ -204,3 +202,25 @@ def _mmd2(evidence: Evidence, clusters: np.ndarray, confidence: float) -> Interv
     reach = quantile * np.sqrt(variance)
     lean = reach**2 / (4 * (max(value, 0) + reach)) if reach else 0.0
     return Interval(value, float(value - reach), float(value + reach + lean), confidence)
+
+
+def _independent_pairs(
+    table: np.ndarray, bins: Bins, clusters: np.ndarray, chosen: np.ndarray
+) -> float:
+    """MMD^2 on the chosen bins, from the pairs of rows that the design makes independent.
+
+    Each mean kernel between two cells (a sample within a stratum) enters with their weights.
+    """
+    design, table = bins.subset(chosen), table[np.ix_(chosen, chosen)]
+    weights = np.outer(*[design.contrast()] * 2)
+    if clusters.max() + 1 < bins.movable.sum():  # small strata, such as pairs
+        apart = np.not_equal.outer(design.classes, design.classes)
+        in_y = np.outer(*[design.sizes * design.sample] * 2)
+        return float(np.sum(weights * table * apart) / (np.sum(weights * in_y * apart) or 1.0))
+    cell = 2 * design.classes + design.sample
+    own_pairs = design.sizes**2 if bins.clustered else design.sizes
+    if bins.clustered:
+        np.fill_diagonal(table, 0)
+    every = np.bincount(cell, design.sizes) ** 2
+    restored = (every / np.maximum(every - np.bincount(cell, own_pairs), 1))[cell]
+    return float(np.sum(weights * table * np.where(np.equal.outer(cell, cell), restored, 1)))

@@ -53,7 +53,7 @@ class IndependenceResult(Result):
     def _findings(self) -> list[str]:
         lines = []
         if self.has_columns and len(self.columns()) > 2:
-            carriers = [row for row in self.columns() if row.pvalue <= self.alpha]
+            carriers = [row for row in self.columns() if row.pvalue <= self._listed_level]
             links: dict[frozenset, ColumnLink] = {}
             for row in carriers:  # a pair of columns is listed from both its sides
                 other = self.names[row.side == self.names[0]]
@@ -61,7 +61,7 @@ class IndependenceResult(Result):
             lines = [f"  {row.describe()} (p = {row.pvalue:.2g})" for row in links.values()][:4]
             count = f"{len(carriers):,} of {len(self.columns()):,} columns"
             lines.insert(0, f"Carried by {count}:" if carriers else "No single column carries it.")
-        elif self.has_columns and self.columns()[0].pvalue <= self.alpha:
+        elif self.has_columns and self.columns()[0].pvalue <= self._listed_level:
             lines = [f"Shape: {self.columns()[0].shape}."]
         return [*lines, f"Strength: {self.strength:.2f}, where 0 is none and 1 is complete."]
 

@@ -129,6 +129,11 @@ class Result:
         views = f"<details><summary>Views</summary>{self.views.html()}</details>"
         return f"<div><p><strong>{verdict}</strong></p>{body}{views}</div>"
 
+    @property
+    def _listed_level(self) -> float:
+        """Explanations come from resamples, which cannot reach an analytic null's tiny alpha."""
+        return self.alpha if self.n_resamples else max(self.alpha, 0.01)
+
     def _at_floor(self) -> bool:
         return self.n_resamples > 0 and self.pvalue <= self.smallest_pvalue < 1
 

@@ -109,8 +109,11 @@ class KSampleResult(Result):
     def has_columns(self) -> bool:
         """Whether `columns()` has anything to say: a Gram matrix or plain objects have none."""
         evidence = self._evidence
-        precomputed = type(self.kernel).__name__ == "Precomputed"
-        return evidence is not None and evidence.data.pooled.kind != "objects" and not precomputed
+        return (
+            evidence is not None
+            and evidence.data.pooled.kind != "objects"
+            and not self.kernel.precomputed
+        )
 
     @property
     def has_pairs(self) -> bool:
@@ -122,7 +125,7 @@ class KSampleResult(Result):
     def _findings(self) -> list[str]:
         lines = []
         if self.has_columns:
-            changed = [row for row in self.columns() if row.pvalue <= self.alpha]
+            changed = [row for row in self.columns() if row.pvalue <= self._listed_level]
             given = self._kept_evidence().data.original
             noun = {"vectors": "column", "text": "word"}.get(given.kind, "feature")
             count = f"{len(changed):,} of {len(self.columns()):,} {noun}s"
@@ -131,7 +134,11 @@ class KSampleResult(Result):
                 name = labelled(row.name) if noun == "column" else row.name
                 lines.append(f"  {name}: {row.change} (p = {row.pvalue:.2g})")
         if self.has_pairs:
-            pairs = [f"{row.first} / {row.second}" for row in self.pairs() if row.reject]
+            pairs = [
+                f"{row.first} / {row.second}"
+                for row in self.pairs()
+                if row.pvalue <= self._listed_level
+            ]
             lines.append(f"Pairs that differ: {listed(pairs) if pairs else 'none on its own'}.")
         return lines
 

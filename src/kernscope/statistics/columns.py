@@ -10,6 +10,7 @@ from kernscope._runtime.arrays import Array, to_dense
 from kernscope._runtime.jit import jit
 from kernscope.engine.features import sum_rows
 from kernscope.inputs.blind import Blind
+from kernscope.kernels.euclidean import Space
 
 _MOST_KNOTS = 1023
 _MOST_KNOT_VALUES = 2**22
@@ -51,11 +52,12 @@ class FrequentColumns:
 
     def __init__(self, data: Blind, most: int = _MOST_SPARSE_COLUMNS) -> None:
         filled = np.bincount(data.rows(2**14).indices, minlength=data.pooled.width)
+        self._space = Space.fit(data)
         frequent = np.argsort(-filled, kind="stable")[:most]
         self.columns = np.sort(frequent[: max(np.count_nonzero(filled > 1), 1)])
 
     def scores(self, rows: Array) -> Array:
-        return sparse.csr_array(rows, dtype=np.float64)[:, self.columns]
+        return self._space.locate(rows).coordinates[:, self.columns]
 
     def features(self, scores: Array) -> Array:
         return scores

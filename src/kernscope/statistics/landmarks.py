@@ -49,14 +49,14 @@ class Landmarks:
         """A rough intrinsic dimension."""
         # The fewer the dimensions, the finer a kernel must be to have many components.
         self._rate = self.per_median * np.float32(min(2 ** (1 + 6 / self.dimension), 16))
-        self.is_narrow = space.centre is not None and len(space.centre) <= _NARROW
+        self.is_narrow = not space.is_sparse and len(space.centre) <= _NARROW
         self.axes = Axes.fit(self.linear(located, squares), 32)
         self._seen: tuple[Located, np.ndarray] | None = (located, squares)
 
     @property
     def thinness(self) -> float:
         """From 0 for rows that fill their columns to 1 for rows near a manifold of far fewer."""
-        if self.space.centre is None:
+        if self.space.is_sparse:
             return 0.0
         # The estimate falls short in many dimensions, which the power makes up for.
         spare = len(self.space.centre) / self.dimension**1.5

@@ -54,7 +54,7 @@ class Runs:
 
 def linear_terms(bound: Bound, pooled: Pooled, runs: Runs, runner: Runner) -> np.ndarray:
     """The sum of h over each four runs."""
-    compiled = isinstance(bound, RadialBound) and bound.space.centre is not None
+    compiled = isinstance(bound, RadialBound) and not bound.space.is_sparse
     step = int(np.clip(_TASK_VALUES // pooled.width, 16, _TASK_FOURS))
     step = step if compiled else int(np.clip(1e7 / bound.cost, 1, step))
     tasks = [

@@ -49,16 +49,14 @@ class MmdViews:
         return self.expand(index, contrast, rows)
 
 
-def observed_mmd(family: MmdViews, bins: Bins, chosen: np.ndarray | None = None) -> float:
-    """The first view's MMD^2 as the rows are labelled, on all the bins or the chosen ones."""
-    design = bins if chosen is None else bins.subset(chosen)
-    observed = Relabellings(design.sample[None], design, slice(None) if chosen is None else chosen)
-    return float(family.draws(observed).values[0, 0])
+def observed_mmd(family: MmdViews, bins: Bins) -> float:
+    """The first view's MMD^2 as the rows are labelled."""
+    return float(family.draws(Relabellings(bins.sample[None], bins, slice(None))).values[0, 0])
 
 
 def unevenly_stratified(bins: Bins) -> bool:
-    """Whether the samples' shares vary by stratum, which plain MMD would take for a difference."""
-    return bins.stratified and bool(np.ptp(bins.shares, axis=0).max() > 1e-12)
+    """Whether the samples' shares vary by stratum or labelling, which plain MMD would measure."""
+    return bins.stratified and (bins.uneven or bool(np.ptp(bins.shares, axis=0).max() > 1e-12))
 
 
 def _within_samples(table: np.ndarray, relabellings: Relabellings) -> np.ndarray:

@@ -22,9 +22,10 @@ from kernscope.statistics.shares import density_views, rung_views, shares
 from kernscope.statistics.views import Family, View
 
 _TREES = 6
+_LEAST_DEPTH = 6
 _MOST_DEPTH = 13
 _ROWS_TO_A_LEAF = 8
-_CELL_SHARE = 0.4
+_CELL_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class NearLinearLadder:
         ]
 
     def _cell_views(self) -> MmdViews:
-        levels = list(range(self.depth, min(self.depth, 5) - 1, -2))[::-1]
+        levels = list(range(min(self.depth, _LEAST_DEPTH), self.depth + 1))
         cells = _Cells(self.sketch, self.bins, self.counts, levels)
         tables = self.runner.keep([Task(cells.tables, tree) for tree in range(_TREES)])
         between = np.sum(tables, axis=0) / _TREES

@@ -29,8 +29,8 @@ class Relabellings:
         """(samples, labellings): how many rows each sample gets. One column if that is fixed."""
         if self._rows is None:
             bins = self.bins
-            same_stratum = np.diff(bins.stratum) == 0
-            varies = np.any(np.diff(bins.sizes)[same_stratum])
+            # Within strata the sums are residuals, whose spread does not follow these counts.
+            varies = bins.uneven and not bins.stratified
             labels = self.labels if varies else self.labels[:1]
             self._rows = np.array([(labels == g) @ bins.sizes for g in range(bins.samples)])
         return self._rows

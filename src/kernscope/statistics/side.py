@@ -84,7 +84,7 @@ class Side:
     def _waves(self, rows: Array) -> np.ndarray:
         scores = to_dense(self.scores.scores(rows))
         if isinstance(self.scores, FrequentColumns):
-            return (scores / self.landmarks.space.unit).astype(np.float32)
+            return np.clip(scores, -1e15, 1e15).astype(np.float32)
         waves = [scores, scores * scores][: self.degrees]
         if self.degrees > 2:
             angles = special.ndtr(scores) * np.float32(np.pi)
