@@ -108,7 +108,7 @@ def test_adult_in_random_halves():
     rng = np.random.default_rng(0)
     alarms = 0
     for _ in range(100):
-        halves = rng.choice(len(adult["column00"]), (2, 60), replace=False)
+        halves = rng.choice(len(adult["column0"]), (2, 60), replace=False)
         x, y = ({name: values[rows] for name, values in adult.items()} for rows in halves)
         alarms += ks.two_sample(x, y, n_resamples=99, rng=rng).reject
     assert alarms <= 11
@@ -120,7 +120,7 @@ def test_adult_by_income():
         name: values[:2000] for name, values in ks.read(DATA / "tables" / "adult.data").items()
     }
     result = ks.two_sample(*by(adult, "column14").values(), rng=0)
-    marital_status, relationship = "column05", "column07"
+    marital_status, relationship = "column5", "column7"
     assert top(result) in (marital_status, relationship)
 
 
