@@ -41,7 +41,10 @@ def k_sample(
     the same pass over the data. The other options are those of `two_sample`.
     """
     if not isinstance(samples, Mapping | list | tuple):
-        raise InputError(f"samples must be a list or a dict, not {type(samples).__name__}.")
+        raise InputError(
+            f"samples must be a list or a dict, not {type(samples).__name__}. To split a table: "
+            "{name: part.drop(columns=by) for name, part in table.groupby(by)}."
+        )
     if not 2 <= len(samples) <= MOST_SAMPLES:
         raise InputError(f"k_sample takes 2 to {MOST_SAMPLES} samples, not {len(samples):,}.")
     by_key = dict(samples if isinstance(samples, Mapping) else enumerate(samples))

@@ -32,6 +32,8 @@ def row_labels(option: str, labels: Any, pooled: Pooled) -> np.ndarray:
     arrays = []
     for index, (name, given) in enumerate(zip(pooled.names, labels, strict=True)):
         array = np.asarray(given)
+        if not array.ndim:
+            raise InputError(f"{option}= takes labels for the rows, or the name of one column.")
         if array.shape != (lengths[index],):
             raise InputError(
                 f"{option}= needs one label for each of the {lengths[index]} rows of {name}, "
@@ -87,7 +89,8 @@ def _subjects(
     if crossed.any():
         notes = [
             f"{crossed.sum():,} subjects occur in more than one sample, and were compared with "
-            "themselves. If equal labels mean different subjects, make them distinct."
+            "themselves. If equal labels mean different subjects, make them distinct. To ask "
+            "about these subjects only, not their population, give them as strata."
         ]
         # A subject in several samples is its own stratum; the others still form theirs.
         cell = groups * (1 if strata is None else strata.max() + 1) + (

@@ -106,6 +106,8 @@ class Result:
         """The verdict and its p-value in one sentence."""
         floor = ", the smallest that the resamples allow" if self._at_floor() else ""
         verdict = self.verdicts[self.reject].format(names=listed(self.names))
+        if self.smallest_pvalue > self.alpha:
+            verdict = f"Too little information to test {listed(self.names)}"
         return f"{verdict} (p = {self.pvalue:.2g}{floor}; alpha = {self.alpha:g})."
 
     def summary(self) -> list[str]:

@@ -25,7 +25,7 @@ _TREES = 6
 _LEAST_DEPTH = 6
 _MOST_DEPTH = 13
 _ROWS_TO_A_LEAF = 8
-_CELL_SHARE = 0.5
+_CELL_SHARE = 0.65
 
 
 @dataclass(frozen=True)
