@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -84,7 +84,9 @@ def associate(
             notes += [f"{name}: {note}" for note in side.pooled.notes]
         labels = dependence.labels(pooled[0])
         test = _Association(sides, names, bounds, adaptive, *labels, options, unbiased, notes)
-        return dependence.run(given, test.run)
+        return dependence.run(
+            given, options, lambda series, chosen: replace(test, options=chosen).run(series)
+        )
 
 
 def _bind(pair: Sequence[Kernel | None], sides: Sequence[Blind], use: Use) -> list[Sequence[Bound]]:
@@ -119,13 +121,7 @@ class _Association:
         exact = precomputed or options.is_exact(work)
         estimates = [self._hsic(pair, moved, exact, self.unbiased) for pair in self.bounds]
         views = [hsic_view(pair, SHARES["Gaussian"]) for pair in self.bounds]
-        draws = [estimate.draws for estimate in estimates]
-        by_biased = False
-        few = rows <= _BIASED_UP_TO_ROWS and not moved.enumerated
-        if self.unbiased and (few or not any(each.varies for each in draws)):
-            biased = (self._hsic(pair, moved, exact, False).draws for pair in self.bounds)
-            draws = [b.shifted_to(u) for b, u in zip(biased, draws, strict=True)]
-            by_biased = not self.adaptive and any(each.varies for each in draws)
+        draws, by_biased = self._ranked(estimates, moved, exact)
         has_columns = not precomputed and all(s.pooled.kind != "objects" for s in self.sides)
         folds = np.arange(rows) * 5 // rows if series else self.groups
         links = Links(self.sides, self.names, moved, folds, options.runner.local(), has_columns)
@@ -140,10 +136,8 @@ class _Association:
         if verdict is None:
             notes += [_RANKED_BY_BIASED] * by_biased
             weights = [view.weight for view in views]
-            null, verdict = (
-                "permutation",
-                judge(Draws.stack(draws), weights, options.alpha, moved.enumerated),
-            )
+            null = "permutation"
+            verdict = judge(Draws.stack(draws), weights, options.alpha, moved.enumerated)
         table = view_table(views, verdict)
         best = estimates[int(np.argmax(verdict.view_evidence[: len(estimates)]))]
         return IndependenceResult(
@@ -164,6 +158,18 @@ class _Association:
         if exact:
             return moved.hsic(bounds, [side.pooled for side in self.sides], unbiased, runner)
         return near_linear_hsic(bounds, self.sides, moved, unbiased, runner)
+
+    def _ranked(
+        self, estimates: list[Hsic], moved: Pairings, exact: bool
+    ) -> tuple[list[Draws], bool]:
+        """The draws to rank, and whether a note must say that they are the biased HSIC's."""
+        draws = [estimate.draws for estimate in estimates]
+        few = self.sides[0].pooled.size <= _BIASED_UP_TO_ROWS and not moved.enumerated
+        if not self.unbiased or (not few and any(each.varies for each in draws)):
+            return draws, False
+        biased = (self._hsic(pair, moved, exact, False).draws for pair in self.bounds)
+        draws = [b.shifted_to(u) for b, u in zip(biased, draws, strict=True)]
+        return draws, not self.adaptive and any(each.varies for each in draws)
 
     def _add_default_views(self, links: Links, moved: Pairings) -> None:
         runner, pooled = self.options.runner, [side.pooled for side in self.sides]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from kernscope._runtime.threads import working
@@ -70,18 +69,17 @@ def compare(
         if options.null != "permutation":
             require_definite(options.null, bounds[0].kernel)
         viewed = data if kernels else vector_data(data)
-        comparison = _Comparison(viewed, bounds, options, unbiased, [*viewed.pooled.notes, *notes])
+        notes = [*viewed.pooled.notes, *notes]
         groups, strata = dependence.labels(pooled)
-        design = partial(
-            sample_design, pooled.sizes, groups, strata, dependence.paired, rng=options.rng(2)
-        )
-        return dependence.run(
-            [data], lambda series: comparison.run(design(_memory(viewed) if series else None))
-        )
 
+        def test(series: bool, chosen: Options) -> KSampleResult:
+            memory = SerialDependence(vector_data(viewed)).memory() if series else None
+            design = sample_design(
+                pooled.sizes, groups, strata, dependence.paired, memory, chosen.rng(2)
+            )
+            return _Comparison(viewed, bounds, chosen, unbiased, notes).run(design)
 
-def _memory(data: Blind) -> float:
-    return SerialDependence(vector_data(data)).memory()
+        return dependence.run([data], options, test)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from kernscope.api.options import Options
 from kernscope.errors import InputError, RowOrderWarning
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.detect import opened
@@ -77,26 +78,30 @@ class Dependence:
 
         return numbered("groups", self.groups), numbered("strata", self.strata)
 
-    def run(self, sides: Sequence[Blind], test: Callable[[bool], R]) -> R:
-        """`test(as a series)`: yes if that is asked for, or if a table's times show it.
+    def run(
+        self, sides: Sequence[Blind], options: Options, test: Callable[[bool, Options], R]
+    ) -> R:
+        """`test(as a series, options)`: yes if that is asked for, or if a table's times show it.
 
         Dependence between two sides is at risk only if both are series.
         """
         if self.series:
-            return test(True)
+            return test(True, options)
         if self.series is False or self.labelled or any(s.pooled.kind != "vectors" for s in sides):
-            return test(False)
+            return test(False, options)
         if follows_time(sides):
             note = (
                 "The rows follow a time order and neighbours are alike, so they are taken as a "
                 "series. series=False takes them as independent."
             )
-            result = test(True)
+            result = test(True, options)
             return replace(result, notes=(*result.notes, note))
-        result = test(False)
+        result = test(False, options)
         if not result.reject or not _evident(sides, _MARGIN_WITHOUT):
             return result
-        as_series = test(True)
+        if test(True, options.rough()).pvalue <= options.alpha / 2:
+            return result
+        as_series = test(True, options)
         if as_series.reject:
             return result
         note = (

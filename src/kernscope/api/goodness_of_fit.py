@@ -98,7 +98,9 @@ def goodness_of_fit(
     data = Blind(replace(pool({"x": points}), timed=pooled.timed), options.rng(0))
     with single_threaded_blas():
         fit = _Fit(data, np.hstack([points, scores]), kernels, subjects, options, notes)
-        return dependence.run([data], fit.run)
+        return dependence.run(
+            [data], options, lambda series, chosen: replace(fit, options=chosen).run(series)
+        )
 
 
 def _points_and_scores(x: Any, score: Any, pooled: Pooled) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -37,6 +37,7 @@ class Options:
     alpha: float
     seed: int
     runner: Runner
+    exact_work: float = _EXACT_NANOSECONDS
 
     @classmethod
     def checked(
@@ -77,8 +78,13 @@ class Options:
 
     def is_exact(self, work: float) -> bool:
         """Whether to visit every pair, which would take `work` nanoseconds on one core."""
-        budget = _EXACT_NANOSECONDS * (1 if self.runner.device is None else _GPU_SPEEDUP)
+        budget = self.exact_work * (1 if self.runner.device is None else _GPU_SPEEDUP)
         return self.method == "exact" or (self.method == "auto" and work <= budget)
+
+    def rough(self) -> Options:
+        """Just enough to see a clear rejection."""
+        resamples = min(self.n_resamples, math.ceil(5 / self.alpha) - 1)
+        return replace(self, method="auto", n_resamples=resamples, exact_work=self.exact_work / 100)
 
     def fields(self, verdict: Verdict, notes: Sequence[str]) -> dict[str, Any]:
         """The fields of a result that follow from the options and the verdict."""

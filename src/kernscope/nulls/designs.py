@@ -93,10 +93,9 @@ def _subjects(
             "about these subjects only, not their population, give them as strata."
         ]
         # A subject in several samples is its own stratum; the others still form theirs.
-        cell = groups * (1 if strata is None else strata.max() + 1) + (
-            0 if strata is None else strata
-        )
-        strata = np.where(crossed[groups], -1 - cell, 0 if strata is None else strata)
+        given = np.zeros_like(groups) if strata is None else strata
+        cell = groups * (given.max() + 1) + given
+        strata = np.where(crossed[groups], -1 - cell, given)
         strata -= strata.min()
         groups = np.where(crossed[groups], groups.max() + 1 + cell, groups)
     if surplus.any():
