@@ -30,7 +30,7 @@ from kernscope.nulls.pairing import pairings
 from kernscope.nulls.pvalues import Verdict, judge
 from kernscope.results.dependence import Links
 from kernscope.results.independence import IndependenceResult
-from kernscope.results.result import view_table
+from kernscope.results.result import strongest_first, view_table
 from kernscope.statistics.crossings import SHARES, default_crossings, fit_sides
 from kernscope.statistics.hsic import hsic_view, near_linear_hsic
 from kernscope.statistics.pairings import BinPairings, Hsic, Pairings
@@ -139,7 +139,7 @@ class _Association:
             null = "permutation"
             verdict = judge(Draws.stack(draws), weights, options.alpha, moved.enumerated)
         table = view_table(views, verdict)
-        best = estimates[int(np.argmax(verdict.view_evidence[: len(estimates)]))]
+        best = next(estimates[i] for i in strongest_first(views, verdict) if i < len(estimates))
         return IndependenceResult(
             **options.fields(verdict, notes),
             method="exact" if exact else "approximate",

@@ -12,6 +12,7 @@ from kernscope.engine.bins import Bins
 from kernscope.nulls.dealing import ranks_within
 from kernscope.nulls.pvalues import Verdict
 from kernscope.results.evidence import Evidence
+from kernscope.results.result import strongest_first
 from kernscope.results.table import Row
 from kernscope.statistics.mmd import MmdViews
 
@@ -58,8 +59,12 @@ def effect(evidence: Evidence, confidence: float) -> Effect:
     low, high = 0.0, 1.0
     if freedom >= 1 and np.isfinite(variances).all():
         # The halves' errors can be fully correlated, so their mean is given one half's variance.
-        quantile = special.stdtrit(freedom, (1 + confidence) / 2)
-        low, high = _score_interval(area, float(variances.mean()), rows.min(), quantile)
+        # The witness of all the rows tends to beat theirs, so the upper end gets more room.
+        tails = (1 - confidence) / np.array([2, 10])
+        (low, _), (_, high) = (
+            _score_interval(area, float(variances.mean()), rows.min(), quantile)
+            for quantile in special.stdtrit(freedom, 1 - tails)
+        )
     return Effect(area, low, high, confidence, _mmd2(evidence, clusters, confidence))
 
 
@@ -70,7 +75,7 @@ def clearest_view(
 
     Once a difference is large, bins separate under many views and the evidence cannot rank them.
     """
-    bins, first = evidence.bins, int(np.argmax(verdict.view_evidence))
+    bins, first = evidence.bins, strongest_first(evidence.views, verdict)[0]
     certain = np.flatnonzero(verdict.view_pvalues <= 4 * verdict.smallest_pvalue).tolist()
     finest = {evidence.views[view].name: view for view in certain}
     candidates = list(dict.fromkeys([first, *finest.values(), *certain[:2]]))

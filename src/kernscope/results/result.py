@@ -33,10 +33,24 @@ class ViewRow(Row):
         return getattr(self.kernel, "bandwidth", None)
 
 
+def strongest_first(views: Sequence[View], verdict: Verdict) -> list[int]:
+    """Beyond the resamples' reach the evidence is too rough to rank one kind's scales, whose
+    scores are comparable.
+    """
+    evidence, scores = verdict.view_evidence.tolist(), verdict.view_scores.tolist()
+    pvalues = verdict.view_pvalues.tolist()
+    by_kind: dict[str, float] = {}
+    for view, value in zip(views, evidence, strict=True):
+        by_kind[view.name] = max(value, by_kind.get(view.name, 0))
+    return sorted(
+        range(len(views)), key=lambda i: (pvalues[i], -by_kind[views[i].name], -scores[i])
+    )
+
+
 def view_table(views: Sequence[View], verdict: Verdict) -> Table[ViewRow]:
     """A row for each view, with the one that saw the most first."""
     numbers = np.column_stack([verdict.view_statistics, verdict.view_scores, verdict.view_pvalues])
-    order = np.argsort(-verdict.view_evidence, kind="stable").tolist()
+    order = strongest_first(views, verdict)
     return Table(
         ViewRow(views[i].name, views[i].scale, views[i].kernel, *numbers[i].tolist()) for i in order
     )

@@ -15,7 +15,7 @@ from kernscope.nulls.pvalues import Verdict, holm
 from kernscope.results.columns import ColumnChange, column_changes
 from kernscope.results.effect import Effect, clearest_view, effect
 from kernscope.results.evidence import Evidence
-from kernscope.results.result import Result, listed
+from kernscope.results.result import Result, listed, strongest_first
 from kernscope.results.table import SHOWN_ROWS, Row, Table, labelled
 
 Value = TypeVar("Value")
@@ -94,7 +94,7 @@ class KSampleResult(Result):
             # Only a small p-value needs the finer resolution that Holm's method asks for.
             if needed > evidence.n_resamples and verdict.pvalue <= 10 * verdict.smallest_pvalue:
                 verdict = evidence.verdict(rng, chosen, min(needed, 200_000))
-            best = int(np.argmax(verdict.view_evidence))
+            best = strongest_first(views, verdict)[0]
             return verdict.pvalue, views[best].name, float(verdict.view_scores[best])
 
         outcomes = list(thread_map(test, pairs, evidence.runner.workers))
