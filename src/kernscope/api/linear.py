@@ -24,14 +24,13 @@ from kernscope.inputs.streams import drained
 from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.embeddings import vector_data
 from kernscope.kernels.radial import Gaussian, RadialKernel
-from kernscope.nulls.pvalues import Verdict
+from kernscope.nulls.pvalues import LEAST_PVALUE, Verdict
 from kernscope.results.result import view_table
 from kernscope.results.samples import TwoSampleResult
 from kernscope.statistics.linear import Runs, linear_terms
 from kernscope.statistics.named import kernel_views
 
 _MEDIAN_ROWS = 256
-_TINY = 1e-300
 
 _Pass = tuple[Pooled, Bound, Runs, np.ndarray]
 
@@ -140,15 +139,6 @@ def _normal_verdict(terms: np.ndarray, fours: int, alpha: float) -> Verdict:
         deviation = unit * float(np.sqrt(sizes @ sizes)) / fours
         correction = unit * float(sizes**2 @ sizes / (sizes @ sizes)) / fours
         score, threshold = statistic / deviation, correction - deviation * ndtri(alpha)
-        pvalue = max(float(ndtr((correction - statistic) / deviation)), _TINY)
-    return Verdict(
-        statistic=statistic,
-        pvalue=pvalue,
-        threshold=float(threshold),
-        null_distribution=np.empty(0),
-        smallest_pvalue=min(max(float(ndtr((1 - len(terms)) / len(terms) ** 0.5)), _TINY), pvalue),
-        view_statistics=np.array([statistic]),
-        view_scores=np.array([score]),
-        view_pvalues=np.array([pvalue]),
-        view_evidence=np.ones(1),
-    )
+        pvalue = max(float(ndtr((correction - statistic) / deviation)), LEAST_PVALUE)
+    smallest = max(float(ndtr((1 - len(terms)) / len(terms) ** 0.5)), LEAST_PVALUE)
+    return Verdict.of_limit(statistic, score, pvalue, threshold, min(smallest, pvalue))

@@ -12,9 +12,9 @@ import numpy as np
 from kernscope.inputs.pooled import Feature
 from kernscope.inputs.stage import counted
 from kernscope.monitor.betting import BETS, Gamblers
+from kernscope.nulls.pvalues import LEAST_PVALUE
 from kernscope.results.table import Row, Table, plain, printable
 
-_TINY = 1e-300
 _SHARE_WORDS = {"higher": "more often", "lower": "less often"}
 _DATE_WORDS = {"higher": "later", "lower": "earlier"}
 
@@ -33,7 +33,7 @@ class ColumnDrift(Row):
 
 
 def pvalue_of(evidence: float) -> float:
-    return max(float(np.exp(-max(evidence, 0))), _TINY)
+    return max(float(np.exp(-max(evidence, 0))), LEAST_PVALUE)
 
 
 def column_drifts(

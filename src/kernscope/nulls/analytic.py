@@ -7,13 +7,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize, special
 
-from kernscope.nulls.pvalues import Verdict
+from kernscope.nulls.pvalues import LEAST_PVALUE, Verdict
 from kernscope.statistics.spectrum import GramSpectrum
 
-ANALYTIC_NULLS = ("spectrum", "gamma")
 _LEAST_ROWS = 20
 _MOST_LUMPINESS = 0.15
-_TINY = 1e-300
 
 
 def limit_applies(a: GramSpectrum, b: GramSpectrum, rows: int) -> bool:
@@ -37,19 +35,10 @@ def analytic_verdict(
     else:
         tail = _spectrum_tail(np.outer(a.eigenvalues, b.eigenvalues).ravel() / deviation)
     score = scale * unbiased / deviation
-    pvalue = float(np.clip(tail(score), _TINY, 1))
+    pvalue = float(np.clip(tail(score), LEAST_PVALUE, 1))
     critical = optimize.brentq(lambda z: tail(z) - alpha, -40, 2000)
-    return Verdict(
-        statistic=shown,
-        pvalue=pvalue,
-        threshold=float(critical * deviation / scale + shown - unbiased),
-        null_distribution=np.empty(0),
-        smallest_pvalue=_TINY,
-        view_statistics=np.array([shown]),
-        view_scores=np.array([score]),
-        view_pvalues=np.array([pvalue]),
-        view_evidence=np.ones(1),
-    )
+    threshold = critical * deviation / scale + shown - unbiased
+    return Verdict.of_limit(shown, score, pvalue, threshold, LEAST_PVALUE)
 
 
 def _gamma_tail(skewness: float) -> Callable[[float], float]:

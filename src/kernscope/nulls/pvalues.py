@@ -14,6 +14,8 @@ from kernscope._runtime.jit import jit
 from kernscope.statistics.relabellings import Draws
 
 _TIE = 1e-9
+LEAST_PVALUE = 1e-300
+"""A p-value from a formula stops here, short of underflow."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,23 @@ class Verdict:
     """Family-wise."""
     view_evidence: np.ndarray
     """What each view adds to the combination; the largest saw the most."""
+
+    @classmethod
+    def of_limit(
+        cls, statistic: float, score: float, pvalue: float, threshold: float, smallest_pvalue: float
+    ) -> Verdict:
+        """One view, judged by a limiting law and so with no resamples."""
+        return cls(
+            statistic=statistic,
+            pvalue=pvalue,
+            threshold=float(threshold),
+            null_distribution=np.empty(0),
+            smallest_pvalue=smallest_pvalue,
+            view_statistics=np.array([statistic]),
+            view_scores=np.array([score]),
+            view_pvalues=np.array([pvalue]),
+            view_evidence=np.ones(1),
+        )
 
 
 def judge(draws: Draws, weights: Sequence[float], alpha: float, enumerated: bool) -> Verdict:
