@@ -32,13 +32,20 @@ def false_alarms(test, draw, n, rng, **options):
     return [result.reject, *(min(row.pvalue for row in rows) <= 0.05 for rows in tables)]
 
 
+def level(test, draw, n, runs, first_seed):
+    def dealt_again(rng, n):
+        return problems.without_effect(rng, *draw(rng, n), paired=test is ks.independence)
+
+    return over_runs(partial(rejects, test, dealt_again, n), runs, first_seed).mean()
+
+
 def table(test, named, peers, runs=200, **options):
     show("problem", "kernscope", *peers, "level", "of views", "of columns")
     rows = []
     for index, (name, (draw, n)) in enumerate(named.items(), 1):
         power = over_runs(partial(rejects, test, draw, n, **options), runs).mean()
-        level = over_runs(partial(false_alarms, test, draw, n, **options), runs, 1000 * index)
-        rows.append([power, *(PEERS[name, peer] for peer in peers), *level.mean(axis=0)])
+        levels = over_runs(partial(false_alarms, test, draw, n, **options), runs, 1000 * index)
+        rows.append([power, *(PEERS[name, peer] for peer in peers), *levels.mean(axis=0)])
         show(name, *rows[-1])
     show("mean", *np.mean(rows, axis=0))
 
@@ -48,11 +55,12 @@ def two_sample():
 
 
 def fewer_rows():
-    show("share of the rows", "mean power")
+    show("share of the rows", "mean power", "level")
     for share in (0.5, 0.6, 0.7):
         scaled = [(draw, round(share * n)) for draw, n in problems.TWO_SAMPLE.values()]
         runs = (over_runs(partial(rejects, ks.two_sample, *problem), 100) for problem in scaled)
-        show(share, np.mean(list(runs)))
+        levels = [level(ks.two_sample, *p, 50, 1000 * i) for i, p in enumerate(scaled, 1)]
+        show(share, np.mean(list(runs)), np.mean(levels))
 
 
 def own_problems():
@@ -74,10 +82,11 @@ def own_problems():
 
 def independence():
     table(ks.independence, problems.INDEPENDENCE, ["median HSIC", "HSICAggInc"])
-    show("own problem", "kernscope", "median HSIC")
-    for name, problem in more_problems.INDEPENDENCE.items():
+    show("own problem", "kernscope", "median HSIC", "level")
+    for index, (name, problem) in enumerate(more_problems.INDEPENDENCE.items(), 1):
         runs = (partial(rejects, ks.independence, *problem, kernel=k) for k in (None, Gaussian()))
-        show(name, *(over_runs(run, 100).mean() for run in runs))
+        powers = [over_runs(run, 100).mean() for run in runs]
+        show(name, *powers, level(ks.independence, *problem, 200, 1000 * index))
 
 
 def large():
