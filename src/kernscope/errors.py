@@ -10,6 +10,14 @@ class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause."""
 
 
+class AmbiguousSpelling(InputError):
+    """A column's text can be read in several ways, each named by a value for `types=`."""
+
+    def __init__(self, message: str, column: str = "", readings: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.column, self.readings = column, tuple(readings)
+
+
 class RowOrderWarning(UserWarning):
     """The verdict depends on whether the rows are a series, which their order cannot settle."""
 

@@ -188,7 +188,7 @@ def test_measurements_are_not_mistaken_for_them(name, values):
     both = people(0, 120).assign(**{name: values})
     pooled = pool({"x": both[:60], "y": both[60:]})
     assert name in used(pooled)
-    assert not pooled.timed
+    assert not pooled.context.timed
 
 
 def test_a_table_of_nothing_else_keeps_its_counter():
@@ -198,11 +198,11 @@ def test_a_table_of_nothing_else_keeps_its_counter():
 
 def test_rows_that_follow_a_clock_are_timed():
     x, days = people(0), pd.date_range("2024-01-01", periods=60)
-    assert pool({"x": x.set_index(days), "y": x.set_index(days[::-1])}).timed
-    assert pool({"x": x.height.set_axis(days)}).timed
-    assert pool({"x": x.assign(on=days), "y": x.assign(on=days)}, adaptive=False).timed
-    assert not pool({"x": x.assign(on=days), "y": x.assign(on=days[SHUFFLED[:60] % 60])}).timed
-    assert not pool({"x": x.assign(row=range(60))}).timed
+    assert pool({"x": x.set_index(days), "y": x.set_index(days[::-1])}).context.timed
+    assert pool({"x": x.height.set_axis(days)}).context.timed
+    assert pool({"x": x.assign(on=days), "y": x.assign(on=days)}, adaptive=False).context.timed
+    assert not pool({"x": x.assign(on=days), "y": x.assign(on=days[SHUFFLED[:60] % 60])}).context.timed
+    assert not pool({"x": x.assign(row=range(60))}).context.timed
 
 
 def test_unshared_columns():

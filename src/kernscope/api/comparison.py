@@ -116,6 +116,7 @@ class _Comparison:
             views=views,
             names=pooled.names,
             sizes=pooled.sizes,
+            unshared_columns=pooled.unshared,
             _evidence=evidence,
             _verdict=verdict,
         )

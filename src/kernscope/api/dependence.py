@@ -115,7 +115,7 @@ class Dependence:
 
 def follows_time(sides: Sequence[Blind]) -> bool:
     """Whether a table is in time order, and its neighbouring rows are alike."""
-    return any(side.pooled.timed for side in sides) and _evident(sides, _MARGIN_WITH_TIMES)
+    return any(side.pooled.context.timed for side in sides) and _evident(sides, _MARGIN_WITH_TIMES)
 
 
 def _evident(sides: Sequence[Blind], margin: float) -> bool:

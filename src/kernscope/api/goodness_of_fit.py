@@ -95,7 +95,7 @@ def goodness_of_fit(
         points, scores = points / scales, scores * scales
         notes.append("Columns were put on a common scale, in which the bandwidths are given.")
     subjects, _ = dependence.labels(pooled)
-    data = Blind(replace(pool({"x": points}), timed=pooled.timed), options.rng(0))
+    data = Blind(replace(pool({"x": points}), context=pooled.context), options.rng(0))
     with single_threaded_blas():
         fit = _Fit(data, np.hstack([points, scores]), kernels, subjects, options, notes)
         return dependence.run(

@@ -1,11 +1,12 @@
 """The checked samples that every later layer works from."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 
 from kernscope._runtime.arrays import Array, concatenate, fetched
 
@@ -17,14 +18,42 @@ class Feature:
     """What one encoded column means in the user's terms.
 
     The user's value is `offset + scale * encoded`: a number in its own units, a date in seconds
-    since 1970, or 1 and 0 for a row that has or lacks a level, a blank or a term.
+    since 1970, a clock in seconds since midnight, or 1 and 0 for a row that has or lacks a level,
+    a blank or a term. A number, date or clock may be followed by level and blank features of the
+    same column. Where one of those is 1, its own value is only a stand-in.
     """
 
     column: str
-    kind: Literal["number", "date", "level", "blank", "term"] = "number"
+    kind: Literal["number", "date", "clock", "level", "blank", "term"] = "number"
     level: str | None = None
     offset: float = 0.0
     scale: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class RareItems:
+    """A table's levels, words and tags that have no encoded column, yet occur more than once."""
+
+    present: sparse.csr_array
+    """(pooled rows, items): 1 where the row holds the item."""
+    features: Sequence[Feature]
+    """One for each item, of kind "level" or "term"."""
+
+
+@dataclass(frozen=True, eq=False)
+class RowContext:
+    """What a table says of its rows besides their values. Arrays run over the pooled rows."""
+
+    timed: bool = False
+    """Whether the rows have times, in an index or a column, and lie in their order."""
+    times: np.ndarray | None = None
+    """The times, in order or not, with NaN for a blank. None for a table fitted to a subset."""
+    subjects: np.ndarray | None = None
+    """A number from 0 for each row's subject, if a column marks subjects."""
+    subject_column: str = ""
+    keys: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """By column, a number from 0 for each row's level, for every category or repeating identifier
+    that might tell interleaved series apart. Empty for a table fitted to a subset."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +80,10 @@ class Pooled:
     """For each part, which of the user's rows it holds; None if it holds them all."""
     given_sizes: tuple[int, ...] | None = None
     """With `kept`, how many rows each part had at first."""
-    timed: bool = False
-    """Whether every sample's rows follow a time index or a time column."""
+    context: RowContext = field(default_factory=RowContext)
+    rare: RareItems | None = None
+    unshared: tuple[str, ...] = ()
+    """The columns that some sample lacks, unless the user chose to ignore them."""
     notes: tuple[str, ...] = ()
 
     @cached_property

@@ -22,6 +22,7 @@ def pool(
     missing: str | None = None,
     least_rows: int = 2,
     aligned: bool = False,
+    types: Mapping[str, str] | None = None,
 ) -> Pooled:
     """Check the named samples and put them in one encoding, which never sees their labels.
 
@@ -40,6 +41,7 @@ def pool_sides(
     adaptive: tuple[bool, bool] = (True, True),
     missing: str | None = None,
     least_rows: int = 2,
+    types: Mapping[str, str] | None = None,
 ) -> tuple[Pooled, Pooled]:
     """The two sides of paired rows, each encoded without sight of the other."""
     stages = [_stage({"x": x}, kinds[0], adaptive[0]), _stage({"y": y}, kinds[1], adaptive[1])]

@@ -23,7 +23,7 @@ from kernscope.inputs.codes import (
 from kernscope.inputs.columns import Column
 from kernscope.inputs.encoder import TableEncoder, keyed
 from kernscope.inputs.matrices import alike
-from kernscope.inputs.pooled import Feature, Pooled
+from kernscope.inputs.pooled import Feature, Pooled, RowContext
 from kernscope.inputs.roles import in_order, is_clock, role
 from kernscope.inputs.sources import Columns, Source
 from kernscope.inputs.spellings import joined
@@ -103,7 +103,7 @@ class Tables:
             low=low.astype(np.float64),
             high=high.astype(np.float64),
             row_shape=(len(features),),
-            timed=timed,
+            context=RowContext(timed),
             notes=tuple(f"{said}: {columns_named(names)}." for said, names in self.notes.items()),
         )
 

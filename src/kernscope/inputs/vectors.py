@@ -13,7 +13,7 @@ from kernscope._runtime.memory import require_memory
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.matrices import RowSubset, alike, as_matrix, as_numbers, is_small
-from kernscope.inputs.pooled import Feature, Pooled
+from kernscope.inputs.pooled import Feature, Pooled, RowContext
 from kernscope.inputs.scan import Range, column_range, finite_rows, joined, row_slices
 from kernscope.inputs.stage import ONE_PRECISION, Missing, columns_named
 
@@ -89,7 +89,7 @@ class Vectors:
         dense = [np.asarray(to_dense(part)) for part in parts]
         tables = Tables(dict(zip(self.names, dense, strict=True)), adaptive=False)
         pooled = tables.finish("keep", None)
-        return replace(pooled, timed=False)
+        return replace(pooled, context=RowContext())
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,8 @@ class Result:
     views: Table[ViewRow]
     names: tuple[str, ...]
     sizes: tuple[int, ...]
+    unshared_columns: tuple[str, ...] = ()
+    """The columns that some sample lacks, and that could therefore not be tested."""
 
     test: ClassVar[str]
     estimate_name: ClassVar[str]
@@ -99,7 +101,7 @@ class Result:
         names = (
             *("test", "reject", "pvalue", "alpha", "statistic", "threshold", "smallest_pvalue"),
             *("n_resamples", "method", "null", "design", "kernel", "seed", "names", "sizes"),
-            "notes",
+            *("notes", "unshared_columns"),
         )
         record = {name: plain(getattr(self, name)) for name in names}
         return record | {"views": self.views.to_dicts()} | self._explanation()
