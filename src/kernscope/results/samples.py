@@ -54,6 +54,8 @@ class KSampleResult(Result):
     _evidence: Evidence | None
     """None for the linear-time test, which keeps no rows."""
     _verdict: Verdict | None = None
+    _remarks: tuple[str, ...] = ()
+    """Findings that belong to no column, such as repeated rows."""
     _remembered: dict[Any, Any] = field(default_factory=dict)
 
     test: ClassVar[str] = "k_sample"
@@ -123,13 +125,16 @@ class KSampleResult(Result):
         )
 
     def _findings(self) -> list[str]:
-        lines = []
+        lines = list(self._remarks)
         if self.has_columns:
             changed = [row for row in self.columns() if row.pvalue <= self._listed_level]
             given = self._kept_evidence().data.original
             noun = {"vectors": "column", "text": "word"}.get(given.kind, "feature")
             count = f"{len(changed):,} of {len(self.columns()):,} {noun}s"
-            lines = [f"Changes in {count}:" if changed else f"No single {noun} accounts for it."]
+            if changed:
+                lines.append(f"Changes in {count}:")
+            elif not self._remarks:
+                lines.append(f"No single {noun} accounts for it.")
             for row in changed[:3]:
                 name = labelled(row.name) if noun == "column" else row.name
                 lines.append(f"  {name}: {row.change} (p = {row.pvalue:.2g})")
