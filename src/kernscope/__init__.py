@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from kernscope.api.independence import independence
     from kernscope.api.k_sample import k_sample
     from kernscope.api.two_sample import two_sample
-    from kernscope.inputs.files import read
+    from kernscope.io.files import read
     from kernscope.monitor import Monitor
     from kernscope.planning import power, sample_size
 
@@ -30,7 +30,7 @@ _HOMES = {
     "power": "planning",
     "sample_size": "planning",
     "Monitor": "monitor",
-    "read": "inputs.files",
+    "read": "io.files",
 }
 
 __all__ = [

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 from kernscope import InputError
-from kernscope.inputs import files
-from kernscope.inputs.files import read
 from kernscope.inputs.samples import pool
+from kernscope.io import files
+from kernscope.io.files import read
 
 rng = np.random.default_rng(0)
 TABLE = pd.DataFrame(

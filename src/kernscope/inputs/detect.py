@@ -24,7 +24,7 @@ _MOST_WORDS = 4
 def opened(data: Any) -> Any:
     """The data in a file or an iterator; anything else as it is."""
     if isinstance(data, os.PathLike) or (isinstance(data, str) and os.path.exists(data)):
-        from kernscope.inputs.files import read
+        from kernscope.io.files import read
 
         return read(data)
     if isinstance(data, str):

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from kernscope.errors import InputError
 from kernscope.inputs.columns import BLANKS, matching_key
 from kernscope.inputs.detect import is_absent, is_frame
 from kernscope.inputs.frames import as_frame
-from kernscope.inputs.layout import places
-from kernscope.inputs.parquet import ParquetTable
 from kernscope.inputs.stage import listed
+from kernscope.io.layout import places
+from kernscope.io.parquet import ParquetTable
 
 
 class Named:
@@ -81,8 +82,11 @@ class Named:
         distinct, codes[~np.ma.getmaskarray(values)] = _unique(np.ma.compressed(values))
         return [*map(_label, distinct), ""], codes
 
-    def labels(self, wanted: str) -> np.ndarray:
-        """Each row's subject or stratum, spelt alike whatever the column's dtype."""
+    def labels(self, wanted: str | Sequence[str]) -> np.ndarray:
+        """Each row's subject or stratum, spelt alike whatever the columns' dtypes."""
+        return _joint([self._labels(name) for name in _names(wanted)])
+
+    def _labels(self, wanted: str) -> np.ndarray:
         labels, codes = self.coded(wanted)
         spelt = np.array(labels)[codes]
         if (blank := spelt == "").any():
@@ -100,8 +104,29 @@ class Named:
         return np.fromiter(values.to_pylist() if hasattr(values, "to_pylist") else values, object)
 
 
-def shared_labels(sides: Sequence[Named], wanted: str) -> np.ndarray:
-    """The labels of paired rows, from whichever side has the column."""
+def shared_labels(sides: Sequence[Named], wanted: str | Sequence[str]) -> np.ndarray:
+    """The labels of paired rows, each column from whichever side has it."""
+    return _joint([_shared_column(sides, name) for name in _names(wanted)])
+
+
+def _names(wanted: str | Sequence[str]) -> list[str]:
+    if not (names := [wanted] if isinstance(wanted, str) else list(wanted)):
+        raise InputError("A list of columns must name at least one.")
+    return names
+
+
+def _joint(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """One label for each row. Escaping keeps ("a/b", "c") apart from ("a", "b/c")."""
+    if len(columns) == 1:
+        return columns[0]
+    if len(lengths := sorted({len(labels) for labels in columns})) > 1:
+        raise InputError(f"Paired samples must have equal lengths, not {listed(lengths)}.")
+    replace = np.strings.replace
+    first, *others = (replace(replace(c, "\\", "\\\\"), "/", "\\/") for c in columns)
+    return reduce(lambda joint, labels: joint + "/" + labels, others, first)
+
+
+def _shared_column(sides: Sequence[Named], wanted: str) -> np.ndarray:
     holders = [side for side in sides if side.find(wanted) is not None]
     holders = holders or [max(sides, key=lambda side: len(side.names))]
     first, *others = (side.labels(wanted) for side in holders)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from kernscope._runtime.arrays import Array, is_dask
+from kernscope._runtime.store import stored
 from kernscope.inputs.columns import Column
 from kernscope.inputs.frames import as_frame, frame_columns, frame_length, frame_rows, time_index
-from kernscope.inputs.parquet import ParquetTable
-from kernscope.inputs.store import stored
+from kernscope.io.parquet import ParquetTable
 
 BLOCK_CELLS = 2**22
 _LEAST_BLOCK = 1024

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernscope._runtime.arrays import Array
+from kernscope._runtime.store import stored
 from kernscope.errors import InputError
 from kernscope.inputs import scan
 from kernscope.inputs.codes import (
@@ -28,7 +29,6 @@ from kernscope.inputs.roles import in_order, is_clock, role
 from kernscope.inputs.sources import Columns, Source
 from kernscope.inputs.spellings import joined
 from kernscope.inputs.stage import ONE_PRECISION, Missing, columns_named, listed
-from kernscope.inputs.store import stored
 
 MOST_COLUMNS = 100_000
 FITTED_CELLS = 2**22

@@ -13,9 +13,9 @@ import numpy as np
 
 from kernscope.errors import InputError
 from kernscope.inputs.columns import BLANKS, from_array
-from kernscope.inputs.database import database, literal, scan
-from kernscope.inputs.layout import HEAD_ROWS, places, table_start, trimmed
 from kernscope.inputs.spellings import is_number, number
+from kernscope.io.database import database, literal, scan
+from kernscope.io.layout import HEAD_ROWS, places, table_start, trimmed
 
 Table = dict[str, np.ndarray]
 

@@ -20,13 +20,13 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from kernscope._runtime.memory import require_memory
+from kernscope._runtime.store import stored
 from kernscope.errors import InputError
-from kernscope.inputs.database import database, flat, scan
 from kernscope.inputs.matrices import COPIED_BYTES
-from kernscope.inputs.parquet import ParquetTable
-from kernscope.inputs.sheets import read_delimited, read_spreadsheet
 from kernscope.inputs.spellings import is_number
-from kernscope.inputs.store import stored
+from kernscope.io.database import database, flat, scan
+from kernscope.io.parquet import ParquetTable
+from kernscope.io.sheets import read_delimited, read_spreadsheet
 
 Format = Literal["csv", "json", "text", "parquet", "excel", "numpy"]
 

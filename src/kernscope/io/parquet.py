@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kernscope.inputs.database import database, flat, identifier, literal, scan
+from kernscope.io.database import database, flat, identifier, literal, scan
 
 Block = dict[str, np.ndarray]
 

@@ -1,0 +1,1 @@
+"""Reading files: one reader for each format, which gives columns or an array."""
