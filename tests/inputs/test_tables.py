@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernscope import InputError
-from kernscope.inputs import sources, store, tables
+from kernscope._runtime import store
+from kernscope.inputs import sources, tables
 from kernscope.inputs.samples import pool
 
 
@@ -151,8 +152,8 @@ SHUFFLED = np.random.default_rng(1).permutation(120)
         ("a", np.cumsum(1 + SHUFFLED % 3), "a row number"),
         ("a", [f"u{i}" for i in SHUFFLED], "an identifier"),
         ("a", [f"u{i}" for i in range(60)] * 2, "an identifier"),
-        ("patientId", np.repeat(np.arange(24) * 7, 5), "an identifier"),
-        ("Patient ID", np.repeat([f"p{i}" for i in range(24)], 5), "an identifier"),
+        ("patientId", np.repeat(np.arange(24) * 7, 5), "marks subjects"),
+        ("Patient ID", np.repeat([f"p{i}" for i in range(24)], 5), "marks subjects"),
         ("a", STAMPS, "a timestamp"),
         ("a", STAMPS.astype(str), "a timestamp"),
         ("a", np.sort(STAMPS).astype("M8[D]"), "a timestamp"),

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,15 @@ import numpy as np
 from kernscope._runtime.arrays import fetched, to_dense
 from kernscope.errors import InputError
 from kernscope.inputs.codes import Code, LevelCode, NumberCode, TermCode, is_prose
-from kernscope.inputs.columns import Column
+from kernscope.inputs.columns import Column, as_coded
+from kernscope.inputs.declared import Declared
 from kernscope.inputs.detect import opened
 from kernscope.inputs.encoder import TableEncoder, keyed
+from kernscope.inputs.matched import Matched
 from kernscope.inputs.matrices import as_matrix, as_numbers
-from kernscope.inputs.roles import role
-from kernscope.inputs.sources import Source
-from kernscope.inputs.spellings import joined
+from kernscope.inputs.sources import Columns, Source
 from kernscope.inputs.stage import columns_named
-from kernscope.inputs.tables import Tables
+from kernscope.inputs.tables import complete_rows, is_scaled
 
 
 def array_batch(name: str, batch: Any, row_shape: tuple[int, ...]) -> np.ndarray:
@@ -40,6 +41,10 @@ class TableBatches:
 
     encoder: TableEncoder
     notes: tuple[str, ...]
+    subject: str | None = None
+    """The matching key of the column that marks subjects."""
+    ignored: tuple[str, ...] = ()
+    unshared: tuple[str, ...] = ()
 
     @classmethod
     def fit(
@@ -48,56 +53,78 @@ class TableBatches:
         adaptive: bool,
         missing: Any,
         rows: np.ndarray | slice = slice(None),
+        types: Mapping[str, str] | None = None,
     ) -> TableBatches:
         """Fit to these pooled rows alone. All the rows decide which columns are measurements."""
-        stage = Tables(tables, adaptive)
-        stage.complete()  # refuses tables that share no column
-        starts = np.cumsum([0, *(source.size for source in stage.sources)]).tolist()
-        blocks = [
-            (names, block)
-            for source, names in zip(stage.sources, stage.names, strict=True)
-            for block in source.take(None)
-        ]
-        titles = stage.reference
-        columns = {
-            key: joined(titles[key], [block[names[key]] for names, block in blocks])[0]
-            for key in stage.shared
+        declared = Declared.checked(types)
+        matched = Matched(tables, declared)
+        declared.require_among(name for source in matched.sources for name in source.columns)
+        matched.require_shared()
+        unshared = matched.unshared()
+        starts = np.cumsum([0, *(source.size for source in matched.sources)]).tolist()
+        columns = matched.columns([None] * len(tables))
+        assigned = matched.assign(columns, starts, adaptive, open_ended=len(tables) == 1)
+        scaled, titles = is_scaled(assigned.tested, adaptive), matched.titles
+        codes = {
+            key: _code(titles[key], c.take(rows), scaled) for key, c in assigned.tested.items()
         }
-        notes: tuple[str, ...] = ()
-        if adaptive and any(source.named for source in stage.sources):
-            skipped = [key for key, column in columns.items() if role(titles[key], column, starts)]
-            if 0 < len(skipped) < len(columns):
-                names = columns_named([titles[key] for key in skipped])
-                notes = (f"Left out as a row number, an identifier or a timestamp: {names}.",)
-                columns = {key: column for key, column in columns.items() if key not in skipped}
-        scaled = adaptive or any(c.kind not in ("number", "flag") for c in columns.values())
-        codes = {key: _code(titles[key], c.take(rows), scaled) for key, c in columns.items()}
-        return cls(TableEncoder(codes, titles, missing or "keep", np.float64), notes)
+        encoder = TableEncoder(codes, titles, missing or "keep", np.float64)
+        ignored = tuple(key for key, chosen in matched.types.items() if chosen == "ignore")
+        return cls(encoder, matched.notes, assigned.subject, ignored, unshared)
+
+    @property
+    def subject_column(self) -> str:
+        return "" if self.subject is None else self.encoder.reference[self.subject]
 
     def __call__(self, name: str, batch: Any) -> np.ndarray:
-        batch, encoder = opened(batch), self.encoder
-        if isinstance(batch, Mapping) and not any(map(np.ndim, batch.values())):
-            batch = [batch]
-        source = Source(name, batch)
+        source = _source(name, batch)
         if not source.size:
-            return np.empty((0, len(encoder.features)))
-        names = keyed(source, encoder.reference)
-        if lacking := [encoder.reference[key] for key in encoder.codes if key not in names]:
-            raise InputError(f"{name} lacks {columns_named(lacking)}.")
-        rows = None
-        if encoder.missing == "drop":
-            stage = Tables({name: batch}, False)
-            if source.named:
-                stage.shared = [key for key in stage.shared if key in encoder.reference]
-            rows = np.flatnonzero(stage.complete()[0])
-        return np.asarray(fetched(encoder.encoded(source, names, rows)))
+            return np.empty((0, len(self.encoder.features)))
+        names = self._names(source, self.encoder.codes)
+        return np.asarray(fetched(self.encoder.encoded(source, names, self._rows(source, names))))
+
+    def subjects(self, name: str, batch: Any) -> np.ndarray | None:
+        """The subject of each row that is encoded, "" for a blank; None if no column marks them."""
+        if self.subject is None:
+            return None
+        source = _source(name, batch)
+        labels = [np.empty(0, str)]
+        if source.size:
+            names = self._names(source, [self.subject])
+            for block in source.take(self._rows(source, names)):
+                column = as_coded(block[names[self.subject]])
+                labels.append(np.array([*column.levels, ""])[column.values])
+        return np.concatenate(labels)
+
+    def _names(self, source: Source, needed: Iterable[str]) -> dict[str, str]:
+        names = keyed(source, self.encoder.reference)
+        if lacking := [self.encoder.reference[key] for key in needed if key not in names]:
+            raise InputError(f"{source.name} lacks {columns_named(lacking)}.")
+        return names
+
+    def _rows(self, source: Source, names: Mapping[str, str]) -> np.ndarray | None:
+        if self.encoder.missing != "drop":
+            return None
+        known = self.encoder.reference.keys() - self.ignored
+        task = partial(_complete, [name for key, name in names.items() if key in known])
+        return np.flatnonzero(np.concatenate(list(source.map(task))))
+
+
+def _source(name: str, batch: Any) -> Source:
+    batch = opened(batch)
+    is_record = isinstance(batch, Mapping) and not any(map(np.ndim, batch.values()))
+    return Source(name, [batch] if is_record else batch)
+
+
+def _complete(names: Iterable[str], columns: Columns, rows: np.ndarray) -> np.ndarray:
+    return complete_rows({name: columns[name] for name in names})
 
 
 def _code(name: str, column: Column, scaled: bool) -> Code:
     column = replace(column, values=np.append(column.values, -1 if column.is_coded else np.nan))
     if not column.is_coded:
         return NumberCode.fit(name, column, scaled)
-    if is_prose(column):
+    if column.kind in ("prose", "tags") or is_prose(column):
         return TermCode.fit(name, column)
     shuffle = np.random.default_rng(0).permutation(len(column.values))
     return LevelCode.fit(name, column, shuffle, sampled=True, whole=False)

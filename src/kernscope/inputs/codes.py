@@ -2,14 +2,15 @@
 
 import math
 import re
-from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from kernscope.errors import InputError
-from kernscope.inputs.columns import Column, as_coded, rebased
+from kernscope.inputs.columns import TAG_BREAK, Column, as_coded, rebased
 from kernscope.inputs.pooled import Feature
 from kernscope.inputs.spellings import spelled
 
@@ -75,6 +76,9 @@ class NumberCode:
         if len(self.features) > 1:
             out[blank, 1] = 1 / self.features[1].scale
 
+    def left_over(self, column: Column) -> tuple[list[str], sparse.csr_array]:
+        return [], sparse.csr_array((len(column.values), 0), dtype=np.int8)
+
 
 @dataclass(frozen=True)
 class LevelCode:
@@ -124,21 +128,24 @@ class LevelCode:
         rows = np.flatnonzero(chosen >= 0)
         out[rows, chosen[rows]] = 1 / self.features[0].scale
 
+    def left_over(self, column: Column) -> tuple[list[str], sparse.csr_array]:
+        """The levels that have no feature, and a (rows, levels) matrix of where they are."""
+        return _left_over_levels(column, self.slots)
+
 
 @dataclass(frozen=True)
 class TermCode:
-    """Free text, as the presence of the words that split its rows most evenly."""
+    """Free text or tags, as the presence of the terms that split the rows most evenly."""
 
     features: tuple[Feature, ...]
     slots: dict[str, int]
+    tags: bool = False
 
     @classmethod
     def fit(cls, name: str, column: Column) -> "TermCode":
-        rows: Counter[str] = Counter()
-        counts = column.counts()
-        for text, count in zip(column.levels, counts.tolist(), strict=True):
-            words = set(_WORD.findall(text.casefold()))
-            rows.update(words if count == 1 else dict.fromkeys(words, count))
+        tags, counts = column.kind == "tags", column.counts()
+        found, held = _incidence(_terms(text, tags) for text in column.levels)
+        rows = dict(zip(found, (counts @ held[:-1]).tolist(), strict=True))
         total = int(counts.sum())
         balance = {term: min(count, total - count) for term, count in rows.items()}
         useful = (term for term, split in balance.items() if split >= _RARE)
@@ -148,7 +155,7 @@ class TermCode:
         features = [Feature(name, "term", term, scale=scale) for term in terms]
         if total < len(column.values):
             features.append(Feature(name, "blank", scale=1 / STEP))
-        return cls(tuple(features), {term: slot for slot, term in enumerate(terms)})
+        return cls(tuple(features), {term: slot for slot, term in enumerate(terms)}, tags)
 
     def typed(self, column: Column) -> Column:
         return as_coded(column)
@@ -156,10 +163,15 @@ class TermCode:
     def write(self, column: Column, out: np.ndarray) -> None:
         table = np.zeros((len(column.levels) + 1, len(self.features)), bool)
         for code, text in enumerate(column.levels):
-            for term in self.slots.keys() & _WORD.findall(text.casefold()):
+            for term in self.slots.keys() & _terms(text, self.tags):
                 table[code, self.slots[term]] = True
         table[-1, len(self.slots) :] = True
         out[:] = table[column.values] / [feature.scale for feature in self.features]
+
+    def left_over(self, column: Column) -> tuple[list[str], sparse.csr_array]:
+        """The terms that have no feature, and a (rows, terms) matrix of where they are."""
+        terms, held = _incidence(_terms(t, self.tags).difference(self.slots) for t in column.levels)
+        return terms, held[column.values]
 
 
 Code: TypeAlias = NumberCode | LevelCode | TermCode
@@ -172,6 +184,28 @@ def is_prose(column: Column) -> bool:
     if column.kind != "text" or distinct <= max(MOST_LEVELS / 4, counts.sum() / 4):
         return False
     return bool(counts @ [text.count(" ") for text in column.levels] >= 2 * counts.sum())
+
+
+def _terms(text: str, tags: bool) -> set[str]:
+    return set(text.split(TAG_BREAK)) - {""} if tags else set(_WORD.findall(text.casefold()))
+
+
+def _left_over_levels(column: Column, known: Collection[str]) -> tuple[list[str], sparse.csr_array]:
+    levels, held = _incidence(() if level in known else (level,) for level in column.levels)
+    return levels, held[column.values]
+
+
+def _incidence(levels: Iterable[Collection[str]]) -> tuple[list[str], sparse.csr_array]:
+    """The items that these levels hold, and a (levels, items) matrix with a last row for blanks."""
+    held: list[str] = []
+    ends = [0]
+    for items in levels:
+        held.extend(items)
+        ends.append(len(held))
+    numbers = {item: number for number, item in enumerate(dict.fromkeys(held))}
+    places = np.fromiter(map(numbers.__getitem__, held), np.int32, len(held))
+    layout = np.ones(len(held), np.int8), places, np.array([*ends, len(held)], np.int32)
+    return list(numbers), sparse.csr_array(layout, (len(ends), len(numbers)))
 
 
 def _median_and_spread(values: np.ndarray) -> tuple[float, float]:

@@ -15,6 +15,8 @@ from kernscope.inputs.detect import is_absent
 
 BLANKS = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
 DAY = 86_400
+TAG_BREAK = "\x1f"
+"""A list of tags is one level, with this after each tag."""
 
 _EPOCH = dt.datetime(1970, 1, 1)
 
@@ -27,14 +29,14 @@ class Column:
     to spell numbers or dates; a category was declared as one.
     """
 
-    kind: Literal["number", "flag", "date", "text", "category"]
+    kind: Literal["number", "flag", "date", "clock", "text", "category", "prose", "tags"]
     values: np.ndarray
     levels: Sequence[str] = ()
     origin: int = 0
 
     @property
     def is_coded(self) -> bool:
-        return self.kind in ("text", "category")
+        return self.kind in ("text", "category", "prose", "tags")
 
     def blank(self) -> np.ndarray:
         return self.values < 0 if self.is_coded else np.isnan(self.values)
@@ -122,7 +124,10 @@ def as_coded(column: Column) -> Column:
     distinct, codes = np.unique(column.values, return_inverse=True)
     if column.kind == "flag":
         return from_codes(codes, [v == 1 if v == v else None for v in distinct], declared=True)
-    return from_codes(codes, (distinct + column.origin).tolist(), declared=True)
+    labels = distinct.tolist()
+    if column.origin:
+        labels = [int(value) + column.origin if value == value else None for value in labels]
+    return from_codes(codes, labels, declared=True)
 
 
 def stacked(columns: Sequence[Column]) -> Column:

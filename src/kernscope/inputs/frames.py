@@ -61,13 +61,14 @@ def frame_columns(frame: Any) -> dict[str, Column]:
 
 
 def time_index(data: Any) -> np.ndarray | None:
-    """A pandas object's index, if it holds times."""
+    """A pandas object's index in seconds, if it holds times."""
     pandas = sys.modules.get("pandas")
     index = getattr(data, "index", None)
     if pandas and isinstance(
         index, pandas.DatetimeIndex | pandas.PeriodIndex | pandas.TimedeltaIndex
     ):
-        return index.asi8
+        times = index.to_timestamp() if isinstance(index, pandas.PeriodIndex) else index
+        return from_array("index", times.values).values
     return None
 
 

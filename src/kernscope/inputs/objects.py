@@ -23,6 +23,10 @@ class Objects:
         self.parts = [_converted(name, data, kind) for name, data in samples.items()]
         self.shapes = [part.shape for part in self.parts]
 
+    @property
+    def columns(self) -> list[str]:
+        return []
+
     def complete(self) -> list[np.ndarray]:
         return [_complete(part, self.kind) for part in self.parts]
 

@@ -1,7 +1,8 @@
-"""Columns that say which row this is, or when it was written, and not what was measured.
+"""Columns that say which row this is, whose it is or when it was written, not what was measured.
 
-Some rules look at each sample's rows in turn, and so at the labels. They fire only on patterns
-that independent measurements almost never show, which is why they leave the level alone.
+A name alone decides nothing: the values must agree with it. Some rules look at each sample's rows
+in turn, and so at the labels. They only ever remove a column that would tell the samples apart, or
+fire on patterns that independent measurements almost never show, so they leave the level alone.
 """
 
 import math
@@ -12,107 +13,79 @@ from typing import Literal
 
 import numpy as np
 
+from kernscope.inputs import identifiers
 from kernscope.inputs.columns import DAY, Column
+from kernscope.inputs.times import LEAST_STEPS, in_order, is_time
 
-Role = Literal["a row number", "an identifier", "a timestamp"]
+Role = Literal["a row number", "a timestamp", "an identifier", "subjects", "a category"]
 
 _UNLIKELY = math.log(1e-5)
-_LEAST_STEPS = 4
+_LEAST_DISTINCT = 20
+"""Fewer whole measurements than this are too often all different."""
 
+_WRITTEN_INDEX = re.compile(r"|unnamed \d+( level \d+)?|level 0|index level \d+")
 _COUNTER_NAME = re.compile(
-    r"|index|idx|row|no|nr|unnamed \d+|level 0|index level \d+|row ?(num|id|names?)"
-    r"|(row|line|record|sample|serial|case|order|invoice|ticket|account) (number|num|no|nr|index)"
+    r"index|idx|row|no|nr|row ?(num|id|names?)|(row|line|record|sample) (number|num|no|nr|index)"
 )
-_IDENTIFIER_NAME = re.compile(r"(.* )?(id|uuid|guid|identifier)|id .*")
-_STAMP_NAME = re.compile(r"(.* )?(timestamp|time stamp|datetime)( .*)?|(created|updated)( at| on)?")
-_TIME_NAME = re.compile(r"t|ts|ds|dt|time|date|day|week|month|period|epoch|unix time|time (s|ms)")
 
 
-def role(name: str, column: Column, starts: Sequence[int]) -> Role | None:
-    """What the pooled column is, if it is no measurement. `starts` bound the samples' rows."""
+def role(
+    name: str, column: Column, starts: Sequence[int], share: float = 1, open_ended: bool = False
+) -> Role | None:
+    """What the pooled column is, if it is no plain measurement.
+
+    `starts` bound the samples' rows, which are this `share` of them all. The rows of an
+    `open_ended` table will be compared with later ones.
+    """
     words = _words(name)
-    if column.is_coded:
-        counts = column.counts()
-        if _IDENTIFIER_NAME.fullmatch(words) or _COUNTER_NAME.fullmatch(words):
-            return "an identifier" if _many(int(np.count_nonzero(counts)), counts.sum()) else None
-        return "a timestamp" if _STAMP_NAME.fullmatch(words) and counts.any() else None
-    if column.kind == "flag":
+    present = column.values >= 0 if column.is_coded else np.isfinite(column.values)
+    samples = [column.values[a:b] for a, b in pairwise(starts)]
+    if not present.all():
+        samples = [s[present[a:b]] for s, (a, b) in zip(samples, pairwise(starts), strict=True)]
+    if column.kind in ("flag", "tags") or not present.any():
         return None
-    if _is_stamp(words, column, starts):
+    if is_time(words, column, samples, open_ended):
         return "a timestamp"
-    if column.kind == "date" or not _whole(column.values[:8]) or not _whole(column.values):
-        return None
-    if _counts_rows(column.values, starts):
-        return "a row number"
-    if _IDENTIFIER_NAME.fullmatch(words) or _COUNTER_NAME.fullmatch(words):
-        values = column.values[~column.blank()]
-        return "an identifier" if _many(len(np.unique(values)), len(values)) else None
-    return None
-
-
-def is_clock(name: str, column: Column, starts: Sequence[int]) -> bool:
-    """Whether this is a column of times that every sample's rows follow."""
-    if column.kind == "number" and not _is_stamp(_words(name), column, starts):
-        return False
-    return column.kind in ("number", "date") and all(map(in_order, _split(column.values, starts)))
-
-
-def in_order(values: np.ndarray) -> bool:
-    """Whether the values run one way, over enough steps for that to mean something."""
-    steps = np.diff(values[values == values])
-    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    return bool(not (rises and falls) and rises + falls >= _LEAST_STEPS)
+    if column.kind == "date":
+        return "a timestamp" if _counts_rows([np.round(s / DAY) for s in samples]) else None
+    if not column.is_coded:
+        if column.kind != "number" or not _whole(column.values[:8]) or not _whole(column.values):
+            return None
+        if _counts_rows(samples) or _is_named_counter(words, samples):
+            return "a row number"
+    return identifiers.use(words, column, samples, share)
 
 
 def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
 
 
-def _split(values: np.ndarray, starts: Sequence[int]) -> list[np.ndarray]:
-    return [values[first:last] for first, last in pairwise(starts)]
-
-
-def _many(distinct: int, rows: int) -> bool:
-    """A store_id with five values over a thousand rows is a category."""
-    return distinct > 32 or distinct > max(2, rows / 10)
-
-
 def _whole(values: np.ndarray) -> bool:
     return not np.any((np.floor(values) < values) | np.isinf(values))
 
 
-def _is_stamp(words: str, column: Column, starts: Sequence[int]) -> bool:
-    if _STAMP_NAME.fullmatch(words):
-        return True
-    timely = bool(_TIME_NAME.fullmatch(words)) or words.endswith(" at")
-    values = column.values
-    if column.kind == "number":
-        epoch = _is_unix_time(column)
-        if not (timely or epoch):
-            return False
-        return (timely and epoch) or all(map(in_order, _split(values, starts)))
-    if timely or all(map(in_order, _split(values, starts))):
-        return True
-    # Whole days in a local zone fall at one or two times of day in UTC.
-    present = values[~column.blank()]
-    return len(np.unique(present % DAY)) > 2 or _counts_rows(np.round(values / DAY), starts)
+def _is_named_counter(words: str, samples: Sequence[np.ndarray]) -> bool:
+    """Whether this is a frame's index, which filters, shuffles and joins may have disturbed."""
+    written = bool(_WRITTEN_INDEX.fullmatch(words))
+    if not (written or _COUNTER_NAME.fullmatch(words)):
+        return False
+    rows = sum(map(len, samples))
+    distinct = sum(len(np.unique(sample)) for sample in samples)
+    if distinct == rows:
+        return written or rows >= _LEAST_DISTINCT or all(map(in_order, samples))
+    # Frames that were stacked start counting again; rows drawn with replacement repeat a few times.
+    counted = sum(np.count_nonzero(np.diff(sample) == 1) for sample in samples)
+    return bool(counted > rows / 2) or (written and distinct > rows / 4)
 
 
-def _is_unix_time(column: Column) -> bool:
-    """Whether these could be seconds to nanoseconds since 1970, spanning a minute or more."""
-    low, high = (float(end.reduce(column.values)) + column.origin for end in (np.fmin, np.fmax))
-    return any(9e8 < low / unit < high / unit - 60 < 2.5e9 for unit in (1, 1e3, 1e6, 1e9))
-
-
-def _counts_rows(values: np.ndarray, starts: Sequence[int]) -> bool:
+def _counts_rows(samples: Sequence[np.ndarray]) -> bool:
     """Whether whole numbers avoid repeating as only a counter does, pooled or in every sample."""
-    samples = _split(values, starts)
-    if all(len(sample) > _LEAST_STEPS and (np.diff(sample) == 1).all() for sample in samples):
+    if all(len(sample) > LEAST_STEPS and (np.diff(sample) == 1).all() for sample in samples):
         return True
     ordered = all(map(in_order, samples))
     return any(
         sum(_log_chance_distinct(run, ordered) for run in runs) < _UNLIKELY
-        for runs in ([values], samples)
+        for runs in ([np.concatenate(samples)], samples)
     )
 
 

@@ -7,10 +7,12 @@ from typing import Any, cast, get_args
 import numpy as np
 
 from kernscope.errors import InputError
+from kernscope.inputs.declared import Declared
 from kernscope.inputs.detect import detect, opened
 from kernscope.inputs.objects import Objects
 from kernscope.inputs.pooled import Kind, Pooled
 from kernscope.inputs.stage import Missing, Stage, counted
+from kernscope.inputs.tables import Tables
 from kernscope.inputs.vectors import Vectors
 
 
@@ -29,7 +31,10 @@ def pool(
     `kind` is what the kernel takes, or None to detect it. `adaptive` lets a table's columns be
     rescaled and its identifiers left out. `aligned` samples are paired row by row.
     """
-    stage = _stage(samples, kind, adaptive)
+    declared = Declared.checked(types)
+    stage = _stage(samples, kind, adaptive, declared)
+    if declared.types:
+        declared.require_among(stage.columns)
     return _finish([stage], list(samples), missing, least_rows, aligned)[0]
 
 
@@ -44,21 +49,31 @@ def pool_sides(
     types: Mapping[str, str] | None = None,
 ) -> tuple[Pooled, Pooled]:
     """The two sides of paired rows, each encoded without sight of the other."""
-    stages = [_stage({"x": x}, kinds[0], adaptive[0]), _stage({"y": y}, kinds[1], adaptive[1])]
+    declared = Declared.checked(types)
+    stages = [
+        _stage({"x": x}, kinds[0], adaptive[0], declared),
+        _stage({"y": y}, kinds[1], adaptive[1], declared),
+    ]
+    if declared.types:
+        declared.require_among(name for stage in stages for name in stage.columns)
     first, second = _finish(stages, ["x", "y"], missing, least_rows, aligned=True)
     return first, second
 
 
-def _stage(samples: Mapping[str, Any], kind: Kind | None, adaptive: bool) -> Stage:
+def _stage(
+    samples: Mapping[str, Any], kind: Kind | None, adaptive: bool, declared: Declared
+) -> Stage:
     samples = {name: opened(data) for name, data in samples.items()}
     form = detect(samples, kind)
     if form == "vectors":
-        return Vectors(samples, adaptive)
-    if form != "table":
-        return Objects(samples, form)
-    from kernscope.inputs.tables import Tables
-
-    return Tables(samples, adaptive)
+        vectors = Vectors(samples, adaptive)
+        typed = declared.types and declared.among(vectors.columns)
+        return vectors.as_tables(adaptive, declared) if typed else vectors
+    if form == "table" or (form == "text" and kind is None and declared.types):
+        tables = Tables(samples, adaptive, declared, "keep")
+        if form == "table" or tables.matched.types:
+            return tables
+    return Objects(samples, form)
 
 
 def _finish(

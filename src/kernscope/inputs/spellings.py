@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from kernscope.errors import InputError
+from kernscope.errors import AmbiguousSpelling, InputError
 from kernscope.inputs.columns import Column, as_coded, seconds, stacked
 
 Reader = Callable[[str], float]
@@ -79,6 +79,14 @@ _NUMBERS = {
 _DATES: dict[str, Reader] = {"ISO 8601": _iso} | {d: partial(_written, day=d) for d in (*_DAYS, "")}
 
 
+_RIVAL = {
+    "decimal-point": "a decimal comma",
+    "decimal-comma": "a decimal point",
+    "day-first": "%m",
+    "month-first": "%d",
+}
+
+
 def read_levels(levels: Sequence[str], reader: Reader) -> np.ndarray:
     """Each level's value, or NaN, and then NaN for the blank's code."""
     values = np.full(len(levels) + 1, np.nan)
@@ -90,7 +98,7 @@ def read_levels(levels: Sequence[str], reader: Reader) -> np.ndarray:
     return values
 
 
-def spelled(name: str, column: Column, expected: bool = False) -> Column | None:
+def spelled(name: str, column: Column, expected: bool = False, chosen: str = "") -> Column | None:
     """The numbers, flags or dates that nearly all of this text spells; the rest become blanks.
 
     Unless numbers are `expected`, a few whole numbers written as text stay labels.
@@ -110,21 +118,27 @@ def spelled(name: str, column: Column, expected: bool = False) -> Column | None:
         return None
     # Dirty cells are excused only among measurements: "1", "2" and "3+" are labels.
     share = _MOSTLY if expected or len(levels) > _FEW_CODES else 1.0
-    if (values := _best(name, column, _NUMBERS, glance, share)) is not None:
+    if (values := _best(name, column, _NUMBERS, glance, share, chosen)) is not None:
         return Column("number", values)
     if any(map(_DATE_LIKE.search, glance)):
-        values = _best(name, column, _DATES, glance, share)
+        values = _best(name, column, _DATES, glance, share, chosen)
     return None if values is None else Column("date", values)
 
 
 def _best(
-    name: str, column: Column, readers: Mapping[str, Reader], glance: Sequence[str], share: float
+    name: str,
+    column: Column,
+    readers: Mapping[str, Reader],
+    glance: Sequence[str],
+    share: float,
+    chosen: str,
 ) -> np.ndarray | None:
     counts = column.counts()
     readings = {
         how: read_levels(column.levels, reader)
         for how, reader in readers.items()
-        if not np.isnan(read_levels(glance, reader)).all()
+        if (chosen not in _RIVAL or not how.startswith(_RIVAL[chosen]))
+        and not np.isnan(read_levels(glance, reader)).all()
     }
     scores = {how: counts @ ~np.isnan(values[:-1]) for how, values in readings.items()}
     if not scores:
@@ -135,10 +149,12 @@ def _best(
         if (differ := np.abs(values - readings[rival]) > 0).any() and scores[first] >= (
             share * counts.sum()
         ):
-            remedy = "plain numbers such as 1234.5" if readers is _NUMBERS else "YYYY-MM-DD"
-            raise InputError(
-                f"Column {name!r} is ambiguous: {column.levels[differ.argmax()]!r} can be read "
-                f"with {first} or with {rival}. Write it as {remedy}, or leave it out."
+            ways = list(_RIVAL)[:2] if readers is _NUMBERS else list(_RIVAL)[2:]
+            raise AmbiguousSpelling(
+                f"Column {name!r} is ambiguous: {column.levels[differ.argmax()]!r} can be read in "
+                f"two ways. Pass types={{{name!r}: {ways[0]!r}}} or {ways[1]!r}.",
+                name,
+                ways,
             )
     for how in sorted(scores, key=scores.__getitem__, reverse=True):
         # Samples from two sources may each have their own spelling.
@@ -148,23 +164,29 @@ def _best(
     )
 
 
-def joined(name: str, pieces: Sequence[Column]) -> tuple[Column, list[str]]:
-    """One column from the samples' pieces, and the cells that were not of its type."""
+def joined(name: str, pieces: Sequence[Column], declared: str | None = None) -> Column:
+    """One column from the samples' pieces."""
+    if declared in ("category", "subject", "text"):
+        column = stacked([as_coded(piece) for piece in pieces])
+        return replace(column, kind="prose" if declared == "text" else "category")
     filled = [piece for piece in pieces if not piece.is_coded and not piece.blank().all()]
     kinds = {piece.kind for piece in filled}
     if "date" in kinds and len(kinds) > 1:
         raise InputError(f"Column {name!r} holds dates in one sample and numbers in another.")
     coded = [piece for piece in pieces if piece.is_coded]
     if not coded:
-        return stacked(pieces), []
+        return stacked(pieces)
     text = stacked(coded)
-    read = spelled(name, text, bool(filled)) if text.kind == "text" else None
+    read = (
+        spelled(name, text, bool(filled or declared), declared or "")
+        if text.kind == "text" or declared
+        else None
+    )
     if read is None:
         if "date" in kinds:
             raise InputError(f"Column {name!r} holds dates in one sample and text in another.")
-        return text if len(coded) == len(pieces) else stacked([as_coded(p) for p in pieces]), []
-    unread = [text.levels[code] for code in np.unique(text.values[read.blank() & ~text.blank()])]
+        return text if len(coded) == len(pieces) else stacked([as_coded(p) for p in pieces])
     cuts = np.cumsum([len(piece.values) for piece in coded])
     parts = iter(np.split(read.values, cuts[:-1]))
     pieces = [Column(read.kind, next(parts)) if piece.is_coded else piece for piece in pieces]
-    return joined(name, pieces)[0], unread
+    return joined(name, pieces)

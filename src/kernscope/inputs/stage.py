@@ -1,6 +1,6 @@
 """What every form of input provides on its way to a pooled sample, and their shared wording."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, Protocol
 
 import numpy as np
@@ -18,6 +18,10 @@ class Stage(Protocol):
     @property
     def shapes(self) -> Sequence[tuple[int, ...]]:
         """Each sample's shape, as the user gave it."""
+
+    @property
+    def columns(self) -> Iterable[str]:
+        """The names of the samples' columns; for an array, their numbers."""
 
     def complete(self) -> list[np.ndarray]:
         """For each sample, a mask of the rows with nothing missing."""

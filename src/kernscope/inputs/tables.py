@@ -1,6 +1,5 @@
 """Pooling tables: match the columns, decide what each one is, and encode them jointly."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -11,7 +10,7 @@ import numpy as np
 from kernscope._runtime.arrays import Array
 from kernscope._runtime.store import stored
 from kernscope.errors import InputError
-from kernscope.inputs import scan
+from kernscope.inputs import rare, scan
 from kernscope.inputs.codes import (
     MOST_WHOLE_LEVELS,
     OTHER,
@@ -22,74 +21,53 @@ from kernscope.inputs.codes import (
     is_prose,
 )
 from kernscope.inputs.columns import Column
-from kernscope.inputs.encoder import TableEncoder, keyed
+from kernscope.inputs.context import row_context
+from kernscope.inputs.declared import Declared
+from kernscope.inputs.encoder import TableEncoder
+from kernscope.inputs.matched import Matched, Rows, require_width
 from kernscope.inputs.matrices import alike
-from kernscope.inputs.pooled import Feature, Pooled, RowContext
-from kernscope.inputs.roles import in_order, is_clock, role
-from kernscope.inputs.sources import Columns, Source
-from kernscope.inputs.spellings import joined
-from kernscope.inputs.stage import ONE_PRECISION, Missing, columns_named, listed
+from kernscope.inputs.pooled import Feature, Pooled, RareItems
+from kernscope.inputs.sources import Columns
+from kernscope.inputs.stage import ONE_PRECISION, Missing
 
-MOST_COLUMNS = 100_000
 FITTED_CELLS = 2**22
 """Larger tables have their codes fitted to a random subset of the pooled rows."""
 LEAST_FITTED_ROWS = 2_000
 
 
 class Tables:
-    def __init__(self, samples: Mapping[str, Any], adaptive: bool) -> None:
-        self.adaptive = adaptive
-        self.sources = [Source(name, data) for name, data in samples.items()]
+    def __init__(
+        self, samples: Mapping[str, Any], adaptive: bool, declared: Declared, missing: Missing
+    ) -> None:
+        """`missing` is what becomes of blanks unless the user says."""
+        self.adaptive, self.missing = adaptive, missing
+        self.matched = Matched(samples, declared)
+        self.sources = self.matched.sources
         self.shapes = [(source.size, len(source.columns)) for source in self.sources]
-        self.notes: dict[str, list[str]] = defaultdict(list)
-        """The columns to which each remark applies."""
-        lead = next((source for source in self.sources if source.named), self.sources[0])
-        self.reference = keyed(lead)
-        self.names = [keyed(source, self.reference) for source in self.sources]
-        self.shared = [key for key in self.reference if all(key in names for names in self.names)]
+        self.columns = [name for source in self.sources for name in source.columns]
 
     def complete(self) -> list[np.ndarray]:
-        self._require_shared()
-        masks = []
-        for source, names in zip(self.sources, self.names, strict=True):
-            task = partial(_complete, [names[key] for key in self.shared])
-            masks.append(np.concatenate(list(source.map(task))))
-        return masks
+        self.matched.require_shared()
+        blocks = self.matched.map(complete_rows, self.matched.shared, [None] * len(self.sources))
+        ends = np.cumsum([source.size for source in self.sources])
+        return np.split(np.concatenate(list(blocks)), ends[:-1])
 
     def finish(self, missing: Missing | None, kept: Sequence[np.ndarray] | None) -> Pooled:
-        self._require_shared()
-        self._note_unshared()
-        rows = [None] * len(self.sources) if kept is None else kept
+        matched = self.matched
+        matched.require_shared()
+        unshared = matched.unshared()
+        rows: Rows = [None] * len(self.sources) if kept is None else kept
         sizes = [shape[0] for shape in self.shapes] if kept is None else [len(r) for r in kept]
-        subset = _fitted_rows(sizes, len(self.shared))
-        fitted: Sequence[np.ndarray | None] = rows
+        subset = _fitted_rows(sizes, len(matched.shared))
+        fitted, whole = rows, subset is None
         if subset is not None:
             fitted = [s if r is None else r[s] for r, s in zip(rows, subset, strict=True)]
-            sizes = [len(chosen) for chosen in subset]
-        starts = np.cumsum([0, *sizes]).tolist()
-        columns = self._pooled_columns(fitted)
-        scaled = self.adaptive or any(c.kind not in ("number", "flag") for c in columns.values())
-        codes = self._codes(self._measured(columns, starts), scaled, subset is not None)
-        for key, code in codes.items():
-            if scaled and isinstance(code, NumberCode) and _mixes_precisions(columns[key], starts):
-                codes[key] = replace(code, single=True)
-                self.notes[ONE_PRECISION].append(self.reference[key])
-        dtype = np.float32 if subset is not None and scaled else np.float64
-        encoder = TableEncoder(codes, self.reference, missing or "keep", dtype)
-        _require_width(len(encoder.features), "encoded columns")
-        parts = []
-        for i, source in enumerate(self.sources):
-            if subset is None and not source.lazy:
-                own = [columns[key].take(slice(*starts[i : i + 2])) for key in codes]
-                chunks = encoder.chunks(source.name, own, np.arange(sizes[i]))
-                parts.append(stored(source.name, chunks, (sizes[i], len(encoder.features)), dtype))
-            else:
-                parts.append(encoder.encoded(source, self.names[i], rows[i]))
-        return self._pooled(parts, encoder, self._timed(columns, starts))
-
-    def _pooled(self, parts: list[Array], encoder: TableEncoder, timed: bool) -> Pooled:
-        if any(source.lazy for source in self.sources):
-            parts = alike(parts)
+        starts = np.cumsum([0, *(sizes if subset is None else map(len, subset))]).tolist()
+        columns, share = matched.columns(fitted), starts[-1] / sum(sizes)
+        assigned = matched.assign(columns, starts, self.adaptive, share)
+        tested = assigned.tested
+        encoder = self._encoder(tested, starts, whole, missing or self.missing)
+        parts = self._parts(encoder, tested if whole else None, starts, rows)
         low, high = reduce(scan.joined, map(scan.column_range, parts))
         features = encoder.features
         if not (finite := np.isfinite(low) & np.isfinite(high)).all():
@@ -103,50 +81,60 @@ class Tables:
             low=low.astype(np.float64),
             high=high.astype(np.float64),
             row_shape=(len(features),),
-            context=RowContext(timed),
-            notes=tuple(f"{said}: {columns_named(names)}." for said, names in self.notes.items()),
+            context=row_context(matched, columns, assigned, starts, rows, whole),
+            rare=self._rare(encoder, high, tested, share, rows),
+            unshared=unshared,
+            notes=matched.notes,
         )
 
-    def _require_shared(self) -> None:
-        if not self.shared:
-            said = "; ".join(f"{s.name} has {listed(s.columns) or 'none'}" for s in self.sources)
-            raise InputError(f"The samples have no column in common: {said}.")
-        _require_width(len(self.shared), "columns")
+    def _encoder(
+        self, columns: Columns, starts: Sequence[int], whole: bool, missing: Missing
+    ) -> TableEncoder:
+        scaled = is_scaled(columns, self.adaptive)
+        codes = self._codes(columns, scaled, sampled=not whole)
+        for key, code in codes.items():
+            if scaled and isinstance(code, NumberCode) and _mixes_precisions(columns[key], starts):
+                codes[key] = replace(code, single=True)
+                self.matched.note(ONE_PRECISION, key)
+        dtype = np.float32 if scaled and not whole else np.float64
+        encoder = TableEncoder(codes, self.matched.titles, missing, dtype)
+        require_width(len(encoder.features), "encoded columns")
+        return encoder
 
-    def _note_unshared(self) -> None:
-        shared = set(self.shared)
-        for source, names in zip(self.sources, self.names, strict=True):
-            if extra := [name for key, name in names.items() if key not in shared]:
-                self.notes[f"Left out, as in {source.name} but not in every sample"] = extra
-            if not source.named and any(other.named for other in self.sources):
-                self.notes[f"Matched by position in {source.name}"] = [*self.reference.values()]
+    def _parts(
+        self, encoder: TableEncoder, columns: Columns | None, starts: Sequence[int], rows: Rows
+    ) -> list[Array]:
+        """`columns` are None if they do not hold every row, and the sources must be read again."""
+        parts = []
+        for i, source in enumerate(self.sources):
+            if columns is None or source.lazy:
+                parts.append(encoder.encoded(source, self.matched.names[i], rows[i]))
+                continue
+            own = [columns[key].take(slice(*starts[i : i + 2])) for key in encoder.codes]
+            shape = (starts[i + 1] - starts[i], len(encoder.features))
+            chunks = encoder.chunks(source.name, own, np.arange(shape[0]))
+            parts.append(stored(source.name, chunks, shape, encoder.dtype))
+        return alike(parts) if any(source.lazy for source in self.sources) else parts
 
-    def _pooled_columns(self, rows: Sequence[np.ndarray | None]) -> Columns:
-        blocks = [
-            (names, block)
-            for source, names, chosen in zip(self.sources, self.names, rows, strict=True)
-            for block in source.take(chosen)
-        ]
-        columns = {}
-        for key in self.shared:
-            name = self.reference[key]
-            columns[key], unread = joined(name, [block[names[key]] for names, block in blocks])
-            if unread:
-                self.notes[f"Read {listed(unread, 3)} as blank, being unlike the rest"].append(name)
-        return columns
-
-    def _measured(self, columns: Columns, starts: Sequence[int]) -> Columns:
-        """The columns that are not row numbers and the like, unless there are no others."""
-        if not any(source.named for source in self.sources):
-            return columns
-        roles = {key: role(self.reference[key], c, starts) for key, c in columns.items()}
-        if all(roles.values()):
-            return columns
-        for key, found in roles.items():
-            if found:
-                said = "Left out as" if self.adaptive else "A named kernel uses what looks like"
-                self.notes[f"{said} {found}"].append(self.reference[key])
-        return {key: c for key, c in columns.items() if not (self.adaptive and roles[key])}
+    def _rare(
+        self, encoder: TableEncoder, high: np.ndarray, fitted: Columns, share: float, rows: Rows
+    ) -> RareItems | None:
+        """The `fitted` columns hold this share of the rows. `high` shows where `OTHER` is used."""
+        capped = {
+            feature.column
+            for feature, top in zip(encoder.features, high, strict=True)
+            if feature.kind == "term" or (feature.level == OTHER and top > 0)
+        }
+        codes = {k: code for k, code in encoder.codes.items() if code.features[0].column in capped}
+        found = rare.left_over(codes, 1, fitted)
+        followed = min(1, rare.MOST_ENTRIES * share / max(rare.entries(found), 1))
+        if not codes or share == followed == 1:
+            return rare.rare_items(codes, [found])
+        if followed < 1:
+            for key in codes:
+                self.matched.note(f"Only {followed:.0%} of the rarer items were followed", key)
+        task = partial(rare.left_over, codes, followed)
+        return rare.rare_items(codes, self.matched.map(task, list(codes), rows))
 
     def _codes(self, columns: Columns, scaled: bool, sampled: bool) -> dict[str, Code]:
         count = len(next(iter(columns.values())).values)
@@ -154,9 +142,9 @@ class Tables:
         codes = {}
         # Own units keep their own order too, for kernels and scores that index the columns.
         for key in sorted(columns) if scaled else columns:
-            name, column = self.reference[key], columns[key]
+            name, column = self.matched.titles[key], columns[key]
             if not sampled and _is_constant(column):
-                self.notes["Constant, and so without effect"].append(name)
+                self.matched.note("Constant, and so without effect", key)
                 if scaled:
                     continue
             # A named kernel on labels alone, such as Delta, must tell every label apart.
@@ -166,40 +154,43 @@ class Tables:
             code: Code
             if not column.is_coded:
                 code = NumberCode.fit(name, column, scaled)
-            elif not whole and is_prose(column):
+            elif column.kind in ("prose", "tags") or (not whole and is_prose(column)):
                 code = TermCode.fit(name, column)
             else:
                 code = LevelCode.fit(name, column, shuffle, sampled, whole)
-            self._note_code(name, column, code, scaled)
+            self._note_code(key, column, code, scaled)
             if code.features:
                 codes[key] = code
         # Nothing varies: one feature of zeros gives the right answer, a p-value of 1.
         return codes or {key: LevelCode((Feature(name, "level", OTHER),), {}, -1, -1)}
 
-    def _note_code(self, name: str, column: Column, code: Code, scaled: bool) -> None:
+    def _note_code(self, key: str, column: Column, code: Code, scaled: bool) -> None:
+        note = partial(self.matched.note, key=key)
         if not code.features:
-            self.notes["Left out as an identifier"].append(name)
+            note("Left out as an identifier")
             return
         if isinstance(code, TermCode):
-            self.notes["Read as free text, by its commonest words"].append(name)
+            note("Read as tags" if code.tags else "Read as free text, by its words")
         elif isinstance(code, LevelCode):
-            self.notes["Read as categories"].append(name)
+            note("Read as categories")
             if len(code.slots) < np.count_nonzero(column.counts()):
-                self.notes[f"Rare levels were merged as {OTHER}"].append(name)
+                note(f"Rare levels were merged as {OTHER}")
             if len({level.casefold() for level in column.levels}) < len(column.levels):
-                self.notes["Levels that differ only in case were kept apart"].append(name)
-        elif scaled and len(self.shared) > 1:
-            self.notes["Put on a common scale"].append(name)
-        if code.features[-1].kind == "blank":
-            self.notes["Blanks were kept as a value"].append(name)
+                note("Levels that differ only in case were kept apart")
+        elif scaled and len(self.matched.shared) > 1:
+            note("Put on a common scale")
+        if any(feature.kind == "blank" for feature in code.features):
+            note("Blanks were kept as a value")
 
-    def _timed(self, columns: Columns, starts: Sequence[int]) -> bool:
-        if all(source.index is not None and in_order(source.index) for source in self.sources):
-            return True
-        # A lone column of times is the data, not their clock.
-        return len(columns) > 1 and any(
-            is_clock(self.reference[key], column, starts) for key, column in columns.items()
-        )
+
+def is_scaled(columns: Columns, adaptive: bool) -> bool:
+    """A named kernel gets plain numbers in their own units."""
+    return adaptive or any(column.kind not in ("number", "flag") for column in columns.values())
+
+
+def complete_rows(columns: Columns) -> np.ndarray:
+    gaps = (column.blank() | np.isinf(column.values) for column in columns.values())
+    return ~reduce(np.logical_or, gaps)
 
 
 def _fitted_rows(sizes: Sequence[int], width: int) -> list[np.ndarray] | None:
@@ -211,14 +202,6 @@ def _fitted_rows(sizes: Sequence[int], width: int) -> list[np.ndarray] | None:
     drawn = np.sort(np.random.default_rng(0).choice(starts[-1], count, replace=False))
     shares = np.split(drawn, np.searchsorted(drawn, starts[1:-1]))
     return [share - start for share, start in zip(shares, starts, strict=False)]
-
-
-def _require_width(count: int, what: str) -> None:
-    if count > MOST_COLUMNS:
-        raise InputError(
-            f"The table has {count:,} {what}, and the limit is {MOST_COLUMNS:,}. "
-            "Choose fewer, or pass a NumPy or sparse array."
-        )
 
 
 def _mixes_precisions(column: Column, starts: Sequence[int]) -> bool:
@@ -236,8 +219,3 @@ def _mixes_precisions(column: Column, starts: Sequence[int]) -> bool:
 def _is_constant(column: Column) -> bool:
     values = column.values
     return bool(column.blank().all() if values[0] != values[0] else (values == values[0]).all())
-
-
-def _complete(names: Sequence[str], columns: Columns, rows: np.ndarray) -> np.ndarray:
-    gaps = (columns[name].blank() | np.isinf(columns[name].values) for name in names)
-    return ~reduce(np.logical_or, gaps)

@@ -1,21 +1,24 @@
 """Pooling arrays of numbers."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array, cast, is_dask, like, to_dense, to_host
+from kernscope._runtime.arrays import Array, cast, fetched, is_dask, like, to_dense, to_host
 from kernscope._runtime.memory import require_memory
 from kernscope.errors import InputError
+from kernscope.inputs.declared import Declared
 from kernscope.inputs.detect import opened
 from kernscope.inputs.matrices import RowSubset, alike, as_matrix, as_numbers, is_small
-from kernscope.inputs.pooled import Feature, Pooled, RowContext
+from kernscope.inputs.pooled import Feature, Pooled
 from kernscope.inputs.scan import Range, column_range, finite_rows, joined, row_slices
 from kernscope.inputs.stage import ONE_PRECISION, Missing, columns_named
+from kernscope.inputs.tables import Tables
 
 _EXACT_IN_FLOAT = 2**53
 
@@ -26,6 +29,10 @@ class Vectors:
         self.names = tuple(samples)
         self.arrays = [as_numbers(name, data) for name, data in samples.items()]
         self.shapes = [tuple(array.shape) for array in self.arrays]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(map(str, range(max(math.prod(shape[1:]) for shape in self.shapes))))
 
     def complete(self) -> list[np.ndarray]:
         return [finite_rows(matrix) for matrix in self._matrices()]
@@ -42,7 +49,7 @@ class Vectors:
         low, high = reduce(joined, map(_range, parts))
         if low.dtype.kind == "f" and not (np.isfinite(low).all() and np.isfinite(high).all()):
             if missing == "keep":
-                return self._with_blanks(parts)
+                return self.as_tables(False, Declared()).finish("keep", None)
             for name, part in zip(self.names, parts, strict=True):
                 require_finite(name, part)
         row_shape = max((shape[1:] for shape in self.shapes), key=len)
@@ -81,15 +88,13 @@ class Vectors:
             raise InputError(f"{self.names[0]} has no columns: its shape is {first}.")
         return matrices
 
-    def _with_blanks(self, parts: Sequence[Array]) -> Pooled:
-        from kernscope.inputs.tables import Tables
-
-        size = 24.0 * sum(part.shape[0] for part in parts) * parts[0].shape[1]
-        require_memory(size, "Keeping an array's blanks", 'Use missing="drop".')
-        dense = [np.asarray(to_dense(part)) for part in parts]
-        tables = Tables(dict(zip(self.names, dense, strict=True)), adaptive=False)
-        pooled = tables.finish("keep", None)
-        return replace(pooled, context=RowContext())
+    def as_tables(self, adaptive: bool, declared: Declared) -> Tables:
+        """The arrays as tables, whose columns can have blanks and types."""
+        matrices = self._matrices()
+        size = 24.0 * sum(matrix.shape[0] for matrix in matrices) * matrices[0].shape[1]
+        require_memory(size, "Reading an array as a table", 'Use missing="drop" and no types=.')
+        dense = [np.asarray(to_dense(fetched(matrix))) for matrix in matrices]
+        return Tables(dict(zip(self.names, dense, strict=True)), adaptive, declared, "raise")
 
 
 @dataclass(frozen=True)
