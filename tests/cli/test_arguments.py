@@ -17,7 +17,7 @@ def called(run, monkeypatch):
 
         def record(*data, name=name, **options):
             calls.append((name, data, options))
-            return SimpleNamespace(reject=False)
+            return SimpleNamespace(reject=False, names=())
 
         monkeypatch.setitem(vars(ks), name, record)
 
@@ -116,7 +116,7 @@ def test_each_file_may_have_its_own_encoding(run, called):
     for encoding in ("utf-8", "cp1252"):
         Path(f"{encoding}.csv").write_text("town,size\nKöln,1\nBonn,2\n", encoding)
     line = "compare utf-8.csv cp1252.csv"
-    assert re.search("--encoding cp1252.*once for each", run(line).stderr)
+    assert re.search("not utf-8.*once for each", run(f"{line} --encoding utf-8").stderr)
     _, (x, y), _ = called(f"{line} --encoding utf-8 --encoding cp1252")
     assert x["town"].tolist() == y["town"].tolist() == ["Köln", "Bonn"]
 

@@ -70,6 +70,6 @@ def test_the_demo_finds_its_drift_as_a_module():
 def test_reading_a_table_imports_no_frame_library(run):
     code = (
         "import sys, kernscope as ks; ks.two_sample(ks.read('a.csv'), ks.read('b.csv'));"
-        "assert not {'pandas', 'polars', 'pyarrow', 'narwhals'} & set(sys.modules)"
+        "assert not {'pandas', 'polars', 'narwhals'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,16 +1,56 @@
 """Refusing a job that cannot fit, before it starts."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
 import psutil
 
 from kernscope.errors import InputError
 
+COPIED_BYTES = 2**26
+"""An array up to this size is cheap to copy. A larger one is left where it lies."""
+
 _ALWAYS_FITS = 2**28
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
+# By the controller's name, which cgroup v2 leaves empty: its limit, its use, and its spare cache.
+_ACCOUNTS = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
 
 
 def require_memory(size: float, job: str, remedy: str) -> None:
-    """Raise InputError if `size` bytes are more than the machine has free."""
-    if size > _ALWAYS_FITS and size > (free := psutil.virtual_memory().available):
+    """Raise InputError if `size` bytes are more than are free."""
+    if size > _ALWAYS_FITS and size > (free := free_memory()):
         raise InputError(
             f"{job} needs about {size / 2**30:,.1f} GiB of memory, "
             f"and {free / 2**30:,.1f} GiB is free. {remedy}"
         )
+
+
+def free_memory() -> int:
+    """What the machine has free, or less if a container or a batch job is held to less."""
+    return min([psutil.virtual_memory().available, *_room_in_cgroups()])
+
+
+def _room_in_cgroups() -> Iterator[int]:
+    """The room in this process's control group, and in each above it. psutil sees none of them."""
+    with suppress(OSError):
+        for line in _MEMBERSHIP.read_text().splitlines():
+            _, controller, name = line.split(":", 2)
+            if controller in _ACCOUNTS:
+                group = PurePosixPath(name.lstrip("/"))
+                for path in (group, *group.parents):
+                    with suppress(OSError, ValueError):  # not mounted here, or a limit of "max"
+                        yield _room(_CGROUPS / controller / path, *_ACCOUNTS[controller])
+
+
+def _room(group: Path, limit: str, use: str, cache: str) -> int:
+    room = int((group / limit).read_text())
+    with suppress(OSError):
+        room -= int((group / use).read_text())
+        counts = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
+        room += int(counts.get(cache, 0))
+    return max(room, 0)

@@ -16,9 +16,17 @@ Result = TypeVar("Result")
 
 
 def all_cores() -> int:
+    """The cores that this process may use, within a container's quota."""
     if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
+        return _cores_among(len(os.sched_getaffinity(0)))
     return os.cpu_count() or 1
+
+
+@cache
+def _cores_among(allowed: int) -> int:
+    from joblib import cpu_count
+
+    return min(allowed, cpu_count())
 
 
 class _Shared:

@@ -1,6 +1,7 @@
 """The commands."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from kernscope.cli.options import (
     reading,
     testing,
 )
-from kernscope.cli.selection import File, rows
+from kernscope.cli.selection import File, rows, spread
 from kernscope.cli.terminal import Program, present, remark, say
 from kernscope.inputs.named import shared_labels
 
@@ -50,9 +51,9 @@ def main() -> None:
 def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
     """Do the samples share a distribution?
 
-    Give two files or more, or one file and --by. A file is a table (CSV, TSV, Parquet, JSON Lines,
-    xlsx), a NumPy array, a text with a document on each line, a folder of texts or images, or -
-    for standard input. For example:
+    Give two files or more, or one file and --by. A file is a table (CSV, TSV, Parquet, Feather,
+    JSON, xlsx), a NumPy array, a text with a document on each line, a folder of texts or images,
+    or - for standard input. For example:
 
     \b
       kernscope compare march.csv april.csv --report drift.html
@@ -61,8 +62,12 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
     if (by is None) == (len(paths) == 1):
         raise click.UsageError("Give two files or more, or one file and --by COLUMN.")
     files = _opened(paths, options)
-    designs = {name: options[name] for name in _DESIGNS if options[name] is not None}
-    without = [*_excluded(files, options["exclude"]), *designs.values(), *filter(None, [by])]
+    designs = _designs(files, options)
+    without = [
+        *_excluded(files, options["exclude"]),
+        *chain(*designs.values()),
+        *filter(None, [by]),
+    ]
     data = [file.chosen(options["columns"], without) for file in files]
     design = {name: [file.labels(column) for file in files] for name, column in designs.items()}
     names = _short_names(paths)
@@ -104,8 +109,8 @@ def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **opt
     if len(paths) > 2 or (len(paths) == 1 and not (x and y)):
         raise click.UsageError("Give one file with --x and --y, or two files.")
     files = _opened(paths, options)
-    designs = {name: options[name] for name in _DESIGNS if options[name] is not None}
-    without = [*designs.values()]
+    designs = _designs(files, options)
+    without = [*chain(*designs.values())]
     sides = files[0].chosen(x, without), files[-1].chosen(y, without)
     with arguments(options) as given:
         given |= {name: shared_labels(files, column) for name, column in designs.items()}
@@ -113,8 +118,8 @@ def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **opt
             given["kernel"] = given.get("kernel"), kernels([options["kernel_y"]], ())
         short = _short_names(paths)
         names = (
-            _side(files[0].spread(x), "x") or short[0],
-            _side(files[-1].spread(y), "y") or short[-1],
+            _side(spread(files, x), "x") or short[0],
+            _side(spread(files, y), "y") or short[-1],
         )
         return present(ks.independence(*sides, names=names, **given), **picked(options, SHOWING))
 
@@ -137,7 +142,9 @@ def _compared(samples: Mapping[str, Any], given: Mapping[str, Any]) -> Any:
 def _opened(paths: Sequence[str], options: dict[str, Any]) -> list[File]:
     if paths.count("-") > 1:
         raise click.UsageError("Standard input can be only one of the files.")
-    encodings = options["encoding"] * (len(paths) if len(options["encoding"]) == 1 else 1)
+    encodings = options["encoding"] or (None,)
+    if len(encodings) == 1:
+        encodings *= len(paths)
     if len(encodings) != len(paths):
         raise click.UsageError("Give --encoding once, or once for each file.")
     try:
@@ -152,11 +159,15 @@ def _opened(paths: Sequence[str], options: dict[str, Any]) -> list[File]:
         raise
 
 
+def _designs(files: Sequence[File], options: dict[str, Any]) -> dict[str, list[str]]:
+    return {name: spread(files, options[name]) for name in _DESIGNS if options[name]}
+
+
 def _excluded(files: Sequence[File], lists: Sequence[str]) -> list[str]:
     """A name need be in only one of the files, but a misspelt one must not pass."""
-    names = files[0].spread(lists)
+    names = spread(files, lists)
     for name in names:
-        if not any(file.find(name) for file in files):
+        if not any(file.has(name) for file in files):
             files[0].name(name)
     return names
 

@@ -18,7 +18,10 @@ Options = dict[str, Any]
 
 READING = ("format", "header", "sheet")
 SHOWING = ("as_json", "report", "fail_on_reject")
-_PASSED_ON = ("null", "method", "n_resamples", "alpha", "missing", "series", "rng", "workers")
+_PASSED_ON = (
+    *("null", "method", "n_resamples", "alpha", "missing", "series", "types"),
+    *("rng", "workers", "device"),
+)
 _NEED_CODE = ("Custom", "Kernel", "Precomputed", "Product", "Radial", "Scaled", "Sum")
 
 
@@ -27,7 +30,24 @@ def _writable(context: click.Context, parameter: click.Parameter, path: Path | N
         raise click.BadParameter(f"there is no folder {path.parent}.")
     if path is not None and not os.access(path.parent, os.W_OK):
         raise click.BadParameter(f"the folder {path.parent.resolve()} is not writable.")
+    if path is not None:
+        from kernscope.results.report import require_report_path
+
+        require_report_path(path)
     return path
+
+
+def _types(
+    context: click.Context, parameter: click.Parameter, given: Sequence[str]
+) -> dict[str, str] | None:
+    types: dict[str, str] = {}
+    for text in given:
+        column, sign, kind = text.rpartition("=")  # A column's name may hold the sign too.
+        if not (sign and kind):
+            raise click.BadParameter(f"{text!r} is not COLUMN=TYPE, such as zip=category.")
+        if types.setdefault(column, kind) != kind:
+            raise click.BadParameter(f"{column!r} is given two types.")
+    return types or None
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -40,27 +60,43 @@ output = together(
         "--report",
         type=click.Path(dir_okay=False, writable=True, path_type=Path),
         callback=_writable,
-        help="Write a self-contained HTML report.",
+        help="Write a self-contained HTML report. It replaces no file but an earlier report.",
     ),
-    option("--fail-on-reject", is_flag=True, help="Exit with status 1 if the test rejects."),
+    option(
+        "--fail-on-reject",
+        is_flag=True,
+        help="Exit with status 1 if the test rejects, or if a sample lacks a column.",
+    ),
     option("--seed", "rng", type=click.IntRange(0), metavar="N", help="Repeat a run exactly."),
 )
 
 testing = together(
     option(
         "--groups",
-        metavar="COLUMN",
-        help="Each row's subject. Whole subjects are exchanged, so it takes several.",
+        multiple=True,
+        metavar="A,B",
+        help="The columns that give each row's subject. Whole subjects are exchanged.",
     ),
     option(
         "--strata",
-        metavar="COLUMN",
-        help="Compare rows only within each value, such as a site or a patient.",
+        multiple=True,
+        metavar="A,B",
+        help="Compare rows only where these columns agree, such as within a site or a patient.",
+    ),
+    option(
+        "--type",
+        "types",
+        multiple=True,
+        callback=_types,
+        metavar="COLUMN=TYPE",
+        help="What a column is: number, category, text, time, subject or ignore. Or how it is "
+        "spelt: decimal-point, decimal-comma, day-first or month-first. Repeatable.  "
+        "[default: detected]",
     ),
     option(
         "--series/--no-series",
         default=None,
-        help="Whether the rows are a time series.  [default: if they follow a time column]",
+        help="Whether the rows are a time series.  [default: detected]",
     ),
     option(
         "--missing",
@@ -101,16 +137,15 @@ testing = together(
 reading = together(
     option(
         "--format",
-        type=Choice(["csv", "json", "text", "parquet", "excel", "numpy"]),
+        type=Choice(["csv", "json", "text", "parquet", "feather", "excel", "numpy"]),
         help="How to read the files.  [default: by their endings]",
     ),
     option(
         "--encoding",
         multiple=True,
-        default=["utf-8"],
         metavar="NAME",
-        help="Such as cp1252; once for all the files, or once for each.  "
-        "[default: UTF-8 or UTF-16]",
+        help="Such as cp1251; once for all the files, or once for each.  "
+        "[default: UTF-8, UTF-16 or Windows-1252]",
     ),
     option(
         "--header/--no-header",
@@ -129,7 +164,7 @@ def picked(options: Options, names: Sequence[str]) -> Options:
 @contextmanager
 def arguments(options: Options) -> Iterator[Options]:
     """The library's arguments for the options that were given, so that its defaults apply."""
-    given = {name: options[name] for name in (*_PASSED_ON, "device") if options[name] is not None}
+    given = {name: options[name] for name in _PASSED_ON if options[name] is not None}
     if options["biased"]:
         given["unbiased"] = False
     if (kernel := kernels(options["kernel"], options["bandwidth"])) is not None:

@@ -20,10 +20,6 @@ class File(Named):
         if self._numbered:
             self._keys = {str(j): j for j in range(self.data.shape[1])}
 
-    def spread(self, lists: Sequence[str]) -> list[str]:
-        """The names in comma-separated lists. A column's own name may hold a comma."""
-        return [name for text in lists for name in ([text] if self.find(text) else text.split(","))]
-
     def split(self, wanted: str) -> dict[str, np.ndarray]:
         """A mask of rows for each of a column's values, blanks aside."""
         labels, codes = self.coded(wanted)
@@ -46,7 +42,7 @@ class File(Named):
         unwanted = set(map(self.find, without)) - {None}
         if not columns and not unwanted:
             return self.data
-        names = [self.name(name) for name in self.spread(columns)] or self.names
+        names = [self.name(name) for name in spread([self], columns)] or self.names
         names = [name for name in dict.fromkeys(names) if name not in unwanted]
         if self._numbered and names:
             return self.data[:, [int(name) for name in names]]
@@ -55,11 +51,17 @@ class File(Named):
             return table
         only = table[names[0]]
         if _are_documents(only):
-            return np.where(np.ma.getmaskarray(only), np.array(None), only)
+            return only
         return only if only.ndim > 1 else table
 
     def _values(self, key: Any) -> np.ndarray:
         return self.data[:, key] if self._numbered else super()._values(key)
+
+
+def spread(files: Sequence[File], lists: Sequence[str]) -> list[str]:
+    """The names in comma-separated lists. A column's own name may hold a comma."""
+    whole = {text for text in lists if any(file.find(text) for file in files)}
+    return [name for text in lists for name in ([text] if text in whole else text.split(","))]
 
 
 def rows(data: Any, mask: np.ndarray) -> Any:

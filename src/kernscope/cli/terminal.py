@@ -1,49 +1,42 @@
 """What the user sees: results, warnings, one-line errors and the exit status."""
 
 import json
+import os
 import re
 import sys
 import traceback
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 import kernscope as ks
+from kernscope.cli.flags import with_flags
 
-REJECTED, BAD_INPUT, FAULT, INTERRUPTED = 1, 2, 3, 130
+REJECTED, BAD_INPUT, FAULT, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
 
 _NAMED_IN_VERDICT = 3
 _TOP_COLUMNS = 12
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_KEYWORD = re.compile(
-    r"\b(missing|null|method|device|series|paired|n_resamples|alpha|groups|strata|encoding|sheet)="
-    r"""(?:["']([\w-]+)["']|(\w+(?:\.\d+)?))?"""
-)
 
 
 def say(text: str, *, err: bool = False) -> None:
     """Print text that may hold the user's own, which must not steer the terminal."""
+    if (stream := sys.stderr if err else sys.stdout) is None:
+        return
     text = _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
-    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
-    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err)
+    encoding = stream.encoding or "utf-8"
+    try:
+        click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err)
+    except BrokenPipeError:
+        # The reader has seen enough, as head does. The status must still give the verdict.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def remark(label: str, message: object) -> None:
-    say(f"{label}: {' '.join(with_flags(str(message)).split())}", err=True)
-
-
-def with_flags(text: str) -> str:
-    """The library's advice, such as missing="drop", as it is typed here."""
-
-    def flag(found: re.Match[str]) -> str:
-        name, value = found[1].replace("_", "-"), found[2] or found[3]
-        return {"True": f"--{name}", "False": f"--no-{name}", None: f"--{name}"}.get(
-            value, f"--{name} {value}"
-        )
-
-    return _KEYWORD.sub(flag, text)
+def remark(label: str, message: object, own: Sequence[str] = ()) -> None:
+    say(f"{label}: {' '.join(with_flags(str(message), own).split())}", err=True)
 
 
 def present(result: Any, *, as_json: bool, report: Path | None, fail_on_reject: bool) -> int:
@@ -51,36 +44,43 @@ def present(result: Any, *, as_json: bool, report: Path | None, fail_on_reject: 
     if report is not None:
         result.report(report)
     if as_json:
-        click.echo(json.dumps(result.to_dict(), indent=2))
+        say(json.dumps(result.to_dict(), indent=2))
     else:
-        say(with_flags(str(result)))
+        # Only the notes give advice. The findings quote levels and names bare.
+        for line in str(result).split("\n"):
+            say(with_flags(line, result.names) if line.startswith("Note: ") else line)
         columns = result.columns() if result.reject and hasattr(result, "columns") else ()
         if (found := sum(row.pvalue <= result.alpha for row in columns)) > _NAMED_IN_VERDICT:
             say(f"\n{columns[: min(found, _TOP_COLUMNS)]}")
-    return REJECTED if fail_on_reject and result.reject else 0
+    return REJECTED if fail_on_reject and (result.reject or result.unshared_columns) else 0
 
 
 class Program(click.Group):
-    """Bad input ends in one line and status 2; status 1 always means a rejection."""
+    """Bad input ends in one line and status 2; status 1 always means that the samples differ."""
 
-    def main(self, *args: Any, **options: Any) -> Any:
+    def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
         options["standalone_mode"] = False
+        typed = list(sys.argv[1:] if args is None else args)
+        own = [*typed, *map(os.path.basename, typed)]
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: remark("Warning", message)
+            warnings.showwarning = lambda message, *_, **__: remark("Warning", message, own)
             try:
-                status: Any = super().main(*args, **options)
+                status: Any = super().main(args, *more, **options)
             except click.exceptions.NoArgsIsHelpError as error:
-                error.show()
+                say(error.format_message(), err=True)
                 status = BAD_INPUT
             except click.ClickException as error:
-                remark("Error", error.format_message())
+                remark("Error", error.format_message(), own)
                 status = BAD_INPUT
             except (ks.InputError, ImportError, OSError, MemoryError) as error:
-                remark("Error", str(error) or "There is not enough memory.")
+                remark("Error", str(error) or "There is not enough memory.", own)
                 status = BAD_INPUT
             except click.Abort:
                 status = INTERRUPTED
+            except SystemExit as stop:
+                # click exits with 1 when the pipe that takes its help is closed.
+                status = PIPE_CLOSED if isinstance(stop.__context__, BrokenPipeError) else stop.code
             except Exception:
-                traceback.print_exc()
+                say(traceback.format_exc().rstrip(), err=True)
                 status = FAULT
         sys.exit(status)

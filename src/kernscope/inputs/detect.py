@@ -29,7 +29,11 @@ def opened(data: Any) -> Any:
         return read(data)
     if isinstance(data, str):
         raise InputError(f"No file is named {data[:200]!r}. To give texts, put them in a list.")
-    return list(data) if isinstance(data, Iterator) else data
+    if isinstance(data, Iterator):
+        from kernscope.inputs.iterators import gathered
+
+        return gathered(data)
+    return data
 
 
 def detect(samples: Mapping[str, Any], kind: Kind | None) -> Form:

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from kernscope._runtime.arrays import Array, is_dask, is_tensor, to_device
+from kernscope._runtime.memory import COPIED_BYTES
 from kernscope.errors import InputError
 
-COPIED_BYTES = 2**26
 """Results explain lazily from the data, so arrays up to this size are shielded from later edits."""
 
 

@@ -1,7 +1,7 @@
 """Picking a sample's columns by name, to test them or to label its rows."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 from functools import reduce
 from typing import Any
@@ -15,7 +15,7 @@ from kernscope.inputs.detect import is_absent, is_frame
 from kernscope.inputs.frames import as_frame
 from kernscope.inputs.stage import listed
 from kernscope.io.layout import places
-from kernscope.io.parquet import ParquetTable
+from kernscope.io.table import FileTable
 
 
 class Named:
@@ -41,14 +41,19 @@ class Named:
 
     def find(self, wanted: str) -> str | None:
         """The column's own name, whatever the case or outer spaces of `wanted`."""
-        alike = (name for name in self._keys if matching_key(name) == matching_key(wanted))
-        return wanted if wanted in self._keys else next(alike, None)
+        return _found(self._keys, wanted)
+
+    def has(self, wanted: str) -> bool:
+        """Whether a column, or a level of the index, can label the rows by this name."""
+        return self.find(wanted) is not None or self._level(wanted) is not None
 
     def name(self, wanted: str) -> str:
         if (found := self.find(wanted)) is not None:
             return found
         if not self._keys:
             hint = "It is not a table with named columns."
+        elif self._level(wanted) is not None:
+            hint = "That is its index, which labels the rows and is not tested."
         elif self.names == places(len(self._keys)):
             hint = f"It has no header, so its columns are 'column0' to {self.names[-1]!r}."
         elif near := get_close_matches(wanted, self.names, 3):
@@ -62,7 +67,7 @@ class Named:
         if not names:
             raise InputError(f"No column of {self.title} is left to test.")
         keys = [self._keys[name] for name in names]
-        if isinstance(self.data, ParquetTable):
+        if isinstance(self.data, FileTable):
             return self.data.select(keys)
         if isinstance(self.data, Mapping):
             return {key: self.data[key] for key in keys}
@@ -75,7 +80,9 @@ class Named:
 
     def coded(self, wanted: str) -> tuple[list[str], np.ndarray]:
         """A column's sorted values as strings, "" for a blank, and each row's place in them."""
-        values = self._values(self._keys[self.name(wanted)])
+        values = self._level(wanted) if self.find(wanted) is None else None
+        if values is None:
+            values = self._values(self._keys[self.name(wanted)])
         if values.ndim != 1 or any(np.ndim(value) for value in np.ma.compressed(values)[:1]):
             raise InputError(f"Column {wanted!r} must hold one value in each row.")
         codes = np.full(len(values), -1)
@@ -96,6 +103,16 @@ class Named:
             )
         return spelt
 
+    def _level(self, wanted: str) -> np.ndarray | None:
+        if isinstance(self.data, FileTable):
+            name = _found(self.data.row_index, wanted)
+            return None if name is None else self.data.row_index[name]
+        index: Any = getattr(self.data, "index", None)
+        if not hasattr(index, "get_level_values"):
+            return None
+        name = _found([name for name in index.names if isinstance(name, str)], wanted)
+        return None if name is None else np.fromiter(index.get_level_values(name), object)
+
     def _values(self, key: Any) -> np.ndarray:
         values = self.data[key]
         values = values.compute() if is_dask(values) else values
@@ -107,6 +124,11 @@ class Named:
 def shared_labels(sides: Sequence[Named], wanted: str | Sequence[str]) -> np.ndarray:
     """The labels of paired rows, each column from whichever side has it."""
     return _joint([_shared_column(sides, name) for name in _names(wanted)])
+
+
+def _found(names: Collection[str], wanted: str) -> str | None:
+    alike = (name for name in names if matching_key(name) == matching_key(wanted))
+    return wanted if wanted in names else next(alike, None)
 
 
 def _names(wanted: str | Sequence[str]) -> list[str]:
@@ -127,7 +149,7 @@ def _joint(columns: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _shared_column(sides: Sequence[Named], wanted: str) -> np.ndarray:
-    holders = [side for side in sides if side.find(wanted) is not None]
+    holders = [side for side in sides if side.has(wanted)]
     holders = holders or [max(sides, key=lambda side: len(side.names))]
     first, *others = (side.labels(wanted) for side in holders)
     if any(len(other) == len(first) and (other != first).any() for other in others):

@@ -6,16 +6,16 @@ is read once into a temporary file.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import chain
-from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from kernscope._runtime.arrays import is_dask
+from kernscope._runtime.store import spooled
 from kernscope.errors import InputError
 from kernscope.inputs.batches import TableBatches, array_batch
 from kernscope.inputs.detect import detect, opened
@@ -44,7 +44,8 @@ def drained(
     for name in list(heads if form == "table" else streams):
         if form != "table":
             shape = tuple(as_numbers(name, heads[name]).shape[1:])
-            notes += [f"Each 1-D batch of {name} was read as rows of one column."] * (not shape)
+            if not shape:
+                notes.append(f"Each 1-D batch of {name} was read as rows of one column.")
             encode = partial(array_batch, row_shape=shape)
         batches = enumerate(chain([heads[name]], streams.get(name, ())))
         heads[name] = _spooled(name, (encode(f"Batch {i} of {name}", b) for i, b in batches))
@@ -67,23 +68,14 @@ def _first(name: str, stream: Iterator[Any]) -> Any:
     raise InputError(f"{name} yields no rows, and the minimum is 2. An iterator runs only once.")
 
 
-def _spooled(name: str, matrices: Iterable[np.ndarray]) -> np.ndarray:
-    rows, dtype = 0, None
-    with SpooledTemporaryFile(_HELD_BYTES) as file:  # The map keeps the file alive.
-        for matrix in matrices:
-            if dtype is None:
-                dtype, width = np.dtype("f4" if matrix.dtype == "f4" else "f8"), matrix.shape[1]
-            if len(matrix) and dtype.itemsize == 4 and not np.can_cast(matrix.dtype, dtype):
-                raise InputError(f"The batches of {name} change from {dtype} to {matrix.dtype}.")
-            try:
-                file.write(np.ascontiguousarray(matrix, dtype).ravel().data)
-            except OSError as error:
-                raise InputError(
-                    f"{name} does not fit in a temporary file ({error}). Set TMPDIR."
-                ) from error
-            rows += len(matrix)
-        size = file.tell()
-        file.seek(0)
-        if size <= _HELD_BYTES:
-            return np.frombuffer(file.read(), dtype).reshape(rows, width)
-        return np.memmap(file, dtype, "r", shape=(rows, width))  # type: ignore[call-overload]
+def _spooled(name: str, matrices: Iterator[np.ndarray]) -> np.ndarray:
+    first = next(matrices)
+    dtype = np.dtype("f4" if first.dtype == "f4" else "f8")
+
+    def checked(matrix: np.ndarray) -> np.ndarray:
+        if len(matrix) and dtype.itemsize == 4 and not np.can_cast(matrix.dtype, dtype):
+            raise InputError(f"The batches of {name} change from {dtype} to {matrix.dtype}.")
+        return matrix
+
+    values = spooled(map(checked, chain([first], matrices)), dtype, _HELD_BYTES)
+    return values.reshape(-1, first.shape[1])

@@ -1,26 +1,51 @@
-"""Where a table starts in a file that people wrote: titles, the header, totals, empty margins."""
+"""Where a table lies in a file: titles, the header, a written index, totals, empty margins."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 
 import numpy as np
 
 from kernscope.errors import InputError
-from kernscope.inputs.columns import BLANKS, from_array
-from kernscope.inputs.spellings import is_number
+from kernscope.io.table import BLANKS, Table, blanks
 
 Rows = Sequence[Sequence[str]]
 
 HEAD_ROWS = 60
+MOST_SPACERS = 4
+"""So few empty rows within a table only space it out, and could not make a test reject. More are
+rows that a program wrote, with every value missing."""
 
+_JUDGED_COLUMNS = 200
+"""A header shows in this many columns as well as it does in thousands."""
+_NUMERAL = re.compile(
+    r"[-+(\N{MINUS SIGN}]?[$€£¥]?\s?[-+]?[\d.,'\s]*\d\.?([eE][-+]?\d+)?\s?[%$€£]?[-)]?"
+    r"|[-+]?inf(inity)?",
+    re.IGNORECASE,
+)
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?")
+_OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)?(Z|[-+]\d\d:?\d\d)$")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
-_UNNAMED = re.compile(r"column\d+|__UNNAMED__\d+")
+_UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?")
+
+
+def is_numeral(cell: str) -> bool:
+    """Whether the cell looks like a number, in any country's spelling."""
+    return bool(_NUMERAL.fullmatch(cell.strip()))
+
+
+def places(count: int) -> list[str]:
+    """The names of columns that have no header."""
+    return [f"column{j}" for j in range(count)]
 
 
 def table_start(name: object, head: Rows, header: bool | None) -> tuple[int, bool]:
     """How many of these first rows are titles, and whether the next one names the columns."""
     if header is False:
         return 0, False
+    head = [row[:_JUDGED_COLUMNS] for row in head]
     filled = [sum(bool(cell.strip()) for cell in row) for row in head]
     width = max(filled)
     titles = next(
@@ -37,23 +62,58 @@ def table_start(name: object, head: Rows, header: bool | None) -> tuple[int, boo
     return start, True
 
 
-def places(count: int) -> list[str]:
-    """The names of columns that have no header."""
-    return [f"column{j}" for j in range(count)]
+def arranged(
+    name: object, names: Sequence[str], columns: Sequence[np.ndarray], empty: np.ndarray
+) -> Table:
+    """The table without its margins and spacers, and with a written index set apart."""
+    if 0 < np.count_nonzero(empty) <= MOST_SPACERS:
+        columns = [values[~empty] for values in columns]
+    for values in columns:
+        _refuse_totals(name, values)
+    table, index = Table(), {}
+    uses: Counter[str] = Counter()
+    headless = list(names) == places(len(names))
+    for place, (title, values) in enumerate(zip(names, columns, strict=True)):
+        unnamed = bool(_UNNAMED.fullmatch(title.strip()))
+        if (unnamed or headless) and blanks(values).all():
+            continue
+        title = f"column{place}" if unnamed else title.lstrip()
+        leads = unnamed and not table and place < len(names) - 1
+        if leads and (labels := as_index(values)) is not None:
+            index[title] = labels
+        else:
+            table[f"{title}.{uses[title]}" if uses[title] else title] = values
+            uses[title] += 1
+    if headless:
+        return Table(zip(places(len(table)), table.values(), strict=True))
+    return Table(table, index)
 
 
-def trimmed(name: object, table: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The table without its empty, unnamed columns. A row of totals is no observation."""
-    table = {
-        column: values
-        for column, values in table.items()
-        if not (_UNNAMED.fullmatch(column) and from_array(column, values).blank().all())
-    }
-    for values in table.values():
-        last = values[-1] if len(values) else None
-        if isinstance(last, str) and _TOTAL.fullmatch(last.strip()) and (values == last).sum() == 1:
-            raise InputError(f"{name} ends with a row of totals, marked {last!r}. Remove that row.")
-    return table
+def as_index(values: np.ndarray) -> np.ndarray | None:
+    """An unnamed first column as row labels, if it holds what pandas or R would write there."""
+    if values.dtype.kind in "iuMm":
+        return values
+    cells = values.tolist()
+    if not all(isinstance(cell, str) for cell in cells):
+        return None
+    if all(map(_ISO_DATE.fullmatch, cells)):
+        with suppress(ValueError):
+            return _times(cells)
+    return values if len(set(cells)) == len(cells) else None
+
+
+def _times(cells: Sequence[str]) -> np.ndarray:
+    """In UTC, so that a change to winter time is no step back."""
+    if not any(map(_OFFSET.search, cells)):
+        return np.array(cells, "M8[us]")
+
+    return np.array([round(datetime.fromisoformat(c).timestamp() * 1e6) for c in cells], "M8[us]")
+
+
+def _refuse_totals(name: object, values: np.ndarray) -> None:
+    last = values[-1] if len(values) else None
+    if isinstance(last, str) and _TOTAL.fullmatch(last.strip()) and (values == last).sum() == 1:
+        raise InputError(f"{name} ends with a row of totals, marked {last!r}. Remove that row.")
 
 
 def _cells(rows: Rows) -> list[tuple[str, list[str]]]:
@@ -70,7 +130,7 @@ def _words_above_numbers(rows: Rows) -> list[str]:
     return [
         cell
         for cell, below in _cells(rows)
-        if not is_number(cell) and sum(map(is_number, below)) > len(below) / 2
+        if not is_numeral(cell) and sum(map(is_numeral, below)) > len(below) / 2
     ]
 
 
@@ -80,13 +140,32 @@ def _is_header(rows: Rows) -> bool:
     cells = _cells(rows)
     if all(cell in below for cell, below in cells):
         return False
-    numbers = [(cell, below) for cell, below in cells if is_number(cell)]
-    if not numbers:
-        return True
-    # Columns may be named by number: years, or pandas' 0, 1, 2.
-    if not all(cell.isdecimal() for cell, _ in numbers):
+    numbers = [(cell, below) for cell, below in cells if is_numeral(cell)]
+    return not numbers or _are_names(numbers)
+
+
+def _are_names(numbers: Sequence[tuple[str, list[str]]]) -> bool:
+    """Whether numbers name these columns, as years, wavelengths or pandas' 0, 1, 2 do."""
+    try:
+        names = [_rough(cell) for cell, _ in numbers]
+        columns = [list(map(_rough, filter(is_numeral, below))) for _, below in numbers]
+    except ValueError:
         return False
-    names = [int(cell) for cell, _ in numbers]
-    fractions = not any(other.lstrip("-").isdecimal() for other in numbers[0][1])
-    counting = names == list(range(names[0], names[0] + len(names)))
-    return counting and (len(names) > 2 or (names[0] == 0 and fractions))
+    steps = np.diff(names)
+    if len(set(names)) < len(names):
+        return False
+    if all(cell.isdecimal() for cell, _ in numbers):
+        if len(names) > 2 and (steps == 1).all():
+            return True
+        whole = [cell.lstrip("-").isdecimal() for _, below in numbers for cell in below]
+        if whole and not any(whole) and (len(names) > 1 or names == [0]):
+            return True
+    # A row of data would not run in order and also lie far outside every column.
+    return (len(names) > 2 and abs(np.sign(steps).sum()) == len(steps)) and all(
+        len(column) > 4 and abs(name - np.median(column)) > 2 * np.ptp(column)
+        for name, column in zip(names, columns, strict=True)
+    )
+
+
+def _rough(cell: str) -> float:
+    return float(cell.replace(",", "."))

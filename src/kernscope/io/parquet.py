@@ -1,82 +1,98 @@
 """Parquet files, read a block of rows at a time so that they need not fit in memory."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from kernscope.io.database import database, flat, identifier, literal, scan
+from kernscope.errors import InputError
+from kernscope.io.arrow import as_table, may_use_threads, stored_index
+from kernscope.io.failures import reading
+from kernscope.io.table import Arrays, FileTable, Table, concatenated, stacked
 
-Block = dict[str, np.ndarray]
+_BUFFER_BYTES = 2**16
+"""For each column. Without a buffer Arrow reads a whole row group, which may be the whole file."""
+_COLUMN_ROWS = 2**18
+
+
+def read_parquet(source: Path | IO[bytes]) -> Table:
+    with _opened(source) as file:
+        return as_table(file.read(use_threads=may_use_threads()))
+
+
+@dataclass(frozen=True)
+class Part:
+    path: Path
+    rows: int
+    keys: Mapping[str, Any]
+    """The values that the names of its folders give, such as year=2024."""
 
 
 @dataclass(frozen=True, eq=False)
-class ParquetTable(Mapping[str, np.ndarray]):
+class ParquetTable(FileTable):
     """Columns by name, which stay on disk until they are used."""
 
-    files: Mapping[Path, int]
-    """How many rows each file holds."""
+    parts: tuple[Part, ...]
+    schema: pa.Schema
+    """Every field that any file has."""
     names: tuple[str, ...]
+    categories: frozenset[str]
     mask: np.ndarray | None = None
 
     @classmethod
-    def open(cls, paths: Sequence[Path]) -> "ParquetTable":
-        files = {}
-        for path in paths:
-            with database(path) as connection:
-                rows = f"SELECT num_rows FROM parquet_file_metadata({literal(path)})"
-                files[path.resolve()] = connection.sql(rows).fetchall()[0][0]
-        with database(paths[0]) as connection:
-            return cls(
-                files, tuple(flat(connection.sql(f"FROM {scan('read_parquet', paths[0])}")).columns)
-            )
+    def open(cls, paths: Sequence[Path], folder: Path | None = None) -> "ParquetTable":
+        keys, partitions = _partitions(paths, folder) if folder else ([{}], pa.schema([]))
+        parts, schemas = [], []
+        for path, own in zip(paths, keys, strict=True):
+            with reading(path), _opened(path) as file:
+                parts.append(Part(path.resolve(), file.metadata.num_rows, own))
+                schemas.append(file.schema_arrow)
+        schema = _unified(folder, schemas)
+        for field in partitions:
+            schema = schema if field.name in schema.names else schema.append(field)
+        empty = as_table(pa.Table.from_batches([], schema))
+        return cls(tuple(parts), schema, tuple(empty), empty.categories)
+
+    @property
+    def size(self) -> int:
+        return sum(part.rows for part in self.parts) if self.mask is None else int(self.mask.sum())
+
+    @cached_property
+    def row_index(self) -> Arrays:  # type: ignore[override]
+        if not stored_index(self.schema):
+            return {}
+        pieces = [block.row_index for block in self.select(())._blocks(_COLUMN_ROWS, None, True)]
+        return concatenated(pieces) if pieces else {}
 
     def select(self, names: Sequence[str]) -> "ParquetTable":
         return replace(self, names=tuple(names))
 
     def filter(self, mask: np.ndarray) -> "ParquetTable":
-        """The rows where `mask` is true."""
         if self.mask is not None:
             chosen, mask = mask, self.mask.copy()
             mask[self.mask] = chosen
         return replace(self, mask=mask)
 
-    def blocks(self, step: int) -> tuple[list[int], list[Callable[[], Block]]]:
-        """The size of each block of at most `step` rows, and a function that reads it."""
-        sizes: list[int] = []
-        readers: list[Callable[[], Block]] = []
-        start = 0
-        for path, count in self.files.items():
-            for first in range(0, max(count, 1), step):
-                last = min(first + step, count)
-                mask = None if self.mask is None else self.mask[start + first : start + last]
-                sizes.append(last - first if mask is None else int(mask.sum()))
-                readers.append(partial(self._read, path, first, last, mask))
-            start += count
-        return sizes, readers
+    def blocks(self, step: int, rows: np.ndarray | None = None) -> Iterator[Table]:
+        """These sorted rows, or all of them, at most `step` at a time."""
+        return self._blocks(step, rows, False)
 
-    def take(self, rows: np.ndarray) -> Iterator[Block]:
-        """These sorted rows, a block for each file. DuckDB skips the rest at little cost."""
-        if self.mask is not None:
-            rows = np.flatnonzero(self.mask)[rows]
-        for path, count in self.files.items():
-            if len(own := rows[(rows >= 0) & (rows < count)]):
-                listed = f"SELECT unnest({literal(str(own.tolist()))}::BIGINT[])"
-                yield self._query(path, f"file_row_number IN ({listed}) ORDER BY file_row_number")
-            rows = rows - count
-
-    def head(self, count: int) -> Block:
-        """The first rows on disk, whatever the filter."""
-        return self._read(max(self.files, key=self.files.__getitem__), 0, count, None)
+    def head(self, count: int) -> Table:
+        """Some of the first rows on disk, whatever the filter."""
+        rows = np.arange(min(count, sum(part.rows for part in self.parts)))
+        blocks = replace(self, mask=None).blocks(count, rows)
+        return next(blocks, None) or Table({name: np.empty(0) for name in self.names})
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self.names:
             raise KeyError(name)
-        pieces = [read()[name] for read in self.select([name]).blocks(2**22)[1]]
-        masked = any(isinstance(piece, np.ma.MaskedArray) for piece in pieces)
-        return np.ma.concatenate(pieces) if masked else np.concatenate(pieces)
+        pieces = [block[name] for block in self.select([name]).blocks(_COLUMN_ROWS)]
+        return stacked(pieces or [np.empty(0)])
 
     def __contains__(self, name: object) -> bool:
         return name in self.names
@@ -87,12 +103,83 @@ class ParquetTable(Mapping[str, np.ndarray]):
     def __len__(self) -> int:
         return len(self.names)
 
-    def _read(self, path: Path, first: int, last: int, mask: np.ndarray | None) -> Block:
-        block = self._query(path, f"file_row_number >= {first} AND file_row_number < {last}")
-        return block if mask is None else {name: values[mask] for name, values in block.items()}
+    def _blocks(self, step: int, rows: np.ndarray | None, indexed: bool) -> Iterator[Table]:
+        if self.mask is not None:
+            rows = np.flatnonzero(self.mask)[slice(None) if rows is None else rows]
+        # A column `record.field` comes from the field `record`.
+        wanted = {name[:i] for name in self.names for i, c in enumerate(f"{name}.") if c == "."}
+        wanted |= set(stored_index(self.schema) if indexed else ())
+        schema = pa.schema([f for f in self.schema if f.name in wanted], self.schema.metadata)
+        start = 0
+        for part in self.parts:
+            own = _within(rows, start, part.rows)
+            start += part.rows
+            if part.rows if own is None else len(own):
+                with reading(part.path), _opened(part.path) as file:
+                    for batch in _batches(file, schema.names, step, own):
+                        yield as_table(_conformed(batch, schema, part.keys)).select(self.names)
 
-    def _query(self, path: Path, condition: str) -> Block:
-        with database(path) as connection:
-            connection.execute("SET threads = 2")  # Each thread holds a whole row group.
-            rows = connection.sql(f"FROM {scan('read_parquet', path)} WHERE {condition}")
-            return flat(rows).project(", ".join(map(identifier, self.names))).fetchnumpy()
+
+def _opened(source: Path | IO[bytes]) -> pq.ParquetFile:
+    # Spark's timestamps overflow as nanoseconds outside the years 1678 to 2262.
+    return pq.ParquetFile(
+        source, buffer_size=_BUFFER_BYTES, pre_buffer=False, coerce_int96_timestamp_unit="us"
+    )
+
+
+def _partitions(paths: Sequence[Path], folder: Path) -> tuple[list[dict[str, Any]], pa.Schema]:
+    """The columns that folders named `key=value` stand for: each file's values, and their types."""
+    if not any("=" in str(path.parent.relative_to(folder)) for path in paths):
+        return [{}] * len(paths), pa.schema([])
+    from pyarrow import dataset
+
+    files, base = [path.absolute().as_posix() for path in paths], folder.absolute().as_posix()
+    found = dataset.dataset(files, partitioning="hive", partition_base_dir=base)
+    keys = [dataset.get_partition_keys(file.partition_expression) for file in found.get_fragments()]
+    return keys, found.partitioning.schema
+
+
+def _unified(folder: Path | None, schemas: Sequence[pa.Schema]) -> pa.Schema:
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"The files in {folder} differ in a column's type. {error}") from error
+
+
+def _within(rows: np.ndarray | None, start: int, count: int) -> np.ndarray | None:
+    """Those of the sorted rows that lie in a span, numbered from its start."""
+    if rows is None:
+        return None
+    return rows[slice(*np.searchsorted(rows, [start, start + count]))] - start
+
+
+def _batches(
+    file: pq.ParquetFile, names: Sequence[str], step: int, rows: np.ndarray | None
+) -> Iterator[pa.RecordBatch]:
+    held = set(file.schema_arrow.names)
+    # A batch with no column would lose its length.
+    columns = [name for name in names if name in held] or file.schema_arrow.names[:1]
+    start = 0
+    for batch in file.iter_batches(step, columns=columns, use_threads=may_use_threads()):
+        own = _within(rows, start, len(batch))
+        start += len(batch)
+        if own is None or len(own) == len(batch):
+            yield batch
+        elif len(own):
+            yield batch.take(pa.Array.from_buffers(pa.int64(), len(own), [None, pa.py_buffer(own)]))
+        if rows is not None and start > rows[-1]:
+            return
+
+
+def _conformed(batch: pa.RecordBatch, schema: pa.Schema, keys: Mapping[str, Any]) -> pa.Table:
+    """The batch with its folder's values, and with blanks for a field that its file lacks."""
+    held = dict(zip(batch.schema.names, batch.columns, strict=True))
+    columns = []
+    for field in schema:
+        if field.name in held:
+            columns.append(held[field.name].cast(field.type, safe=False))
+        elif keys.get(field.name) is not None:
+            columns.append(pa.repeat(pa.scalar(keys[field.name], field.type), len(batch)))
+        else:
+            columns.append(pa.nulls(len(batch), field.type))
+    return pa.Table.from_arrays(columns, schema=schema)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from base64 import b64encode
 from html import escape
 from importlib import resources
@@ -10,7 +11,7 @@ from importlib import resources
 import numpy as np
 
 from kernscope import __version__
-from kernscope._runtime.saving import replacing
+from kernscope._runtime.saving import require_replaceable, save
 from kernscope.results.excerpt import Excerpt, are_images, column_title, excerpt
 from kernscope.results.independence import IndependenceResult
 from kernscope.results.result import Result, listed
@@ -35,13 +36,20 @@ _PAGE = """<!doctype html>
 </body>
 </html>
 """
+_REPORT = re.compile(rb'<!doctype html>.*<body>\s*<header class="\w+"><p>kernscope: ', re.DOTALL)
+"""How every report begins, in every version."""
 _ADJUSTED = "Each p-value allows for all the {} having been tested."
 _TYPICAL_ROWS = 5
 
 
 def write_report(result: Result, path: str | os.PathLike[str]) -> None:
-    with replacing(path) as file:
-        file.write(_page(result).encode())
+    require_report_path(path)
+    save(path, _page(result).encode())
+
+
+def require_report_path(path: str | os.PathLike[str]) -> None:
+    """A report may replace an earlier report, and no other file."""
+    require_replaceable(path, "a kernscope report", lambda start: bool(_REPORT.match(start)))
 
 
 def _page(result: Result) -> str:
@@ -127,7 +135,7 @@ def _typical(result: Result) -> str:
         places = drawn.typical(sample, _TYPICAL_ROWS)
         columns = [("row", [str(drawn.given_row(place)) for place in places])]
         if texts := drawn.texts(places):
-            columns.append(("text", [text[:300] + "…" * (len(text) > 300) for text in texts]))
+            columns.append(("text", [t if len(t) <= 300 else f"{t[:300]}…" for t in texts]))
         elif not are_images(drawn):
             columns += [_cells(drawn, row.index, places) for row in result.columns()[:4]]
         columns.append(("witness", [shown(value) for value in drawn.witness[places].tolist()]))
@@ -172,7 +180,7 @@ def _notes(result: Result) -> str:
 def _repeat(result: Result) -> str:
     seed, sizes = result.seed, zip(result.names, result.sizes, strict=False)
     count = len(result.views)
-    null = f", {result.n_resamples:,} resamples of {result.design}" * bool(result.n_resamples)
+    null = f", {result.n_resamples:,} resamples of {result.design}" if result.n_resamples else ""
     settings = [
         ("setting", "value"),
         ("rows", listed([f"{size:,} in {name}" for name, size in sizes], SHOWN_ROWS)),
@@ -182,7 +190,7 @@ def _repeat(result: Result) -> str:
         ("versions", f"kernscope {__version__}, NumPy {np.__version__}"),
     ]
     has_command = isinstance(result, KSampleResult | IndependenceResult)
-    flag = f" (on the command line, <code>--seed {seed}</code>)" * has_command
+    flag = f" (on the command line, <code>--seed {seed}</code>)" if has_command else ""
     return (
         f"<p>Call <code>kernscope.{result.test}</code> with the same data and options, and "
         f"<code>rng={seed}</code>{flag}.</p>" + _scrolling(html_table(settings))

@@ -50,6 +50,14 @@ VARIANTS = {
     "question marks": TABLE.to_csv(index=False, na_rep=" ?"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "index": TABLE.to_csv(),
+    "an index of labels": TABLE.rename(index="row{}".format).to_csv(),
+    "an index saved twice": TABLE.rename_axis("Unnamed: 0").reset_index().to_csv(),
+    "R's row names": TABLE.to_csv(sep="\t", index_label=False, quoting=2, na_rep="NA"),
+    "R's spaces": TABLE.to_csv(sep=" ", index_label=False, quoting=2, na_rep="NA"),
+    "spaces before quotes": CLEAN.replace(',"', ', "'),
+    "a separator ends each row": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "padding": CLEAN + ",,\n" * 500,
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
 }
 
 
@@ -108,7 +116,7 @@ def test_nested_json_becomes_columns(tmp_path):
     assert [feature.column for feature in features] == ["user.age", "vector[0]", "vector[1]"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
 @pytest.mark.parametrize("named", ["utf-8", "cp1252"])
 def test_unicode_that_shows_its_form_needs_no_name(encoding, named, tmp_path):
     (tmp_path / "a.csv").write_bytes(CLEAN.encode(encoding))
@@ -116,10 +124,10 @@ def test_unicode_that_shows_its_form_needs_no_name(encoding, named, tmp_path):
 
 
 def test_another_encoding_must_be_named(tmp_path):
-    (tmp_path / "a.csv").write_bytes(CLEAN.encode("cp1252"))
-    with pytest.raises(InputError, match=r'not utf-8 text.*encoding="cp1252"'):
+    (tmp_path / "a.csv").write_bytes(CLEAN.encode("utf-16-be"))
+    with pytest.raises(InputError, match="Name its encoding"):
         read(tmp_path / "a.csv")
-    assert_reads_as_table(read(tmp_path / "a.csv", encoding="cp1252"))
+    assert_reads_as_table(read(tmp_path / "a.csv", encoding="utf-16-be"))
 
 
 @pytest.mark.parametrize("header", ["", "a b"])
