@@ -316,8 +316,9 @@ def test_a_failure_leaves_the_old_file(shifted, tmp_path, monkeypatch):
     def interrupt(_):
         raise KeyboardInterrupt
 
-    (tmp_path / "report.html").write_text("old")
+    shifted.report(tmp_path / "report.html")
+    old = (tmp_path / "report.html").read_bytes()
     monkeypatch.setattr(report, "_figures", interrupt)
     with pytest.raises(KeyboardInterrupt):
         shifted.report(tmp_path / "report.html")
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [old]

@@ -1,15 +1,20 @@
 import _thread
 import multiprocessing
+import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
 import kernscope as ks
+from kernscope._runtime import memory, store
 from kernscope._runtime.extras import require
+from kernscope._runtime.threads import all_cores
 
 
 def pvalue(seed):
@@ -66,3 +71,65 @@ def test_every_public_name_resolves():
 def test_a_missing_extra_names_its_install_command():
     with pytest.raises(ImportError, match=r"pip install .*\[plot\]"):
         require("no_such_module", "plot")
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        (
+            "0::/job/step",
+            {
+                "job/step/memory.max": "max",
+                "job/memory.max": "900",
+                "job/memory.current": "500",
+                "job/memory.stat": "anon 400\ninactive_file 100\n",
+            },
+        ),
+        (
+            "5:cpu,cpuacct:/\n4:memory:/docker/not-mounted-here",
+            {"memory/memory.limit_in_bytes": "600", "memory/memory.usage_in_bytes": "100"},
+        ),
+    ],
+)
+def test_free_memory_is_what_the_container_has_left(membership, files, tmp_path, monkeypatch):
+    for name, text in {"membership": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    assert memory.free_memory() == 500
+    with pytest.raises(ks.InputError, match=r"0\.0 GiB is free"):
+        memory.require_memory(2**29, "This", "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity")
+def test_threads_keep_to_a_quota(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(977)))
+    monkeypatch.setattr("joblib.cpu_count", lambda: 3)
+    assert all_cores() == 3
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGTERM")
+def test_termination_leaves_no_draft_and_no_temporary_file(tmp_path):
+    code = (
+        "import os, signal, numpy as np; from kernscope._runtime import saving, store;"
+        "held = store.spooled([np.ones(9)], float, 0); replace = os.replace;"
+        "os.replace = lambda *paths: (signal.raise_signal(signal.SIGTERM), replace(*paths));"
+        "saving.save(os.environ['TMPDIR'] + '/page', b'whole')"
+    )
+    finished = subprocess.run([sys.executable, "-c", code], env=os.environ | {"TMPDIR": tmp_path})
+    assert finished.returncode == -signal.SIGTERM
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"whole"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_and_a_faulty_source_are_told_apart(monkeypatch):
+    def faulty():
+        yield np.ones(9)
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        store.spooled(faulty(), float, 0)
+    monkeypatch.setattr("tempfile.TemporaryFile", partial(open, "/dev/full", "wb"))
+    with pytest.raises(ks.InputError, match=r"^A temporary file cannot be written.*TMPDIR"):
+        store.spooled(faulty(), float, 0)

@@ -5,9 +5,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import kernscope as ks
+from kernscope.inputs.samples import pool
 
 
 @pytest.fixture
@@ -146,6 +148,8 @@ def test_a_lone_column_of_sentences_is_text(called):
         ("compare a.csv b.csv --report absent/r.html", "no folder"),
         ("compare a.csv b.csv --encoding klingon", "no encoding"),
         ("independence a.csv --x size", "--x and --y"),
+        ("compare a.csv b.csv --type size", "not COLUMN=TYPE"),
+        ("compare a.csv b.csv --type size=text --type size=time", "two types"),
     ],
 )
 def test_bad_input_is_one_line_and_status_2(run, line, message):
@@ -157,3 +161,49 @@ def test_bad_input_is_one_line_and_status_2(run, line, message):
 def test_a_fault_is_not_mistaken_for_a_rejection(run, monkeypatch):
     monkeypatch.setitem(vars(ks), "two_sample", lambda *data, **options: 1 / 0)
     assert run("compare a.csv b.csv --fail-on-reject").exit_code == 3
+
+
+def test_types_and_several_design_columns_are_passed_on(called):
+    line = "compare a.csv b.csv --type size=category --type a=b=text --groups shop,arm"
+    _, (x, _), options = called(f"{line} --strata arm --strata shop --type shop=category")
+    assert options["types"] == {"size": "category", "a=b": "text"}
+    assert options["groups"][0][[0, 31]].tolist() == ["u/p", "v/q"]
+    assert options["strata"][1][[0, 31]].tolist() == ["p/u", "q/v"]
+    assert list(x) == ["size", "square", "noise, raw"]
+
+
+@pytest.fixture
+def visits(run):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(200, 2)), columns=["v", "w"])
+    table["seen"] = pd.date_range("2024", periods=200, freq="h")
+    table["patient_id"] = np.arange(200) // 5
+    table["arm"] = np.repeat(["p", "q"], 100)
+    table["shop"] = rng.choice(["u", "v"], 200)
+    table.to_csv("visits.csv", index=False)
+    table.to_parquet("visits.parquet")
+    table.set_index("seen").to_parquet("indexed.parquet")
+
+
+@pytest.mark.usefixtures("visits")
+@pytest.mark.parametrize(
+    "line",
+    [
+        "compare visits.csv --by arm --columns v",
+        "compare visits.parquet --by arm --exclude w,seen,patient_id,shop",
+        "independence visits.csv --x v --y w",
+    ],
+)
+def test_times_and_subjects_stay_without_being_tested(called, line, monkeypatch):
+    monkeypatch.setattr("kernscope.io.files._CELLS_IN_MEMORY", 0)
+    _, (x, _), options = called(line)
+    assert list(x) == ["v", "seen", "patient_id"]
+    assert options["types"] == {"seen": "time", "patient_id": "subject"}
+
+
+@pytest.mark.usefixtures("visits")
+def test_an_index_stays_and_an_ignored_column_does_not(called):
+    line = "compare indexed.parquet --by arm --columns v --type patient_id=ignore"
+    _, (x, y), options = called(line)
+    assert (list(x), "types" in options) == (["v"], False)
+    assert pool({"x": x, "y": y}).context.timed

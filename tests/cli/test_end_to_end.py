@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 
 import kernscope as ks
+from kernscope.cli.flags import with_flags
 
 
 def test_a_rejection_names_the_columns_and_sets_the_status_only_on_request(run):
@@ -73,3 +75,58 @@ def test_reading_a_table_imports_no_frame_library(run):
         "assert not {'pandas', 'polars', 'narwhals'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_column_that_one_file_lacks_fails_the_gate_unless_it_is_excluded(run):
+    pd.read_csv("a.csv").drop(columns="shop").to_csv("less.csv", index=False)
+    line = "compare a.csv less.csv --seed 0"
+    assert run(line).exit_code == 0
+    assert run(f"{line} --fail-on-reject").exit_code == 1
+    assert run(f"{line} --fail-on-reject --exclude shop").exit_code == 0
+    assert run(f"{line} --fail-on-reject --columns size").exit_code == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGPIPE's error")
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [("compare a.csv a.csv --json", 0), ("compare a.csv b.csv --fail-on-reject", 1), ("-h", 141)],
+)
+def test_a_closed_pipe_leaves_the_verdicts_status(run, line, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "kernscope", *line.split()]
+    finished = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (finished.returncode, finished.stderr) == (status, b"")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("Pass types={'a': 'day-first'}.", "Pass --type a=day-first."),
+        (
+            """Pass types={"it's": 'text', 'b': 'time'}""",
+            """Pass --type 'it'"'"'s=text' --type b=time""",
+        ),
+        (
+            "x's rows need series=False, or y's groups=.",
+            "x's rows need --no-series, or y's --groups.",
+        ),
+        (
+            "Column 'a method=GET' needs missing=\"drop\".",
+            "Column 'a method=GET' needs --missing drop.",
+        ),
+        ("alpha=1.csv and b/null=2.csv differ", "alpha=1.csv and b/null=2.csv differ"),
+    ],
+)
+def test_advice_becomes_flags_and_the_users_words_stay(text, shown):
+    assert with_flags(text, ["alpha=1.csv"]) == shown
+
+
+def test_a_level_that_looks_like_advice_is_printed_as_it_is(run):
+    for name, count in (("x.csv", 5), ("y.csv", 55)):
+        levels = ["method=GET"] * count + ["method=PUT"] * (60 - count)
+        pd.DataFrame({"series=1": levels}).sample(frac=1, random_state=0).to_csv(name, index=False)
+    printed = run("compare x.csv y.csv --seed 0").stdout
+    assert "series=1" in printed
+    assert "--" not in printed

@@ -1,6 +1,9 @@
 from pathlib import Path
 
 import pandas as pd
+import pytest
+
+import kernscope as ks
 
 
 def test_independence(run):
@@ -15,3 +18,22 @@ def test_names_stay_text_in_the_report(run):
     page = Path("r.html").read_text("utf-8")
     assert "&lt;script&gt;[red]" in page
     assert "<script>[red]" not in page
+
+
+@pytest.mark.parametrize("target", ["a.csv", "page.html", "link.html"])
+def test_a_report_replaces_no_other_file_and_says_so_before_reading(run, target):
+    Path("page.html").write_text("<!doctype html><body><p>kernscope: my notes</p></body>")
+    Path("link.html").symlink_to("a.csv")
+    before = Path(target).read_bytes()
+    outcome = run(f"compare --report {target} absent.csv b.csv")
+    assert (outcome.exit_code, Path(target).read_bytes()) == (2, before)
+    assert "not a kernscope report" in outcome.stderr
+    with pytest.raises(ks.InputError, match="not a kernscope report"):
+        ks.two_sample("a.csv", "b.csv", rng=0).report(target)
+
+
+def test_a_report_replaces_an_empty_file_or_a_report(run):
+    Path("r.html").touch()
+    for other, verdict in (("same.csv", "accept"), ("b.csv", "reject")):
+        assert run(f"compare a.csv {other} --seed 0 --report r.html").exit_code == 0
+        assert f'<header class="{verdict}">' in Path("r.html").read_text("utf-8")

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import kernscope as ks
-from kernscope.inputs.named import Named
+from kernscope.inputs.named import Named, shared_labels
 
 rng = np.random.default_rng(0)
 X, Y = (
@@ -83,3 +83,11 @@ def test_labels_are_spelt_alike_in_every_dtype():
 def test_refusals(test, x, y, message):
     with pytest.raises(ks.InputError, match=message):
         test(x, y, groups="Patient")
+
+
+def test_several_columns_give_one_label_for_each_combination():
+    columns = {"a": ["x/y", "x", "x", "x/y"], "b": ["z", "y/z", "z", "z"]}
+    labels = Named("x", columns).labels(["a", "b"])
+    assert (labels[0] == labels).tolist() == [True, False, False, True]
+    sides = [Named(name, {name: values}) for name, values in columns.items()]
+    assert shared_labels(sides, ["a", "b"]).tolist() == labels.tolist()

@@ -189,3 +189,19 @@ def test_refusals(name, content, message, tmp_path):
         (tmp_path / name).write_text(content, "utf-8")
     with pytest.raises(InputError, match=message):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize("ending", ["png", "tiff", "webp"])
+def test_an_image_is_turned_as_its_camera_says(ending, tmp_path):
+    upright = np.arange(36, dtype=np.uint8).reshape(3, 4, 3)
+    exif = Image.Exif()
+    exif[274] = 6
+    Image.fromarray(upright).save(tmp_path / "0.png")
+    Image.fromarray(np.rot90(upright)).save(tmp_path / f"1.{ending}", exif=exif, lossless=True)
+    np.testing.assert_array_equal(read(tmp_path), [upright, upright])
+
+
+@pytest.mark.parametrize(("ink", "shown"), [(0, [255, 0]), (255, [0, 255])])
+def test_a_drawing_on_a_clear_ground_stays_visible(ink, shown, tmp_path):
+    Image.fromarray(np.array([[[ink, 0], [ink, 255]]], np.uint8)).save(tmp_path / "0.png")
+    assert read(tmp_path).ravel().tolist() == shown

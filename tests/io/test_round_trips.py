@@ -169,7 +169,7 @@ def test_a_written_index_of_times_keeps_the_rows_order(ending, tmp_path):
         case "json":
             frame.to_json(path, date_format="iso")
     assert list(read(path)) == ["v"]
-    assert set(np.diff(Source("x", read(path)).index)) == {30 * 60 * 10**6}
+    assert set(np.diff(Source("x", read(path)).index)) == {30 * 60}
 
 
 def test_a_stored_index_can_label_the_rows(tmp_path):

@@ -10,6 +10,7 @@ import numpy as np
 from click import argument, option
 
 import kernscope as ks
+from kernscope.cli.carried import carried
 from kernscope.cli.demo import DRIFT, orders
 from kernscope.cli.options import (
     READING,
@@ -23,7 +24,7 @@ from kernscope.cli.options import (
 )
 from kernscope.cli.selection import File, rows, spread
 from kernscope.cli.terminal import Program, present, remark, say
-from kernscope.inputs.named import shared_labels
+from kernscope.inputs.named import Named, shared_labels
 
 _DESIGNS = ("groups", "strata")
 
@@ -63,20 +64,22 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
         raise click.UsageError("Give two files or more, or one file and --by COLUMN.")
     files = _opened(paths, options)
     designs = _designs(files, options)
-    without = [
-        *_excluded(files, options["exclude"]),
-        *chain(*designs.values()),
-        *filter(None, [by]),
-    ]
-    data = [file.chosen(options["columns"], without) for file in files]
-    design = {name: [file.labels(column) for file in files] for name, column in designs.items()}
-    names = _short_names(paths)
-    if by is not None:
-        masks = files[0].split(by)
-        if blanks := np.count_nonzero(~np.any([*masks.values()], axis=0)):
-            remark("Note", f"Rows with a blank in {by!r} were left out ({blanks:,}).")
-        names, data = list(masks), [rows(data[0], mask) for mask in masks.values()]
-        design = {key: [own[0][mask] for mask in masks.values()] for key, own in design.items()}
+    labelling = [*chain(*designs.values()), *filter(None, [by])]
+    without = [*_excluded(files, options["exclude"]), *labelling]
+    tested = [file.tested(options["columns"], without) for file in files]
+    masks = {} if by is None else _split(files[0], by)
+
+    def as_samples(parts: list[Any]) -> list[Any]:
+        return [rows(parts[0], mask) for mask in masks.values()] or parts
+
+    kept = carried(files, [*chain(*tested), *labelling], as_samples, options)
+    data = as_samples([file.chosen(own, kept) for file, own in zip(files, tested, strict=True)])
+    design = {
+        name: as_samples([file.labels(columns) for file in files])
+        for name, columns in designs.items()
+    }
+    names = list(masks) or _short_names(paths)
+    options["types"] = _types(files, data, options["types"], kept)
     samples = dict(zip(names, data, strict=True))
     with arguments(options) as given:
         given |= {name: tuple(values) for name, values in design.items()}
@@ -110,8 +113,16 @@ def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **opt
         raise click.UsageError("Give one file with --x and --y, or two files.")
     files = _opened(paths, options)
     designs = _designs(files, options)
-    without = [*chain(*designs.values())]
-    sides = files[0].chosen(x, without), files[-1].chosen(y, without)
+    labelling = [*chain(*designs.values())]
+    sides = []
+    kept: dict[str, str] = {}
+    tested = files[0].tested(x, labelling), files[-1].tested(y, labelling)
+    for file, own in zip((files[0], files[-1]), tested, strict=True):
+        # The rows are paired, so one side's times and subjects serve both.
+        found = carried([file], [*chain(*tested), *labelling, *kept], list, options)
+        sides.append(file.chosen(own, found))
+        kept |= found if file.lone(own) is None else {}
+    options["types"] = _types(files, sides, options["types"], kept)
     with arguments(options) as given:
         given |= {name: shared_labels(files, column) for name, column in designs.items()}
         if options["kernel_y"] is not None:
@@ -161,6 +172,27 @@ def _opened(paths: Sequence[str], options: dict[str, Any]) -> list[File]:
 
 def _designs(files: Sequence[File], options: dict[str, Any]) -> dict[str, list[str]]:
     return {name: spread(files, options[name]) for name in _DESIGNS if options[name]}
+
+
+def _split(file: File, by: str) -> dict[str, np.ndarray]:
+    masks = file.split(by)
+    if blanks := np.count_nonzero(~np.any([*masks.values()], axis=0)):
+        remark("Note", f"Rows with a blank in {by!r} were left out ({blanks:,}).", [by])
+    return masks
+
+
+def _types(
+    files: Sequence[File], data: Sequence[Any], given: Mapping[str, str], kept: Mapping[str, str]
+) -> dict[str, str] | None:
+    """The types of the columns that remain. A name that no file has is the library's to refuse."""
+    tables = [Named("", sample) for sample in data]
+    named = {file.find(name): name for name in given for file in files}
+    types = {name: kind for name, kind in given.items() if name not in map(named.get, kept)}
+    return {
+        name: kind
+        for name, kind in {**types, **kept}.items()
+        if any(table.find(name) for table in tables) or not any(file.find(name) for file in files)
+    } or None
 
 
 def _excluded(files: Sequence[File], lists: Sequence[str]) -> list[str]:

@@ -39,7 +39,7 @@ def _writable(context: click.Context, parameter: click.Parameter, path: Path | N
 
 def _types(
     context: click.Context, parameter: click.Parameter, given: Sequence[str]
-) -> dict[str, str] | None:
+) -> dict[str, str]:
     types: dict[str, str] = {}
     for text in given:
         column, sign, kind = text.rpartition("=")  # A column's name may hold the sign too.
@@ -47,7 +47,7 @@ def _types(
             raise click.BadParameter(f"{text!r} is not COLUMN=TYPE, such as zip=category.")
         if types.setdefault(column, kind) != kind:
             raise click.BadParameter(f"{column!r} is given two types.")
-    return types or None
+    return types
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -1,6 +1,6 @@
 """Choosing a file's columns, and splitting its rows into samples."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,22 +37,28 @@ class File(Named):
             )
         return masks
 
-    def chosen(self, columns: Sequence[str], without: Sequence[str]) -> Any:
-        """The data in these columns, or in all but those."""
-        unwanted = set(map(self.find, without)) - {None}
-        if not columns and not unwanted:
-            return self.data
+    def tested(self, columns: Sequence[str], without: Sequence[str]) -> list[str]:
+        """The names of these columns, or of all but those."""
+        unwanted = set(map(self.find, without))
         names = [self.name(name) for name in spread([self], columns)] or self.names
-        names = [name for name in dict.fromkeys(names) if name not in unwanted]
+        return [name for name in dict.fromkeys(names) if name not in unwanted]
+
+    def lone(self, names: Sequence[str]) -> np.ndarray | None:
+        """The values of one chosen column of vectors or sentences, which are a sample as it is."""
+        if len(names) != 1 or not isinstance(self.data, dict):
+            return None
+        only = self.data[self._keys[names[0]]]
+        return np.ma.getdata(only) if only.ndim > 1 or _are_documents(only) else None
+
+    def chosen(self, names: Sequence[str], carried: Iterable[str] = ()) -> Any:
+        """The data in these columns, with those that say how its rows belong together."""
+        if (lone := self.lone(names)) is not None:
+            return lone
+        if list(names) == self.names:
+            return self.data
         if self._numbered and names:
             return self.data[:, [int(name) for name in names]]
-        table = self.select(names)
-        if len(names) > 1 or not isinstance(table, dict):
-            return table
-        only = table[names[0]]
-        if _are_documents(only):
-            return only
-        return only if only.ndim > 1 else table
+        return self.select([*names, *map(self.name, carried)] if names else ())
 
     def _values(self, key: Any) -> np.ndarray:
         return self.data[:, key] if self._numbered else super()._values(key)

@@ -75,11 +75,11 @@ class Program(click.Group):
             except (ks.InputError, ImportError, OSError, MemoryError) as error:
                 remark("Error", str(error) or "There is not enough memory.", own)
                 status = BAD_INPUT
-            except click.Abort:
+            except (click.Abort, KeyboardInterrupt):
                 status = INTERRUPTED
             except SystemExit as stop:
                 # click exits with 1 when the pipe that takes its help is closed.
-                status = PIPE_CLOSED if isinstance(stop.__context__, BrokenPipeError) else stop.code
+                status = PIPE_CLOSED if stop.code == REJECTED else stop.code
             except Exception:
                 say(traceback.format_exc().rstrip(), err=True)
                 status = FAULT

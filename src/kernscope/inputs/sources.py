@@ -10,7 +10,7 @@ import numpy as np
 
 from kernscope._runtime.arrays import Array, is_dask
 from kernscope._runtime.store import stored
-from kernscope.inputs.columns import Column, as_coded
+from kernscope.inputs.columns import Column, as_coded, from_array
 from kernscope.inputs.frames import as_frame, frame_columns, frame_length, frame_rows, time_index
 from kernscope.io.table import FileTable
 
@@ -27,7 +27,7 @@ class Source:
         self.name = name
         self.named = True
         self.index = _stored_times(data) if isinstance(data, FileTable) else time_index(data)
-        """Each row's time as a whole number, if the table is indexed by time."""
+        """Each row's time in seconds, if the table is indexed by time."""
         self.lazy = is_dask(data)
         self._categories = data.categories if isinstance(data, FileTable) else frozenset()
         self._on_disk: Any = None
@@ -135,7 +135,7 @@ class Source:
 
 def _stored_times(table: FileTable) -> np.ndarray | None:
     times = (values for values in table.row_index.values() if values.dtype.kind in "Mm")
-    return next((values.view(np.int64) for values in times), None)
+    return next((from_array("index", values).values for values in times), None)
 
 
 def _block_rows(width: int) -> int:

@@ -27,7 +27,7 @@ def may_use_threads() -> bool:
 
 def as_table(data: pa.Table) -> Table:
     """The columns as their writer held them. A nested record gives columns `record.field`."""
-    described = pandas_columns(data.schema)
+    described = _pandas_columns(data.schema)
     index_names = stored_index(data.schema)
     columns: Arrays = {}
     index: Arrays = {}
@@ -51,7 +51,7 @@ def stored_index(schema: pa.Schema) -> list[str]:
     return [name for name in _pandas(schema).get("index_columns", ()) if name in schema.names]
 
 
-def pandas_columns(schema: pa.Schema) -> dict[str, dict[str, object]]:
+def _pandas_columns(schema: pa.Schema) -> dict[str, dict[str, object]]:
     return {about.get("field_name"): about for about in _pandas(schema).get("columns", ())}
 
 
@@ -76,7 +76,7 @@ def _values(array: pa.Array) -> np.ndarray:
     if isinstance(array, pa.ExtensionArray):
         return _values(array.storage)
     if types.is_null(kind):
-        return np.full(len(array), np.nan)
+        return with_blanks(np.zeros(len(array)), np.ones(len(array), bool))
     if types.is_dictionary(kind):
         return _decoded(array)
     if types.is_decimal(kind):  # Arrow's direct cast can miss the nearest float.
@@ -128,7 +128,7 @@ def _decoded(array: pa.DictionaryArray) -> np.ndarray:
     if types.is_primitive(array.type.value_type):
         return _values(array.dictionary_decode())
     levels = _objects([*array.dictionary.to_pylist(), None])
-    return levels[np.ma.filled(_values(array.indices.cast(pa.int64())), -1)]
+    return _marked(levels[np.ma.filled(_values(array.indices.cast(pa.int64())), -1)], array)
 
 
 def _lists(array: pa.Array) -> np.ndarray:

@@ -23,13 +23,14 @@ _DELIMITERS = "\t;|,"
 _FILLER = _DELIMITERS + " \n"
 _LINE = re.compile(r".*\n|.+")
 _DECIMAL_COMMA = re.compile(r"[-+]?[\d.]+(,\d+)?([eE][-+]?\d+)?\s*")
-_LEAST_BLOCK = 2**20
+_LEAST_BLOCK, _LARGEST_BLOCK = 2**22, 2**30
 _ROWS_IN_BLOCK = 1000
 """A row must fit in one of Arrow's blocks, and each block costs an array for every column."""
 
 
 def read_delimited(name: object, text: str, header: bool | None) -> Table:
     text = _unpadded(text)
+    usual_limit = csv.field_size_limit(_LARGEST_BLOCK)  # A cell may hold a whole document.
     try:
         delimiter = _delimiter(text)
         if delimiter == " " or _spaces_before_quotes(text, delimiter):
@@ -39,6 +40,8 @@ def read_delimited(name: object, text: str, header: bool | None) -> Table:
         head = list(islice(_records(text, separator), HEAD_ROWS))
     except csv.Error as error:
         raise InputError(f"{name} cannot be read as a table: {error}.") from error
+    finally:
+        csv.field_size_limit(usual_limit)
     if not head:
         raise InputError(f"{name} is empty.")
     rows = _with_name_for_row_names([cells for cells, _, _ in head], header)
@@ -48,7 +51,7 @@ def read_delimited(name: object, text: str, header: bool | None) -> Table:
     body = pa.py_buffer(text.encode())[len(text[: last if header else first].encode()) :]
     del text
     block = max(_LEAST_BLOCK, _ROWS_IN_BLOCK * max(end - begin for _, begin, end in head))
-    cells = _cells(name, body, len(names), separator, min(block, 2**30))
+    cells = _cells(name, body, len(names), separator, min(block, _LARGEST_BLOCK))
     # Where the comma separates cells, a bare 1.234 is as programs write it.
     columns = typed(cells, "." if delimiter in ", " else None)
     return arranged(name, names, columns, _empty_rows(cells))

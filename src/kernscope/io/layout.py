@@ -9,7 +9,7 @@ from datetime import datetime
 import numpy as np
 
 from kernscope.errors import InputError
-from kernscope.io.table import BLANKS, Table, blanks
+from kernscope.io.table import BLANKS, Table
 
 Rows = Sequence[Sequence[str]]
 
@@ -75,7 +75,7 @@ def arranged(
     headless = list(names) == places(len(names))
     for place, (title, values) in enumerate(zip(names, columns, strict=True)):
         unnamed = bool(_UNNAMED.fullmatch(title.strip()))
-        if (unnamed or headless) and blanks(values).all():
+        if (unnamed or headless) and len(values) and np.ma.getmaskarray(values).all():
             continue
         title = f"column{place}" if unnamed else title.lstrip()
         leads = unnamed and not table and place < len(names) - 1

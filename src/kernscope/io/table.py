@@ -3,6 +3,7 @@
 import datetime as dt
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -53,34 +54,26 @@ def from_cells(cells: Sequence[Any]) -> np.ndarray:
     """Python values, with None for a blank, as an array of the one type that they share."""
     types = set(map(type, cells)) - {type(None)}
     values = np.fromiter(cells, object, len(cells))
+    blank = np.fromiter((cell is None for cell in cells), bool, len(cells))
     if types in ({int}, {bool}):
-        blank = np.fromiter((cell is None for cell in cells), bool, len(cells))
-        try:
-            return with_blanks(np.where(blank, 0, values).astype(types.pop()), blank)
-        except OverflowError:
-            return values
-    if types <= {int, float}:
-        return values.astype(float)
-    if types <= {dt.date, dt.datetime}:
-        return values.astype("M8[us]")
-    return values.astype("m8[us]") if types == {dt.timedelta} else values
+        with suppress(OverflowError):
+            values = np.where(blank, 0, values).astype(types.pop())
+    elif types <= {int, float}:
+        values = values.astype(float)
+    elif types <= {dt.date, dt.datetime}:
+        values = values.astype("M8[us]")
+    elif types == {dt.timedelta}:
+        values = values.astype("m8[us]")
+    return with_blanks(values, blank)
 
 
 def with_blanks(values: np.ndarray, blank: np.ndarray) -> np.ndarray:
-    """Mark blanks in place, as NaN, NaT or None. Whole numbers and flags need a mask."""
+    """The values with their blanks masked, and made NaN, NaT or None where the type allows."""
     if not blank.any():
         return values
-    if values.dtype.kind in "iub":
-        return np.ma.MaskedArray(values, blank)
-    values[blank] = None
-    return values
-
-
-def blanks(values: np.ndarray) -> np.ndarray:
-    """Which rows `with_blanks` marked."""
-    if values.dtype.kind == "O":
-        return np.fromiter((value is None for value in values), bool, len(values))
-    return np.ma.getmaskarray(values) | np.ma.getdata(values != values)
+    if values.dtype.kind not in "iub":
+        values[blank] = None
+    return np.ma.MaskedArray(values, blank)
 
 
 def stacked(pieces: Sequence[np.ndarray]) -> np.ndarray:

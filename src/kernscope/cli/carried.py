@@ -1,0 +1,79 @@
+"""The columns that are not tested, but must stay because they say how the rows belong together.
+
+Without its times a log would be taken for independent rows, as would visits without their patient.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from kernscope.errors import InputError
+from kernscope.inputs.declared import SPELLINGS, Declared
+from kernscope.inputs.matched import Matched
+from kernscope.inputs.named import Named
+from kernscope.inputs.roles import role
+from kernscope.io.table import FileTable
+
+_CARRIED = {"a timestamp": "time", "subjects": "subject"}
+_JUDGED_ROWS = 2**19
+_GLANCE = 256
+_EDGE_COLUMNS = 50
+"""In a very wide table, such columns are sought only this far from either edge."""
+
+
+def carried(
+    files: Sequence[Named],
+    used: Sequence[str],
+    as_samples: Callable[[list[Any]], list[Any]],
+    options: Mapping[str, Any],
+) -> dict[str, str]:
+    """The columns besides those `used` that hold times or subjects, each with its type."""
+    if not all(isinstance(file.data, FileTable) for file in files):
+        return {}
+    taken = set(map(files[0].find, used))
+    dropped = [n for n in files[0].names if n not in taken and all(f.find(n) for f in files)]
+    if not dropped:
+        return {}
+    samples = as_samples([file.select([*map(file.name, dropped)]) for file in files])
+    tables = [Named("A sample", sample) for sample in samples]
+    declared = Declared.checked(options["types"]).among(dropped)
+    found = {name: kind for name, kind in declared.items() if kind in _CARRIED.values()}
+    open_names = [name for name in dropped if declared.get(name, SPELLINGS[0]) in SPELLINGS]
+    if len(open_names) > 2 * _EDGE_COLUMNS:
+        open_names = [*open_names[:_EDGE_COLUMNS], *open_names[-_EDGE_COLUMNS:]]
+    guessed = {}
+    for name in filter(lambda name: _may_label(tables[0], name), open_names):
+        # The column may have been left out for the very reason that it cannot be read.
+        with suppress(InputError):
+            if kind := _guessed(tables, name, Declared(declared)):
+                guessed[name] = kind
+    settled = {*found.values(), "subject" if options["groups"] else None}
+    # A column takes one type. Given its spelling, the test finds the same role again.
+    return {n: declared.get(n, kind) for n, kind in guessed.items() if kind not in settled} | found
+
+
+def _may_label(table: Named, name: str) -> bool:
+    """Unsorted fractions and vectors are measurements, and need not be read to their end."""
+    column = table.select([table.name(name)])
+    (values,) = (column.head(_GLANCE) if hasattr(column, "head") else column).values()
+    if values.ndim != 1 or values.dtype.kind != "f":
+        return values.ndim == 1
+    first = np.ma.masked_invalid(values[:_GLANCE]).compressed()
+    steps = np.diff(first)
+    return not (np.any(first % 1) and np.any(steps > 0) and np.any(steps < 0))
+
+
+def _guessed(tables: Sequence[Named], name: str, declared: Declared) -> str | None:
+    samples = {str(i): table.select([table.name(name)]) for i, table in enumerate(tables)}
+    matched = Matched(samples, declared)
+    sizes = [source.size for source in matched.sources]
+    share = min(1, _JUDGED_ROWS / max(sum(sizes), 1))
+    rng = np.random.default_rng(0)
+    rows = [np.flatnonzero(rng.random(size) < share) for size in sizes]
+    if len(matched.shared) != 1 or not all(map(len, rows)):
+        return None
+    (column,) = matched.columns(rows).values()
+    kind = _CARRIED.get(role(name, column, np.cumsum([0, *map(len, rows)]).tolist(), share) or "")
+    return None if kind == "time" and column.is_coded else kind
