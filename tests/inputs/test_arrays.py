@@ -138,3 +138,24 @@ def test_paired_rows_are_dropped_together(x):
     assert pool({"x": x[:, 0], "y": y}, missing="drop", aligned=True).sizes == (18, 18)
     with pytest.raises(InputError, match=r"\(20, 3\).*\(19,\)"):
         pool_sides(x, y[1:])
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "dok", "lil", "dia", "bsr"])
+@pytest.mark.parametrize("holder", [sparse.coo_array, sparse.coo_matrix])
+def test_any_sparse_format_becomes_compact_rows(form, holder):
+    places = np.array([[0, 1, 3, 3], [2, 0, 1, 1]], np.int64)
+    given = holder(([1.5, 2, 3, 4], tuple(places))).asformat(form)
+    (part,) = pool({"x": given}).parts
+    np.testing.assert_array_equal(part.toarray(), given.toarray())
+    assert (part.format, part.indices.dtype) == ("csr", np.int32)
+
+
+@pytest.mark.parametrize("missing", [None, "drop"])
+def test_a_dask_array_may_have_empty_chunks(missing):
+    da = pytest.importorskip("dask.array")
+    x = np.arange(24.0).reshape(12, 2)
+    x[4:8] = np.nan
+    lazy = da.from_array(x, chunks=(4, 2))
+    pooled = pool({"x": lazy if missing else lazy[da.isfinite(lazy[:, 0])]}, missing=missing)
+    np.testing.assert_array_equal(pooled.take(np.arange(8)), np.r_[x[:4], x[8:]])
+    np.testing.assert_array_equal([pooled.low, pooled.high], x[[0, -1]])

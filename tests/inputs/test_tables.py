@@ -202,7 +202,9 @@ def test_rows_that_follow_a_clock_are_timed():
     assert pool({"x": x.set_index(days), "y": x.set_index(days[::-1])}).context.timed
     assert pool({"x": x.height.set_axis(days)}).context.timed
     assert pool({"x": x.assign(on=days), "y": x.assign(on=days)}, adaptive=False).context.timed
-    assert not pool({"x": x.assign(on=days), "y": x.assign(on=days[SHUFFLED[:60] % 60])}).context.timed
+    assert not pool(
+        {"x": x.assign(on=days), "y": x.assign(on=days[SHUFFLED[:60] % 60])}
+    ).context.timed
     assert not pool({"x": x.assign(row=range(60))}).context.timed
 
 
@@ -228,7 +230,7 @@ def test_blanks_can_be_refused_or_dropped():
         pool({"x": x}, missing="raise")
     assert pool({"x": x}, missing="drop").kept[0].tolist() == [0, 1, 4]
     with pytest.raises(InputError, match="infinite value at row 1, column 'a'"):
-        pool({"x": {"a": [1, np.inf]}})
+        pool({"x": {"a": [1, np.inf]}}, missing="raise")
     with pytest.raises(InputError, match="'a' has values too far"):
         pool({"x": {"a": [0, 1e-300, 2e-300, 1e300]}})
 
@@ -255,12 +257,6 @@ def test_spellings(cells, values):
 def test_ambiguous_spellings_are_refused(cells):
     with pytest.raises(InputError, match=f"'a' is ambiguous: '{cells[0]}'"):
         pool({"x": {"a": cells}})
-
-
-def test_a_dirty_cell_is_a_blank_with_a_note():
-    pooled = pool({"x": {"a": [f"{i / 7}" for i in SHUFFLED] + ["#DIV/0!"]}})
-    assert [feature.kind for feature in pooled.features] == ["number", "blank"]
-    assert "'#DIV/0!'" in pooled.notes[0]
 
 
 def test_free_text_is_encoded_by_its_terms():

@@ -112,8 +112,12 @@ class TableBatches:
 
 def _source(name: str, batch: Any) -> Source:
     batch = opened(batch)
-    is_record = isinstance(batch, Mapping) and not any(map(np.ndim, batch.values()))
+    is_record = isinstance(batch, Mapping) and any(map(_is_one_value, batch.values()))
     return Source(name, [batch] if is_record else batch)
+
+
+def _is_one_value(value: Any) -> bool:
+    return not isinstance(value, list | tuple) and not np.ndim(value)
 
 
 def _complete(names: Iterable[str], columns: Columns, rows: np.ndarray) -> np.ndarray:
@@ -121,9 +125,9 @@ def _complete(names: Iterable[str], columns: Columns, rows: np.ndarray) -> np.nd
 
 
 def _code(name: str, column: Column, scaled: bool) -> Code:
-    column = replace(column, values=np.append(column.values, -1 if column.is_coded else np.nan))
     if not column.is_coded:
-        return NumberCode.fit(name, column, scaled)
+        return NumberCode.fit(name, column, scaled, spare=True)
+    column = replace(column, values=np.append(column.values, -1))
     if column.kind in ("prose", "tags") or is_prose(column):
         return TermCode.fit(name, column)
     shuffle = np.random.default_rng(0).permutation(len(column.values))

@@ -4,15 +4,16 @@ import math
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from kernscope.errors import InputError
-from kernscope.inputs.columns import TAG_BREAK, Column, as_coded, rebased
+from kernscope.inputs.columns import DAY, TAG_BREAK, Column, Spelling, as_coded, as_tags, rebased
 from kernscope.inputs.pooled import Feature
-from kernscope.inputs.spellings import spelled
+from kernscope.inputs.rounding import decimals, rounded, safe_decimals, seen_rows
+from kernscope.inputs.spellings import read
 
 MOST_LEVELS = 64
 MOST_WHOLE_LEVELS = 1024
@@ -25,12 +26,16 @@ Two levels, or a blank and a value, lie this far apart."""
 
 _RARE = 3
 _FEW = 8
+_KINDS: dict[str, Literal["date", "clock"]] = {"date": "date", "clock": "clock"}
 _WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
 class NumberCode:
-    """The value, with blanks filled by the median and marked in a feature of their own."""
+    """The value, then a feature for blanks and one for each word, such as "ND" or "inf".
+
+    The median stands in where there is no finite value.
+    """
 
     features: tuple[Feature, ...]
     origin: int
@@ -38,46 +43,80 @@ class NumberCode:
     fill: float
     single: bool = False
     """Whether to round to float32 first."""
+    decimals: int | None = None
+    spelling: Spelling | None = None
+    day_start: float | None = None
+    """For times of day, where the circle is cut."""
+    strict: bool = False
+    """Whether a blank or a word that has no feature leaves NaN, so that it is noticed."""
 
     @classmethod
-    def fit(cls, name: str, column: Column, scaled: bool) -> "NumberCode":
+    def fit(cls, name: str, column: Column, scaled: bool, spare: bool = False) -> "NumberCode":
+        """`spare` features are for the blanks and words of rows that have not been seen."""
         present = column.values[np.isfinite(column.values)]
-        has_blanks = len(present) < len(column.values)
-        median, spread = _median_and_spread(present) if scaled or has_blanks else (0.0, 1.0)
+        day_start = _quietest_time(present) if column.kind == "clock" else None
+        marks: list[str | None] = [None] if spare else []
+        if len(present) < len(column.values) or column.words is not None:
+            marks = [None] if spare or column.blank().any() else []
+            marks += _commonest(_words(column))
+        if spare and column.kind != "flag" and OTHER not in marks:
+            marks.append(OTHER)
+        present = _unwrapped(present, day_start)
+        seen = present[np.random.default_rng(0).permutation(len(present))[: seen_rows(1)]]
+        places = safe_decimals(seen) if spare else decimals(seen)
+        present = present if places is None else rounded(present, places)
+        median, spread = _median_and_spread(present) if scaled or marks else (0.0, 1.0)
         centre, scale = (median, spread) if scaled else (0.0, 1.0)
         offset = column.origin + centre
         if column.kind == "flag":
-            features = [Feature(name, "level", "True", offset, scale)]
+            value = Feature(name, "level", "True", offset, scale)
         else:
-            features = [
-                Feature(name, "date" if column.kind == "date" else "number", None, offset, scale)
-            ]
-        if has_blanks:
-            features.append(Feature(name, "blank", scale=scale / (spread * STEP)))
-        return cls(tuple(features), column.origin, centre, (median - centre) / scale)
+            value = Feature(name, _KINDS.get(column.kind, "number"), None, offset, scale)
+        step = scale / (spread * STEP)
+        others = [Feature(name, "level" if mark else "blank", mark, scale=step) for mark in marks]
+        fill = (median - centre) / scale
+        return cls(
+            (value, *others), column.origin, centre, fill, False, places, column.spelling, day_start
+        )
+
+    @property
+    def slots(self) -> dict[str | None, int]:
+        """Where each word's feature is, and under None the blanks'."""
+        return {feature.level: slot for slot, feature in enumerate(self.features) if slot}
 
     def typed(self, column: Column) -> Column:
         if not column.is_coded:
             return column
-        name = self.features[0].column
-        if (read := spelled(name, column, expected=True)) is None:
-            raise InputError(
-                f"Column {name!r} holds text such as {column.levels[0]!r}, not numbers."
-            )
-        return read
+        name, kind = self.features[0].column, self.features[0].kind
+        found = read(name, column, "flag" if kind == "level" else kind, self.spelling)
+        if found.words and np.isnan(found.values).all() and not self.strict:
+            unknown = [word for word in found.words.levels if word not in self.slots]
+            if unknown and OTHER not in self.slots:
+                raise InputError(f"Column {name!r} holds text such as {unknown[0]!r}, not numbers.")
+        return found
 
     def write(self, column: Column, out: np.ndarray) -> None:
-        values = rebased(column, self.origin)
+        values = _unwrapped(rebased(column, self.origin), self.day_start)
+        values = values if self.decimals is None else rounded(values, self.decimals)
         values = values.astype(np.float32).astype(np.float64) if self.single else values
-        values = (values - self.centre) / self.features[0].scale
-        blank = ~np.isfinite(column.values)
-        values[blank] = self.fill
-        out[:, 0] = values
-        if len(self.features) > 1:
-            out[blank, 1] = 1 / self.features[1].scale
+        out[:, 0] = (values - self.centre) / self.features[0].scale
+        absent = ~np.isfinite(column.values)
+        if column.words is None and not absent.any():
+            return
+        out[absent, 0] = self.fill
+        slots, words = self.slots, _words(column)
+        blank = slots.get(None, 0)
+        other = slots.get(OTHER, 0 if self.strict else blank)
+        chosen = np.array([*(slots.get(word, other) for word in words.levels), blank])[words.values]
+        marked = absent | ~words.blank()
+        if len(rows := np.flatnonzero(marked & (chosen > 0))):
+            out[rows, chosen[rows]] = 1 / self.features[1].scale
+        if self.strict:
+            out[marked & (chosen == 0), 0] = np.nan
 
     def left_over(self, column: Column) -> tuple[list[str], sparse.csr_array]:
-        return [], sparse.csr_array((len(column.values), 0), dtype=np.int8)
+        """The words that have no feature, and a (rows, words) matrix of where they are."""
+        return _left_over_levels(_words(column), self.slots)
 
 
 @dataclass(frozen=True)
@@ -158,7 +197,7 @@ class TermCode:
         return cls(tuple(features), {term: slot for slot, term in enumerate(terms)}, tags)
 
     def typed(self, column: Column) -> Column:
-        return as_coded(column)
+        return as_tags(column) if self.tags else as_coded(column)
 
     def write(self, column: Column, out: np.ndarray) -> None:
         table = np.zeros((len(column.levels) + 1, len(self.features)), bool)
@@ -186,11 +225,41 @@ def is_prose(column: Column) -> bool:
     return bool(counts @ [text.count(" ") for text in column.levels] >= 2 * counts.sum())
 
 
+def _words(column: Column) -> Column:
+    """The words among a column's numbers, with the infinities."""
+    words = column.words or Column("category", np.full(len(column.values), -1))
+    codes = np.where(np.isinf(column.values), len(words.levels) + (column.values < 0), words.values)
+    return Column("category", codes, [*words.levels, "inf", "-inf"])
+
+
+def _commonest(words: Column) -> list[str]:
+    counts = dict(zip(words.levels, words.counts().tolist(), strict=True))
+    ranked = sorted((word for word in counts if counts[word]), key=lambda w: (-counts[w], w))
+    if len(ranked) <= _FEW:
+        return ranked
+    return [*(word for word in ranked[:_FEW] if counts[word] >= _RARE), OTHER]
+
+
+def _quietest_time(clocks: np.ndarray) -> float:
+    """The middle of the longest pause, so that 23:50 and 00:10 lie together if they can."""
+    times = np.unique(clocks)
+    if not len(times):
+        return 0.0
+    pauses = np.diff(times, prepend=times[-1] - DAY)
+    return float(times[pauses.argmax()] - pauses.max() / 2)
+
+
+def _unwrapped(clocks: np.ndarray, day_start: float | None) -> np.ndarray:
+    return clocks if day_start is None else clocks - DAY * np.floor((clocks - day_start) / DAY)
+
+
 def _terms(text: str, tags: bool) -> set[str]:
     return set(text.split(TAG_BREAK)) - {""} if tags else set(_WORD.findall(text.casefold()))
 
 
-def _left_over_levels(column: Column, known: Collection[str]) -> tuple[list[str], sparse.csr_array]:
+def _left_over_levels(
+    column: Column, known: Collection[str | None]
+) -> tuple[list[str], sparse.csr_array]:
     levels, held = _incidence(() if level in known else (level,) for level in column.levels)
     return levels, held[column.values]
 

@@ -1,6 +1,7 @@
 """One column of a table, in a form that no longer depends on the library it came from."""
 
 import datetime as dt
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,6 @@ from typing import Any, Literal
 import numpy as np
 
 from kernscope.errors import InputError
-from kernscope.inputs.detect import is_absent
 
 BLANKS = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
 DAY = 86_400
@@ -19,27 +19,48 @@ TAG_BREAK = "\x1f"
 """A list of tags is one level, with this after each tag."""
 
 _EPOCH = dt.datetime(1970, 1, 1)
+_QUOTED = r"""'([^']*)'|"([^"]*)\""""
+_WRITTEN_TAGS = re.compile(rf"\[\s*((?:{_QUOTED}),?\s*)*\]")
+_LISTS = list | tuple | set | frozenset | np.ndarray
+
+Kind = Literal["number", "flag", "date", "clock", "text", "category", "prose", "tags", "nested"]
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a column's text was read, so that its later rows are read alike."""
+
+    kind: Kind
+    readers: tuple[str, ...]
+    """The best first."""
+    unit: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Numbers, flags and dates (seconds since 1970) are `origin + values`, with NaN for a blank.
+    """Numbers, flags, dates (seconds since 1970) and clocks (seconds since midnight) are
+    `origin + values`, with NaN for a blank or a word.
 
-    Text and categories are indices into `levels`, with -1 for a blank. Text may still turn out
-    to spell numbers or dates; a category was declared as one.
+    The other kinds are indices into `levels`, with -1 for a blank. Text may still turn out to
+    spell numbers or dates; a category or prose was declared as such. Nested values cannot be
+    used, which matters only if the column is tested.
     """
 
-    kind: Literal["number", "flag", "date", "clock", "text", "category", "prose", "tags"]
+    kind: Kind
     values: np.ndarray
     levels: Sequence[str] = ()
     origin: int = 0
+    words: "Column | None" = None
+    """Among numbers, the cells that hold a word instead, or a unit other than the usual one."""
+    spelling: Spelling | None = None
 
     @property
     def is_coded(self) -> bool:
         return self.kind in ("text", "category", "prose", "tags")
 
     def blank(self) -> np.ndarray:
-        return self.values < 0 if self.is_coded else np.isnan(self.values)
+        blank = self.values < 0 if self.is_coded else np.isnan(self.values)
+        return blank if self.words is None else blank & self.words.blank()
 
     def counts(self) -> np.ndarray:
         """How many rows hold each level."""
@@ -48,7 +69,8 @@ class Column:
     def take(self, rows: np.ndarray | slice) -> "Column":
         values = self.values[rows]
         if len(self.levels) <= len(values):
-            return Column(self.kind, values, self.levels, self.origin)
+            words = self.words and self.words.take(rows)
+            return Column(self.kind, values, self.levels, self.origin, words, self.spelling)
         used = np.unique(values[values >= 0])
         codes = np.where(values < 0, -1, np.searchsorted(used, values))
         return Column(self.kind, codes, [self.levels[level] for level in used])
@@ -58,15 +80,19 @@ def matching_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
+def is_absent(item: Any) -> bool:
+    if isinstance(item, float | np.floating):
+        return bool(item != item)
+    return item is None or type(item).__name__ in ("NAType", "NaTType")
+
+
 def from_array(name: str, array: np.ndarray, absent: np.ndarray | None = None) -> Column:
     if isinstance(array, np.ma.MaskedArray):
         array, absent = array.data, np.ma.getmaskarray(array)
     kind = array.dtype.kind
     if kind in "OUTS":
-        items = array.astype(str) if kind == "S" else array
-        if absent is not None:
-            items = np.where(absent, np.array(None), items)
-        return from_items(name, items.tolist())
+        items = array if absent is None else np.where(absent, np.array(None), array)
+        return from_items(items.tolist())
     if kind not in "iufbMm":
         raise InputError(f"Column {name!r} must hold real numbers, not {array.dtype}.")
     origin = 0
@@ -88,33 +114,32 @@ def from_array(name: str, array: np.ndarray, absent: np.ndarray | None = None) -
     )
 
 
-def from_items(name: str, items: Sequence[Any]) -> Column:
+def from_items(items: Sequence[Any]) -> Column:
     try:
-        index = {item: code for code, item in enumerate(dict.fromkeys(items))}
-    except TypeError as error:
-        raise InputError(
-            f"Column {name!r} holds nested values of differing sizes. Flatten it or leave it out."
-        ) from error
+        distinct = dict.fromkeys(items)
+    except TypeError:
+        try:
+            items = list(map(_hashable, items))
+            distinct = dict.fromkeys(items)
+        except TypeError:
+            return Column("nested", np.zeros(len(items)))
+    index = {item: code for code, item in enumerate(distinct)}
     return from_codes(np.fromiter(map(index.__getitem__, items), np.intp, len(items)), list(index))
 
 
 def from_codes(codes: np.ndarray, distinct: Sequence[Any], declared: bool = False) -> Column:
     """The column whose rows are `distinct[codes]`, or blank where the code is -1."""
-    if not declared and not any(isinstance(item, str) for item in distinct):
+    types = set(map(type, distinct))
+    if not declared and types & {tuple, frozenset}:
+        return _tags(codes, distinct)
+    if not declared and not any(issubclass(found, str) for found in types):
         blank = [is_absent(item) for item in distinct]
         present = [item for item, gone in zip(distinct, blank, strict=True) if not gone]
         if (column := _typed(present)) is not None:
             values = np.full(len(distinct) + 1, np.nan)
             values[np.flatnonzero(np.logical_not(blank))] = column.values
             return replace(column, values=values[codes])
-    labels = [
-        unicodedata.normalize("NFC", item.strip()) if isinstance(item, str) else _label(item)
-        for item in distinct
-    ]
-    index = dict.fromkeys(BLANKS, -1)
-    recode = [index.setdefault(label, len(index) - len(BLANKS)) for label in labels]
-    levels = list(index)[len(BLANKS) :]
-    return Column("category" if declared else "text", np.array([*recode, -1])[codes], levels)
+    return _coded("category" if declared else "text", codes, map(_label, distinct))
 
 
 def as_coded(column: Column) -> Column:
@@ -122,12 +147,29 @@ def as_coded(column: Column) -> Column:
     if column.is_coded:
         return column
     distinct, codes = np.unique(column.values, return_inverse=True)
-    if column.kind == "flag":
-        return from_codes(codes, [v == 1 if v == v else None for v in distinct], declared=True)
-    labels = distinct.tolist()
-    if column.origin:
-        labels = [int(value) + column.origin if value == value else None for value in labels]
+    labels = [_written(column, value) if value == value else None for value in distinct.tolist()]
+    if column.words is not None:
+        codes = np.where(column.words.blank(), codes, len(labels) + column.words.values)
+        labels += column.words.levels
     return from_codes(codes, labels, declared=True)
+
+
+def spells_tags(column: Column) -> bool:
+    """Whether the cells are lists of strings as Python or JSON write them."""
+    levels = column.levels
+    return column.kind == "text" and bool(levels) and all(map(_WRITTEN_TAGS.fullmatch, levels))
+
+
+def as_tags(column: Column) -> Column:
+    """Any column as lists of tags; a cell that is no list is one tag."""
+    if column.kind == "tags":
+        return column
+    column = as_coded(column)
+    lists = [
+        tuple(map("".join, re.findall(_QUOTED, text))) if _WRITTEN_TAGS.fullmatch(text) else text
+        for text in column.levels
+    ]
+    return _tags(column.values, lists)
 
 
 def stacked(columns: Sequence[Column]) -> Column:
@@ -141,12 +183,19 @@ def stacked(columns: Sequence[Column]) -> Column:
             np.array([*(index.setdefault(level, len(index)) for level in c.levels), -1])[c.values]
             for c in columns
         ]
-        return Column("text" if kinds == {"text"} else "category", np.concatenate(codes), [*index])
+        return Column(
+            kinds.pop() if len(kinds) == 1 else "category", np.concatenate(codes), [*index]
+        )
     origin = min((column.origin for column in columns), key=abs)
     values = np.concatenate([rebased(column, origin) for column in columns])
     if len(kinds) > 1:
-        kinds = {column.kind for column in columns if not column.blank().all()}
-    return Column(kinds.pop() if len(kinds) == 1 else "number", values, (), origin)
+        kinds = {column.kind for column in columns if not np.isnan(column.values).all()}
+    words = None
+    if any(column.words for column in columns):
+        words = stacked(
+            [c.words or Column("category", np.full(len(c.values), -1)) for c in columns]
+        )
+    return Column(kinds.pop() if len(kinds) == 1 else "number", values, (), origin, words)
 
 
 def rebased(column: Column, origin: int) -> np.ndarray:
@@ -167,6 +216,8 @@ def _typed(items: Sequence[Any]) -> Column | None:
         return from_array("", array.astype(np.float64) if array.dtype.kind == "O" else array)
     if _all(types, dt.date):
         return Column("date", np.array([seconds(item) for item in items]))
+    if _all(types, dt.time):
+        return Column("clock", np.array([_since_midnight(item) for item in items]))
     if _all(types, dt.timedelta):
         return Column("number", np.array([item.total_seconds() for item in items]))
     return from_array("", np.array(items)) if _all(types, np.datetime64 | np.timedelta64) else None
@@ -176,7 +227,53 @@ def _all(types: Iterable[type], wanted: Any) -> bool:
     return all(issubclass(found, wanted) for found in types)
 
 
+def _since_midnight(time: dt.time) -> float:
+    return seconds(dt.datetime.combine(_EPOCH, time.replace(tzinfo=None)))
+
+
+def _hashable(item: Any) -> Any:
+    if isinstance(item, bytearray | memoryview):
+        return bytes(item)
+    return tuple(item) if isinstance(item, _LISTS) else item
+
+
+def _tags(codes: np.ndarray, distinct: Sequence[Any]) -> Column:
+    """Labels or whole numbers are tags. Lists of measurements are not."""
+    labels = []
+    for item in distinct:
+        tags = item if isinstance(item, tuple | frozenset) else (item,)
+        if any(isinstance(tag, float | np.floating) and tag % 1 > 0 for tag in tags):
+            return Column("nested", np.zeros(len(codes)))
+        listed = TAG_BREAK.join(sorted(set(map(_label, tags)))) + TAG_BREAK
+        labels.append("" if is_absent(item) else listed)
+    return _coded("tags", codes, labels)
+
+
+def _coded(kind: Kind, codes: np.ndarray, labels: Iterable[str]) -> Column:
+    index = dict.fromkeys(BLANKS, -1)
+    recode = [index.setdefault(label, len(index) - len(BLANKS)) for label in labels]
+    return Column(kind, np.array([*recode, -1])[codes], list(index)[len(BLANKS) :])
+
+
+def _written(column: Column, value: float) -> Any:
+    if column.kind == "flag":
+        return value == 1
+    if column.kind in ("date", "clock"):
+        text = (
+            str(np.datetime64(round(value * 1e6), "us")).replace("T", " ").removesuffix(".000000")
+        )
+        return text.removesuffix(" 00:00:00") if column.kind == "date" else text.partition(" ")[2]
+    return int(value) + column.origin if column.origin else value
+
+
 def _label(item: Any) -> str:
+    if isinstance(item, bytes):
+        item = item.decode(errors="backslashreplace")
+    if isinstance(item, str):
+        return unicodedata.normalize("NFC", item.strip())
     if is_absent(item):
         return ""
-    return str(int(item) if isinstance(item, float) and item.is_integer() else item)
+    if not isinstance(item, float):
+        return str(item)
+    # Fifteen digits leave out the last bits, in which equal values may differ.
+    return str(int(item)) if item.is_integer() else f"{item:.15g}"

@@ -9,8 +9,11 @@ from kernscope.inputs.codes import MOST_LEVELS, is_prose
 from kernscope.inputs.columns import Column, as_coded, stacked
 from kernscope.inputs.matched import Assigned, Matched, Rows
 from kernscope.inputs.pooled import RowContext
+from kernscope.inputs.roles import role
 from kernscope.inputs.sources import Columns
 from kernscope.inputs.times import in_order
+
+_LABELS = ("number", "text", "category")
 
 
 def row_context(
@@ -27,6 +30,9 @@ def row_context(
     if (key := assigned.subject) is not None:
         labels = columns[key] if whole else stacked(list(matched.map(_labels, [key], rows)))
         subjects, title = _numbered(labels), matched.titles[key]
+    indexed = _index_columns(matched, rows)
+    if key is None:
+        subjects, title = _index_subjects(matched, indexed, rows)
     if not whole:
         return RowContext(timed, None, subjects, title)
     # Series may go by plain numbers, which are only worth a look where rows share their times.
@@ -38,7 +44,33 @@ def row_context(
         for key, column in columns.items()
         if _is_key(column, assigned.roles.get(key), tied)
     }
+    for name, column in indexed.items():
+        keys.setdefault(name, np.unique(column.values, return_inverse=True)[1])
     return RowContext(timed, times, subjects, title, keys)
+
+
+def _index_columns(matched: Matched, rows: Rows) -> Columns:
+    """The labels that every sample's index holds, over all these rows."""
+    samples = list(zip(matched.indexes, rows, strict=True))
+    return {
+        name: _alike([own[name] if r is None else own[name].take(r) for own, r in samples])
+        for name in matched.indexes[0]
+        if all(name in own and own[name].kind in _LABELS for own in matched.indexes)
+    }
+
+
+def _alike(pieces: Sequence[Column]) -> Column:
+    return stacked([as_coded(p) for p in pieces] if any(p.is_coded for p in pieces) else pieces)
+
+
+def _index_subjects(
+    matched: Matched, indexed: Columns, rows: Rows
+) -> tuple[np.ndarray | None, str]:
+    sizes = [s.size if r is None else len(r) for s, r in zip(matched.sources, rows, strict=True)]
+    for name, column in indexed.items():
+        if role(name, column, np.cumsum([0, *sizes]).tolist()) == "subjects":
+            return _numbered(column), name
+    return None, ""
 
 
 def _times(
@@ -77,9 +109,9 @@ def _numbered(labels: Column) -> np.ndarray:
     return numbers
 
 
-def _is_key(column: Column, role: str | None, tied: bool) -> bool:
-    if role is not None:
-        return role in ("subjects", "a category")
+def _is_key(column: Column, found: str | None, tied: bool) -> bool:
+    if found is not None:
+        return found in ("subjects", "a category")
     if column.is_coded:
         return 1 < len(column.levels) <= len(column.values) / 2 and not is_prose(column)
     if not tied or column.kind == "date" or np.any(np.floor(column.values) < column.values):

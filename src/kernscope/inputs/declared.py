@@ -8,9 +8,10 @@ from typing import Any
 
 from kernscope.errors import InputError, require_one_of
 from kernscope.inputs.columns import matching_key
+from kernscope.inputs.readings import ORDERS, POINTS
 from kernscope.inputs.stage import listed
 
-SPELLINGS = ("decimal-point", "decimal-comma", "day-first", "month-first")
+SPELLINGS = (*POINTS, *ORDERS)
 TYPES = ("number", "category", "text", "time", "subject", "ignore", *SPELLINGS)
 
 _ENTRY = re.compile(r"\[\d+\]$")

@@ -1,5 +1,6 @@
 """Recognising what the samples hold."""
 
+import datetime as dt
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,11 +12,12 @@ from scipy import sparse
 
 from kernscope._runtime.arrays import is_dask, is_tensor, to_dense
 from kernscope.errors import InputError
+from kernscope.inputs.columns import is_absent
+from kernscope.inputs.frames import frame_items, holds_objects, is_frame
 from kernscope.inputs.pooled import Kind
 
 Form = Kind | Literal["table"]
 
-_FRAME_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals", "modin", "cudf", "duckdb", "_duckdb"}
 _MOST_LABELS = 1000
 _LONGEST_LABEL = 50
 _MOST_WORDS = 4
@@ -44,7 +46,9 @@ def detect(samples: Mapping[str, Any], kind: Kind | None) -> Form:
     found = set(held.values()) - {"nothing"}
     if found <= {"numbers"}:
         return "vectors"
-    if "table" in found and found <= {"table", "numbers", "ragged", "strings"}:
+    if "tags" in found and kind == "objects":
+        return "objects"
+    if found & {"table", "tags"} and found <= {"table", "tags", "numbers", "ragged", "strings"}:
         return "table"
     if found == {"strings"}:
         as_labels = kind == "vectors" or (kind is None and _are_labels(samples))
@@ -79,14 +83,8 @@ _WORDS = {
     "strings": "text",
     "ragged": "series",
     "graphs": "graphs",
+    "tags": "lists of tags",
 }
-
-
-def is_frame(data: Any) -> bool:
-    """Whether this is a data frame or one of its columns, without importing any library."""
-    if is_dask(data):
-        return hasattr(data, "index")
-    return any(base.__module__.partition(".")[0] in _FRAME_LIBRARIES for base in type(data).__mro__)
 
 
 def is_graph(item: Any) -> bool:
@@ -94,19 +92,11 @@ def is_graph(item: Any) -> bool:
     return networkx is not None and isinstance(item, networkx.Graph)
 
 
-def is_absent(item: Any) -> bool:
-    if isinstance(item, float | np.floating):
-        return bool(item != item)
-    return item is None or type(item).__name__ in ("NAType", "NaTType")
-
-
 def as_items(name: str, data: Any) -> Sequence[Any]:
     """The sample's rows as Python objects."""
     if isinstance(data, list | tuple):
         return data
     if is_frame(data) or isinstance(data, Mapping):
-        from kernscope.inputs.frames import frame_items
-
         return frame_items(name, data)
     if is_dask(data):
         data = data.compute()
@@ -124,11 +114,9 @@ def _held(name: str, data: Any) -> str:
             return "numbers"
         if data.dtype.names or data.dtype.kind in "MmS":
             return "table"
-    elif isinstance(data, Mapping):
+    elif isinstance(data, Mapping) and not sparse.issparse(data):
         return "table"
     elif is_frame(data):
-        from kernscope.inputs.frames import holds_objects
-
         if not holds_objects(data):
             return "table"
     elif sparse.issparse(data) or is_tensor(data) or hasattr(data, "__array__"):
@@ -136,6 +124,8 @@ def _held(name: str, data: Any) -> str:
     items = as_items(name, data)
     if set(map(type, items)) == {str}:
         return "strings"
+    if is_frame(data) and _are_tags(items):
+        return "tags"
     examples = {type(item): item for item in items if not is_absent(item)}
     found = {_item_kind(item) for item in examples.values()}
     if len(found) != 1:
@@ -143,10 +133,19 @@ def _held(name: str, data: Any) -> str:
     return _rows_held(items) if found == {"rows"} else found.pop()
 
 
+def _are_tags(cells: Sequence[Any]) -> bool:
+    lists = [cell for cell in cells if not is_absent(cell)]
+    if not all(isinstance(cell, list | tuple | set | frozenset | np.ndarray) for cell in lists):
+        return False
+    return any(map(len, lists)) and all(isinstance(tag, str) for cell in lists for tag in cell)
+
+
 def _item_kind(item: Any) -> str:
     if isinstance(item, str):
         return "strings"
-    if isinstance(item, Mapping | np.datetime64) or hasattr(item, "isoformat"):
+    if isinstance(item, Mapping | np.datetime64 | dt.timedelta | bytes) or hasattr(
+        item, "isoformat"
+    ):
         return "table"
     if isinstance(item, Number | np.bool_) or getattr(item, "ndim", 1) == 0:
         return "numbers"

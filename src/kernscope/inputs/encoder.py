@@ -15,6 +15,7 @@ from kernscope.inputs.columns import Column, matching_key
 from kernscope.inputs.detect import opened
 from kernscope.inputs.pooled import Feature
 from kernscope.inputs.sources import Columns, Source
+from kernscope.inputs.spellings import require_flat
 from kernscope.inputs.stage import Missing, columns_named
 from kernscope.io.layout import places
 
@@ -80,6 +81,8 @@ class TableEncoder:
     ) -> Iterator[np.ndarray]:
         """Encode these rows of a sample, given one column for each code."""
         codes = self.codes.values()
+        for code, column in zip(codes, given, strict=True):
+            require_flat(code.features[0].column, column)
         columns = [code.typed(column) for code, column in zip(codes, given, strict=True)]
         for code, column in zip(codes, columns, strict=True):
             self._check(sample, code.features[0].column, column, rows)
@@ -101,10 +104,12 @@ class TableEncoder:
         return self.chunks(sample, [columns[name] for name in names], rows)
 
     def _check(self, sample: str, name: str, column: Column, rows: np.ndarray) -> None:
-        if self.missing == "raise" and (found := column.blank()).any():
+        if self.missing != "raise":
+            return
+        if (found := column.blank()).any():
             what, remedy = "a blank", 'Pass missing="keep" to compare blanks, or missing="drop".'
-        elif self.missing != "drop" and (found := np.isinf(column.values)).any():
-            what, remedy = "an infinite value", 'Pass missing="drop" to leave such rows out.'
+        elif (found := np.isinf(column.values)).any():
+            what, remedy = "an infinite value", 'Pass missing="keep" to compare it, or "drop".'
         else:
             return
         raise InputError(

@@ -9,8 +9,16 @@ import numpy as np
 
 from kernscope._runtime.arrays import is_dask, to_dense
 from kernscope.errors import InputError
-from kernscope.inputs.columns import Column, from_array, from_codes, from_items
-from kernscope.inputs.detect import is_absent, is_frame
+from kernscope.inputs.columns import Column, from_array, from_codes, from_items, is_absent
+
+_FRAME_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals", "modin", "cudf", "duckdb", "_duckdb"}
+
+
+def is_frame(data: Any) -> bool:
+    """Whether this is a data frame or one of its columns, without importing any library."""
+    if is_dask(data):
+        return hasattr(data, "index")
+    return any(base.__module__.partition(".")[0] in _FRAME_LIBRARIES for base in type(data).__mro__)
 
 
 def as_frame(name: str, data: Any) -> tuple[Any, bool]:
@@ -27,7 +35,7 @@ def as_frame(name: str, data: Any) -> tuple[Any, bool]:
         data = {key: [record.get(key) for record in data] for key in keys}
     if isinstance(data, Mapping):
         return _equally_long(name, {str(key): _array(data[key]) for key in data}), True
-    array = _array(data)
+    array = _unnested(_array(data))
     if array.ndim == 0:
         raise InputError(f"{name} must hold rows of data, not one {type(data).__name__}.")
     array = array.reshape(len(array), np.prod(array.shape[1:], dtype=int))
@@ -52,7 +60,7 @@ def frame_columns(frame: Any) -> dict[str, Column]:
     for name, values in frame.items():
         if isinstance(values, Column):
             columns[name] = values
-        elif (array := _unnested(values)).ndim == 1:
+        elif (array := _vectors(values)).ndim == 1:
             columns[name] = from_array(name, array)
         else:
             entries = array.reshape(len(array), np.prod(array.shape[1:], dtype=int)).T
@@ -60,16 +68,24 @@ def frame_columns(frame: Any) -> dict[str, Column]:
     return columns
 
 
+def pandas_index(data: Any) -> Any:
+    """None for anything but a pandas frame or series."""
+    pandas, index = sys.modules.get("pandas"), getattr(data, "index", None)
+    return index if pandas and isinstance(index, pandas.Index) else None
+
+
 def time_index(data: Any) -> np.ndarray | None:
-    """A pandas object's index in seconds, if it holds times."""
-    pandas = sys.modules.get("pandas")
-    index = getattr(data, "index", None)
-    if pandas and isinstance(
-        index, pandas.DatetimeIndex | pandas.PeriodIndex | pandas.TimedeltaIndex
-    ):
-        times = index.to_timestamp() if isinstance(index, pandas.PeriodIndex) else index
-        return from_array("index", times.values).values
+    """A pandas object's index in seconds, if it or one of its levels holds times."""
+    for level in _index_levels(data):
+        if level.dtype.kind in "Mm" or level.dtype.name.startswith("period"):
+            return _index_column(level).values
     return None
+
+
+def index_labels(data: Any) -> dict[str, Column]:
+    """The levels of a pandas object's index that have names and repeat."""
+    levels = (level for level in _index_levels(data) if level.name is not None)
+    return {str(level.name): _index_column(level) for level in levels if not level.is_unique}
 
 
 def holds_objects(data: Any) -> bool:
@@ -89,6 +105,16 @@ def frame_items(name: str, data: Any) -> Sequence[Any]:
         frame = {column: frame[column].to_list() for column in frame.columns}
     columns = [v.tolist() if isinstance(v, np.ndarray) else v for v in frame.values()]
     return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+
+
+def _index_levels(data: Any) -> list[Any]:
+    index = pandas_index(data)
+    return [] if index is None else list(map(index.get_level_values, range(index.nlevels)))
+
+
+def _index_column(level: Any) -> Column:
+    values = _pandas_values(level.to_series())
+    return values if isinstance(values, Column) else from_array("index", values)
 
 
 def _narwhals(name: str, data: Any) -> Any:
@@ -128,10 +154,10 @@ def _unwrapped(frame: Any) -> dict[str, Any]:
     for series in frame.iter_columns():
         name, dtype = str(series.name), series.dtype
         if dtype in (nw.Categorical, nw.Enum):
-            coded = from_items(name, series.cast(nw.String).to_list())
+            coded = from_items(series.cast(nw.String).to_list())
             values[name] = replace(coded, kind="category")
         elif dtype == nw.String:
-            values[name] = from_items(name, series.to_list())
+            values[name] = from_items(series.to_list())
         elif dtype.is_decimal() or dtype in (nw.Int128, nw.UInt128):
             values[name] = series.cast(nw.Float64).to_numpy()
         elif dtype.is_integer() and series.null_count():
@@ -161,6 +187,8 @@ def _pandas_values(series: Any) -> np.ndarray | Column:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):
         return series.to_numpy()
+    if dtype.name == "object" and len(distinct) and isinstance(distinct[0], tuple):
+        return series.to_numpy()
     declared = dtype.name == "category" or dtype.name.startswith("dictionary")
     return from_codes(codes, distinct.tolist(), declared)
 
@@ -168,11 +196,20 @@ def _pandas_values(series: Any) -> np.ndarray | Column:
 def _array(values: Any) -> np.ndarray:
     if isinstance(values, list | tuple):
         # NumPy would turn the numbers and NaN among strings into strings.
-        return _unnested(np.fromiter(values, object, len(values)))
+        return np.fromiter(values, object, len(values))
     if is_frame(values):
         series = _narwhals("A column", values)
         return np.asarray(series.to_numpy())
     return np.asanyarray(to_dense(values))
+
+
+def _vectors(array: np.ndarray) -> np.ndarray:
+    """Equally long lists of numbers as a matrix. Lists of labels are tags, however long."""
+    matrix = _unnested(array)
+    if matrix is array:
+        return array
+    labels = matrix.dtype.kind in "OS" and any(isinstance(c, str | bytes) for c in matrix.flat)
+    return array if labels or not matrix.size else matrix
 
 
 def _unnested(array: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from kernscope.errors import InputError
 from kernscope.inputs.columns import Column, as_coded
 from kernscope.inputs.declared import SPELLINGS, Declared
 from kernscope.inputs.encoder import keyed
+from kernscope.inputs.frames import index_labels
 from kernscope.inputs.roles import Role, role
 from kernscope.inputs.sources import Columns, Source
 from kernscope.inputs.spellings import joined
@@ -49,6 +50,7 @@ class Matched:
             for key in self.titles
             if all(key in names for names in self.names) and self.types.get(key) != "ignore"
         ]
+        self.indexes = [index_labels(data) for data in samples.values()]
         self._remarks: dict[str, list[str]] = defaultdict(list)
 
     @property

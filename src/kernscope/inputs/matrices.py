@@ -37,12 +37,15 @@ class RowSubset:
 
 def as_numbers(name: str, data: Any) -> Array:
     """`data` as an array of real numbers of any shape, in which whatever is missing is NaN."""
-    if type(data) is np.ndarray or sparse.issparse(data):
+    if type(data) is np.ndarray:
         array = data
+    elif sparse.issparse(data):
+        array = data if data.format in ("csr", "coo") else data.tocoo()
     elif is_tensor(data):
         return _tensor(name, data)
     elif is_dask(data):
         array = data if math.isfinite(sum(data.shape)) else data.copy().compute_chunk_sizes()
+        array = _without_empty_chunks(array)
     elif isinstance(data, np.ma.MaskedArray):
         array = np.where(data.mask, np.nan, data.data) if np.ma.is_masked(data) else data.data
     else:
@@ -72,6 +75,8 @@ def as_matrix(array: Array) -> Array:
         canonical = array.format == "csr" and array.has_canonical_format
         array = sparse.csr_array(array, copy=not canonical or array.data.nbytes <= COPIED_BYTES)
         array.sum_duplicates()
+        if max(array.nnz, *array.shape) < 2**31:  # scikit-learn refuses wider indices.
+            array.indices, array.indptr = sparse.safely_cast_index_arrays(array, np.int32)
     return array
 
 
@@ -99,6 +104,11 @@ def alike(matrices: Sequence[Array]) -> list[Array]:
     for tensor in tensors:
         common = sys.modules["torch"].promote_types(common, tensor.dtype)
     return [tensor.to(common, copy=tensor.nbytes <= COPIED_BYTES) for tensor in tensors]
+
+
+def _without_empty_chunks(array: Array) -> Array:
+    """A filter can leave them, and Dask cannot take their minimum."""
+    return array.rechunk(tuple(tuple(filter(None, sizes)) or (0,) for sizes in array.chunks))
 
 
 def _working_dtype(matrices: Sequence[Array]) -> np.dtype:

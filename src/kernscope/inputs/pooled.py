@@ -77,7 +77,7 @@ class Pooled:
     row_shape: tuple[int, ...] = ()
     """A row's shape before it was flattened, such as an image's."""
     kept: tuple[np.ndarray, ...] | None = None
-    """For each part, which of the user's rows it holds; None if it holds them all."""
+    """For each part, which of the user's rows it holds, in turn; None for all, as they came."""
     given_sizes: tuple[int, ...] | None = None
     """With `kept`, how many rows each part had at first."""
     context: RowContext = field(default_factory=RowContext)

@@ -7,6 +7,7 @@ from typing import Any, cast, get_args
 import numpy as np
 
 from kernscope.errors import InputError
+from kernscope.inputs.aligning import index_orders
 from kernscope.inputs.declared import Declared
 from kernscope.inputs.detect import detect, opened
 from kernscope.inputs.objects import Objects
@@ -29,13 +30,11 @@ def pool(
     """Check the named samples and put them in one encoding, which never sees their labels.
 
     `kind` is what the kernel takes, or None to detect it. `adaptive` lets a table's columns be
-    rescaled and its identifiers left out. `aligned` samples are paired row by row.
+    rescaled and its identifiers left out. `aligned` samples are paired row by row, or by
+    their index where pandas objects hold the same labels.
     """
-    declared = Declared.checked(types)
-    stage = _stage(samples, kind, adaptive, declared)
-    if declared.types:
-        declared.require_among(stage.columns)
-    return _finish([stage], list(samples), missing, least_rows, aligned)[0]
+    sides = [(samples, kind, adaptive)]
+    return _pool(sides, missing, least_rows, aligned, Declared.checked(types))[0]
 
 
 def pool_sides(
@@ -49,15 +48,43 @@ def pool_sides(
     types: Mapping[str, str] | None = None,
 ) -> tuple[Pooled, Pooled]:
     """The two sides of paired rows, each encoded without sight of the other."""
-    declared = Declared.checked(types)
+    sides = [({"x": x}, kinds[0], adaptive[0]), ({"y": y}, kinds[1], adaptive[1])]
+    first, second = _pool(sides, missing, least_rows, True, Declared.checked(types))
+    return first, second
+
+
+def _pool(
+    sides: Sequence[tuple[Mapping[str, Any], Kind | None, bool]],
+    missing: str | None,
+    least_rows: int,
+    aligned: bool,
+    declared: Declared,
+) -> list[Pooled]:
+    """Each side is its samples, the kind that its kernel takes, and whether it is adaptive."""
+    given = {name: data for samples, _, _ in sides for name, data in samples.items()}
+    orders = index_orders(given) if aligned else {}
+    given |= {name: given[name].iloc[order] for name, order in orders.items()}
     stages = [
-        _stage({"x": x}, kinds[0], adaptive[0], declared),
-        _stage({"y": y}, kinds[1], adaptive[1], declared),
+        _stage({name: given[name] for name in samples}, kind, adaptive, declared)
+        for samples, kind, adaptive in sides
     ]
     if declared.types:
         declared.require_among(name for stage in stages for name in stage.columns)
-    first, second = _finish(stages, ["x", "y"], missing, least_rows, aligned=True)
-    return first, second
+    finished = _finish(stages, list(given), missing, least_rows, aligned)
+    return [_with_own_rows(pooled, orders) for pooled in finished]
+
+
+def _with_own_rows(pooled: Pooled, orders: Mapping[str, np.ndarray]) -> Pooled:
+    """Lead back from rows that were put in another sample's order to the user's own."""
+    if not (moved := [name for name in pooled.names if name in orders]):
+        return pooled
+    kept = zip(pooled.names, pooled.kept or map(np.arange, pooled.sizes), strict=True)
+    return replace(
+        pooled,
+        kept=tuple(orders[name][rows] if name in orders else rows for name, rows in kept),
+        given_sizes=pooled.given_sizes or pooled.sizes,
+        notes=(f"The rows of {' and '.join(moved)} were paired by their index.", *pooled.notes),
+    )
 
 
 def _stage(

@@ -1,6 +1,6 @@
 """One pass over a matrix for each column's range, which also reveals NaN and infinity."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
 
 import numpy as np
@@ -41,6 +41,16 @@ def row_slices(matrix: Array, size: int) -> Iterator[slice]:
     """Runs of rows of about `size` bytes."""
     step = max(1, size // (matrix.shape[1] * matrix.dtype.itemsize))
     return (slice(first, first + step) for first in range(0, matrix.shape[0], step))
+
+
+def drawn_rows(sizes: Sequence[int], count: int) -> list[np.ndarray] | None:
+    """Each sample's share of a uniform draw from the pooled rows; None if that is all of them."""
+    if sum(sizes) <= count:
+        return None
+    starts = np.cumsum([0, *sizes])
+    drawn = np.sort(np.random.default_rng(0).choice(starts[-1], count, replace=False))
+    shares = np.split(drawn, np.searchsorted(drawn, starts[1:-1]))
+    return [share - start for share, start in zip(shares, starts, strict=False)]
 
 
 def finite_rows(matrix: Array) -> np.ndarray:

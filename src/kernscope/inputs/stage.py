@@ -8,6 +8,7 @@ import numpy as np
 from kernscope.inputs.pooled import Pooled
 
 ONE_PRECISION = "Rounded to float32, as one sample is, so that precision is not a difference"
+LAST_BITS = "Values that differ only in their last bits were made equal"
 
 Missing = Literal["keep", "raise", "drop"]
 

@@ -28,7 +28,7 @@ from kernscope.inputs.matched import Matched, Rows, require_width
 from kernscope.inputs.matrices import alike
 from kernscope.inputs.pooled import Feature, Pooled, RareItems
 from kernscope.inputs.sources import Columns
-from kernscope.inputs.stage import ONE_PRECISION, Missing
+from kernscope.inputs.stage import LAST_BITS, ONE_PRECISION, Missing, listed
 
 FITTED_CELLS = 2**22
 """Larger tables have their codes fitted to a random subset of the pooled rows."""
@@ -58,7 +58,8 @@ class Tables:
         unshared = matched.unshared()
         rows: Rows = [None] * len(self.sources) if kept is None else kept
         sizes = [shape[0] for shape in self.shapes] if kept is None else [len(r) for r in kept]
-        subset = _fitted_rows(sizes, len(matched.shared))
+        most = max(LEAST_FITTED_ROWS, FITTED_CELLS // max(len(matched.shared), 8))
+        subset = scan.drawn_rows(sizes, most)
         fitted, whole = rows, subset is None
         if subset is not None:
             fitted = [s if r is None else r[s] for r, s in zip(rows, subset, strict=True)]
@@ -67,8 +68,11 @@ class Tables:
         assigned = matched.assign(columns, starts, self.adaptive, share)
         tested = assigned.tested
         encoder = self._encoder(tested, starts, whole, missing or self.missing)
-        parts = self._parts(encoder, tested if whole else None, starts, rows)
-        low, high = reduce(scan.joined, map(scan.column_range, parts))
+        if whole:
+            parts = self._parts(encoder, tested, starts, rows)
+            low, high = _range(parts)
+        else:
+            encoder, parts, (low, high) = self._beyond_subset(encoder, tested, rows)
         features = encoder.features
         if not (finite := np.isfinite(low) & np.isfinite(high)).all():
             name = features[finite.argmin()].column
@@ -100,6 +104,27 @@ class Tables:
         encoder = TableEncoder(codes, self.matched.titles, missing, dtype)
         require_width(len(encoder.features), "encoded columns")
         return encoder
+
+    def _beyond_subset(
+        self, encoder: TableEncoder, fitted: Columns, rows: Rows
+    ) -> tuple[TableEncoder, list[Array], scan.Range]:
+        """Encode every row, and again with spare features if the subset missed a blank or word."""
+        numbers = {key: c for key, c in encoder.codes.items() if isinstance(c, NumberCode)}
+        strict = {key: replace(code, strict=True) for key, code in numbers.items()}
+        parts = self._parts(replace(encoder, codes={**encoder.codes, **strict}), None, (), rows)
+        low, high = _range(parts)
+        missed = {f.column for f, top in zip(encoder.features, high, strict=True) if np.isnan(top)}
+        if not missed:
+            return encoder, parts, (low, high)
+        codes, scaled = dict(encoder.codes), is_scaled(fitted, self.adaptive)
+        for key, code in numbers.items():
+            if (name := self.matched.titles[key]) in missed:
+                wider = NumberCode.fit(name, fitted[key], scaled, spare=True)
+                codes[key] = replace(code, features=code.features[:1] + wider.features[1:])
+                self.matched.note("A few blanks, words or infinities were kept as values", key)
+        encoder = replace(encoder, codes=codes)
+        parts = self._parts(encoder, None, (), rows)
+        return encoder, parts, _range(parts)
 
     def _parts(
         self, encoder: TableEncoder, columns: Columns | None, starts: Sequence[int], rows: Rows
@@ -179,6 +204,11 @@ class Tables:
                 note("Levels that differ only in case were kept apart")
         elif scaled and len(self.matched.shared) > 1:
             note("Put on a common scale")
+        if isinstance(code, NumberCode):
+            if words := [word for word in code.slots if word]:
+                note(f"Beside the numbers, {listed(words, 3)} counted as categories")
+            if code.decimals is not None:
+                note(LAST_BITS)
         if any(feature.kind == "blank" for feature in code.features):
             note("Blanks were kept as a value")
 
@@ -193,15 +223,8 @@ def complete_rows(columns: Columns) -> np.ndarray:
     return ~reduce(np.logical_or, gaps)
 
 
-def _fitted_rows(sizes: Sequence[int], width: int) -> list[np.ndarray] | None:
-    """Each sample's share of a uniform draw from the pooled rows; None to use them all."""
-    count = max(LEAST_FITTED_ROWS, FITTED_CELLS // max(width, 8))
-    if sum(sizes) <= count:
-        return None
-    starts = np.cumsum([0, *sizes])
-    drawn = np.sort(np.random.default_rng(0).choice(starts[-1], count, replace=False))
-    shares = np.split(drawn, np.searchsorted(drawn, starts[1:-1]))
-    return [share - start for share, start in zip(shares, starts, strict=False)]
+def _range(parts: Sequence[Array]) -> scan.Range:
+    return reduce(scan.joined, map(scan.column_range, parts))
 
 
 def _mixes_precisions(column: Column, starts: Sequence[int]) -> bool:
@@ -218,4 +241,6 @@ def _mixes_precisions(column: Column, starts: Sequence[int]) -> bool:
 
 def _is_constant(column: Column) -> bool:
     values = column.values
-    return bool(column.blank().all() if values[0] != values[0] else (values == values[0]).all())
+    if column.words is not None and not _is_constant(column.words):
+        return False
+    return bool(np.isnan(values).all() if values[0] != values[0] else (values == values[0]).all())

@@ -3,24 +3,37 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array, cast, fetched, is_dask, like, to_dense, to_host
+from kernscope._runtime.arrays import (
+    Array,
+    cast,
+    concatenate,
+    fetched,
+    is_dask,
+    is_tensor,
+    like,
+    to_dense,
+    to_host,
+)
 from kernscope._runtime.memory import require_memory
+from kernscope._runtime.store import stored
 from kernscope.errors import InputError
 from kernscope.inputs.declared import Declared
 from kernscope.inputs.detect import opened
 from kernscope.inputs.matrices import RowSubset, alike, as_matrix, as_numbers, is_small
 from kernscope.inputs.pooled import Feature, Pooled
-from kernscope.inputs.scan import Range, column_range, finite_rows, joined, row_slices
-from kernscope.inputs.stage import ONE_PRECISION, Missing, columns_named
+from kernscope.inputs.rounding import column_decimals, decimals, rounded, seen_rows
+from kernscope.inputs.scan import Range, column_range, drawn_rows, finite_rows, joined, row_slices
+from kernscope.inputs.stage import LAST_BITS, ONE_PRECISION, Missing, columns_named
 from kernscope.inputs.tables import Tables
 
 _EXACT_IN_FLOAT = 2**53
+_CHUNK_BYTES = 2**24
 
 
 class Vectors:
@@ -46,12 +59,20 @@ class Vectors:
         parts = alike(matrices)
         if kept is not None:
             parts = [_subset(part, rows) for part, rows in zip(parts, kept, strict=True)]
-        low, high = reduce(joined, map(_range, parts))
+        (low, high), seen = _survey(parts)
         if low.dtype.kind == "f" and not (np.isfinite(low).all() and np.isfinite(high).all()):
             if missing == "keep":
                 return self.as_tables(False, Declared()).finish("keep", None)
             for name, part in zip(self.names, parts, strict=True):
                 require_finite(name, part)
+        if (places := _decimals(seen)) is not None:
+            parts = [
+                _rounded(name, part, places) for name, part in zip(self.names, parts, strict=True)
+            ]
+            low, high = rounded(low, places), rounded(high, places)
+            notes.append(
+                f"{LAST_BITS}: {columns_named(np.flatnonzero(places == places).tolist())}."
+            )
         row_shape = max((shape[1:] for shape in self.shapes), key=len)
         origin = _integer_origin(low, high)
         features = None
@@ -65,7 +86,7 @@ class Vectors:
         return Pooled(
             tuple(parts),
             self.names,
-            VectorEncoder(len(low), row_shape, sparse.issparse(parts[0]), origin),
+            VectorEncoder(len(low), row_shape, sparse.issparse(parts[0]), origin, places),
             features=features,
             low=low.astype(np.float64),
             high=high.astype(np.float64),
@@ -103,6 +124,7 @@ class VectorEncoder:
     row_shape: tuple[int, ...]
     is_sparse: bool
     origin: np.ndarray | None
+    decimals: np.ndarray | None = None
 
     def __call__(self, points: Any) -> Array:
         array = as_numbers("points", opened(points))
@@ -119,6 +141,8 @@ class VectorEncoder:
             matrix = sparse.csr_array(np.asarray(to_host(matrix)))
         elif sparse.issparse(matrix) and not self.is_sparse:
             matrix = matrix.toarray()
+        if self.decimals is not None and "float" in str(matrix.dtype):
+            matrix = _rounded("points", matrix, self.decimals)
         return matrix if self.origin is None else _shifted(matrix, self.origin)
 
 
@@ -141,10 +165,50 @@ def _subset(matrix: Array, rows: np.ndarray) -> Array:
     return RowSubset(matrix, rows) if large else matrix[rows]
 
 
+def _survey(parts: Sequence[Array]) -> tuple[Range, Array]:
+    """Each column's range, and a uniform draw from the pooled rows; None unless they are floats."""
+    sizes, width = [part.shape[0] for part in parts], parts[0].shape[1]
+    if not any("float" in str(part.dtype) for part in parts):
+        return reduce(joined, map(_range, parts)), None
+    subset = drawn_rows(sizes, seen_rows(1 if sparse.issparse(parts[0]) else width))
+    drawn = parts if subset is None else [p[rows] for p, rows in zip(parts, subset, strict=True)]
+    if is_dask(parts[0]):
+        import dask
+
+        with np.errstate(invalid="ignore"):  # In one pass, as a chunk may be dear to compute.
+            ranges, drawn = dask.compute([(p.min(axis=0), p.max(axis=0)) for p in parts], drawn)
+        return reduce(joined, ranges), np.concatenate(drawn)
+    return reduce(joined, map(_range, parts)), concatenate([to_host(rows[:]) for rows in drawn])
+
+
 def _range(part: Array) -> Range:
     if isinstance(part, RowSubset):
-        return reduce(joined, (column_range(part[rows]) for rows in row_slices(part, 2**24)))
+        return reduce(joined, (column_range(part[rows]) for rows in row_slices(part, _CHUNK_BYTES)))
     return column_range(part)
+
+
+def _decimals(seen: Array) -> np.ndarray | None:
+    if seen is None or seen.dtype.itemsize not in (4, 8):
+        return None
+    if not sparse.issparse(seen):
+        return column_decimals(seen)
+    # A sparse matrix holds one kind of value, and too few in each column to judge it alone.
+    places = decimals(np.append(seen.data[:: seen.nnz // seen_rows(1) + 1], 0))
+    return None if places is None else np.full(seen.shape[1], float(places))
+
+
+def _rounded(name: str, part: Array, places: np.ndarray) -> Array:
+    if sparse.issparse(part):
+        mended = part.copy()
+        mended.data = rounded(part.data, places[0])
+        mended.eliminate_zeros()
+        return mended
+    if is_dask(part):
+        return part.map_blocks(partial(rounded, places=places), dtype=part.dtype)
+    if is_tensor(part):
+        return rounded(part, places)
+    chunks = (rounded(part[rows], places) for rows in row_slices(part, _CHUNK_BYTES))
+    return stored(name, chunks, part.shape, np.float32 if part.dtype.itemsize == 4 else np.float64)
 
 
 def _integer_origin(low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
