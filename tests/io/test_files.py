@@ -56,6 +56,8 @@ VARIANTS = {
     "R's spaces": TABLE.to_csv(sep=" ", index_label=False, quoting=2, na_rep="NA"),
     "spaces before quotes": CLEAN.replace(',"', ', "'),
     "a separator ends each row": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "a repeated header": CLEAN.replace(BODY.split("\n")[9], HEADER + "\n" + BODY.split("\n")[9]),
+    "footnotes": CLEAN + ",,\nSource: field notes,,\n",
     "padding": CLEAN + ",,\n" * 500,
     "old Mac line ends": CLEAN.replace("\n", "\r"),
 }
@@ -174,6 +176,7 @@ def test_texts_and_folders(tmp_path):
         ("a.csv", None, "No such file"),
         ("a.csv", "\n", "is empty"),
         ("a.csv", CLEAN + "1,2,3,4\n" + BODY, "faulty row, '1,2,3,4'"),
+        ("a.csv", 'a,b\n1,"x\n2,y\n', "quote that is never closed"),
         ("a.csv", CLEAN + "1\n", "faulty row, '1'"),
         ("a.csv", CLEAN + "120,45000,Total\n", "row of totals"),
         ("a.csv", f"{HEADER}\nn,grams,\n{BODY}", "second header row"),

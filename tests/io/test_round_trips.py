@@ -87,6 +87,7 @@ WRITERS = {
     "a.xlsx": pd.DataFrame.to_excel,
     "polars.csv": lambda frame, path: pl.from_pandas(frame).write_csv(path),
     "polars.arrow": lambda frame, path: pl.from_pandas(frame).write_ipc(path),
+    "polars.arrows": lambda frame, path: pl.from_pandas(frame).write_ipc_stream(path),
     "polars.parquet": lambda frame, path: pl.from_pandas(frame).write_parquet(path),
     "polars.ndjson": lambda frame, path: pl.from_pandas(frame).write_ndjson(path),
     "polars.json": lambda frame, path: pl.from_pandas(frame).write_json(path),
@@ -124,6 +125,7 @@ def typed_frame(rows=40):
             "born": pd.to_datetime(whole, unit="D").tz_localize("Asia/Tokyo"),
             "day": [dt.date(1990, 1, 1) + dt.timedelta(int(n)) for n in whole],
             "month": pd.PeriodIndex.from_ordinals(whole, freq="M"),
+            "week": pd.PeriodIndex.from_ordinals(whole, freq="W"),
             "at": [dt.time(n % 24, n % 60) for n in whole],
             "cost": [Decimal(int(n)) / 100 for n in whole],
             "code": pd.Categorical(whole % 30),
@@ -242,6 +244,7 @@ def test_a_null_in_a_list_stays_blank(tmp_path):
         ('a,b\n"$1,234",0.5\n$980,1\n', ["$1234", "$980"]),
         ("a;b\n1,234;1\n1.234.567;1\n", [1.234, 1234567]),
         ("a\n1,5\n2,25\n3\n", [1.5, 2.25, 3]),
+        (f"a,b\n{10**22},1\n{10**22 + 1},2\n", [str(10**22), str(10**22 + 1)]),
         ("a,b\n0x10,1\n0x11,2\n", ["0x10", "0x11"]),
     ],
 )

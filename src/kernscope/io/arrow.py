@@ -37,9 +37,7 @@ def as_table(data: pa.Table) -> Table:
         for name, leaf in _leaves(field.name, column):
             values = to_numpy(leaf)
             if period := _PERIOD.fullmatch(str(about.get("numpy_type"))):
-                unit = _PERIOD_UNITS.get(period[1], period[1])
-                values = np.ma.filled(values, np.iinfo(np.int64).min).view(f"M8[{unit}]")
-                values = values.astype("M8[us]")
+                values = _starts(values, _PERIOD_UNITS.get(period[1], period[1]))
             (index if field.name in index_names else columns)[name] = values
             if types.is_dictionary(leaf.type) or about.get("pandas_type") == "categorical":
                 categories.append(name)
@@ -63,8 +61,18 @@ def _pandas(schema: pa.Schema) -> dict:
     return json.loads((schema.metadata or {}).get(b"pandas", "{}"))
 
 
+def _starts(ordinals: np.ndarray, unit: str) -> np.ndarray:
+    """When pandas' periods begin. Its week 0 began ten days before NumPy's."""
+    starts = np.ma.filled(ordinals, 0).view(f"M8[{unit}]").astype("M8[us]")
+    starts -= np.timedelta64(10 if unit == "W" else 0, "D")
+    return with_blanks(starts, np.ma.getmaskarray(ordinals))
+
+
 def _leaves(name: str, column: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
-    if types.is_struct(column.type):
+    if isinstance(column.type, pa.BaseExtensionType):
+        storage = pa.chunked_array([c.storage for c in column.chunks], column.type.storage_type)
+        yield from _leaves(name, storage)
+    elif types.is_struct(column.type):
         for field, child in zip(column.type, column.flatten(), strict=True):
             yield from _leaves(f"{name}.{field.name}", child)
     else:
@@ -73,8 +81,6 @@ def _leaves(name: str, column: pa.ChunkedArray) -> Iterator[tuple[str, pa.Chunke
 
 def _values(array: pa.Array) -> np.ndarray:
     kind = array.type
-    if isinstance(array, pa.ExtensionArray):
-        return _values(array.storage)
     if types.is_null(kind):
         return with_blanks(np.zeros(len(array)), np.ones(len(array), bool))
     if types.is_dictionary(kind):

@@ -49,9 +49,14 @@ def read_delimited(name: object, text: str, header: bool | None) -> Table:
     names = _fitted(rows[start], rows[start + 1 :]) if header else places(len(rows[start]))
     _, first, last = head[start]
     body = pa.py_buffer(text.encode())[len(text[: last if header else first].encode()) :]
+    ends_in_quotes = text.endswith('"\n')
     del text
     block = max(_LEAST_BLOCK, _ROWS_IN_BLOCK * max(end - begin for _, begin, end in head))
     cells = _cells(name, body, len(names), separator, min(block, _LARGEST_BLOCK))
+    if not ends_in_quotes:
+        _refuse_open_quote(name, cells[-1])
+    if header and len(names) > 1:
+        cells = _without_header_rows(cells, names)
     # Where the comma separates cells, a bare 1.234 is as programs write it.
     columns = typed(cells, "." if delimiter in ", " else None)
     return arranged(name, names, columns, _empty_rows(cells))
@@ -129,8 +134,10 @@ def _with_name_for_row_names(rows: list[list[str]], header: bool | None) -> list
     short = {len(row) for row in below} == {len(first) + 1} and any(row[-1] for row in below)
     if header is False or not short or len({row[0] for row in below}) < len(below):
         return rows
-    is_title = not any(map(is_numeral, below[0])) and any(map(is_numeral, below[-1]))
-    return rows if is_title else [["", *first], *below]
+    above_header = not any(map(is_numeral, below[0])) and any(map(is_numeral, below[-1]))
+    counted = all(row[0].isdecimal() for row in below) and (len(first) > 1 or below[0][0] == "1")
+    named = counted or (len(first) > 1 and not any(is_numeral(row[0]) for row in below))
+    return [["", *first], *below] if named and not above_header else rows
 
 
 def _fitted(names: list[str], below: Sequence[Sequence[str]]) -> list[str]:
@@ -183,6 +190,30 @@ def _cells(
             f"{name} has a faulty row, {faulty[0].text.strip()[:80]!r}: its cells number "
             f"{faulty[0].actual_columns}, not {width}."
         ) from error
+
+
+def _refuse_open_quote(name: object, last_column: pa.ChunkedArray) -> None:
+    """Arrow lets such a cell swallow the rest of the file."""
+    for cell in last_column[-1:].to_pylist():
+        if cell and cell.endswith("\n"):
+            raise InputError(f"{name} has a quote that is never closed, before {cell[:40]!r}.")
+
+
+def _without_header_rows(
+    columns: list[pa.ChunkedArray], names: Sequence[str]
+) -> list[pa.ChunkedArray]:
+    """Files that were joined end to end repeat their header."""
+    repeats = None
+    for cells, title in zip(columns, names, strict=True):
+        if title:
+            alike = pc.match_substring_regex(cells, f"^ *{re.escape(title)}$")
+            repeats = alike if repeats is None else pc.and_(repeats, alike)
+            if not pc.any(repeats).as_py():
+                return columns
+    if repeats is None:
+        return columns
+    kept = pc.or_kleene(pc.is_null(repeats), pc.invert(repeats))
+    return [cells.filter(kept) for cells in columns]
 
 
 def _empty_rows(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:

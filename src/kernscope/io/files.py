@@ -28,7 +28,7 @@ Format = Literal["csv", "json", "text", "parquet", "feather", "excel", "numpy"]
 _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".feather", ".arrow", ".ipc"), "feather"),
+    **dict.fromkeys((".feather", ".arrow", ".arrows", ".ipc"), "feather"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
     **dict.fromkeys((".npy", ".npz"), "numpy"),
 }
@@ -209,5 +209,6 @@ def _feather(source: Path | IO[bytes]) -> Any:
 
     from kernscope.io.arrow import as_table
 
+    opened = pa.ipc.open_file if _by_signature(source) else pa.ipc.open_stream
     with pa.memory_map(str(source)) if isinstance(source, Path) else source as file:
-        return as_table(pa.ipc.open_file(file).read_all())
+        return as_table(opened(file).read_all())

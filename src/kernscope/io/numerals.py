@@ -27,6 +27,8 @@ _NUMBER = {
     r"([eE][-+]?\d+)?$"
     for mark, group in _GROUPING.items()
 }
+_CODE = re.compile(r"0[xX].*|\d{20,}")
+"""Arrow would take 0x1F for a number, and round long identifiers until they were equal."""
 _AMOUNT = re.compile(r"\D{0,5}\d[\d.,]*\D{0,12}")
 
 
@@ -54,8 +56,7 @@ def _readings(cells: Cells) -> tuple[Cells, dict[str, Cells]]:
 
 def _cast(cells: Cells) -> Cells | None:
     first = _first(cells)
-    # Arrow reads 0x1F as a whole number, but such a cell is a code.
-    if not any("x" in cell.lower() for cell in first):
+    if not any(map(_CODE.fullmatch, first)):
         for kind in (pa.int64(), pa.uint64(), pa.float64()):
             with suppress(ValueError):
                 list(map(float if kind == pa.float64() else int, first))

@@ -52,7 +52,7 @@ class ParquetTable(FileTable):
             with reading(path), _opened(path) as file:
                 parts.append(Part(path.resolve(), file.metadata.num_rows, own))
                 schemas.append(file.schema_arrow)
-        schema = _unified(folder, schemas)
+        schema = _unified(folder or paths[0], schemas)
         for field in partitions:
             schema = schema if field.name in schema.names else schema.append(field)
         empty = as_table(pa.Table.from_batches([], schema))
@@ -139,11 +139,11 @@ def _partitions(paths: Sequence[Path], folder: Path) -> tuple[list[dict[str, Any
     return keys, found.partitioning.schema
 
 
-def _unified(folder: Path | None, schemas: Sequence[pa.Schema]) -> pa.Schema:
+def _unified(path: Path, schemas: Sequence[pa.Schema]) -> pa.Schema:
     try:
         return pa.unify_schemas(schemas, promote_options="permissive")
     except pa.ArrowException as error:
-        raise InputError(f"The files in {folder} differ in a column's type. {error}") from error
+        raise InputError(f"{path} cannot be read as one table: {error}") from error
 
 
 def _within(rows: np.ndarray | None, start: int, count: int) -> np.ndarray | None:

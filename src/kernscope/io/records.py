@@ -44,10 +44,10 @@ def _documents(name: object, text: str) -> Iterator[Any]:
 def _document(name: object, data: Any) -> Any:
     if not isinstance(data, dict):
         return _rows(name, data if isinstance(data, list) else [data])
-    if {"columns", "data"} <= data.keys() <= {"columns", "data", "index"}:
+    if data.keys() - {"index"} == {"columns", "data"} and _holds(data["data"], list):
         records = [dict(zip(map(str, data["columns"]), row, strict=True)) for row in data["data"]]
         return _indexed(_rows(name, records), data.get("index"))
-    if data.keys() == {"schema", "data"}:
+    if isinstance(data.get("schema"), dict) and _holds(data.get("data"), dict):
         table, keys = _rows(name, data["data"]), data["schema"].get("primaryKey", ())
         labels = {key: table.pop(key) for key in keys if key in table}
         index = {key: v if (own := as_index(v)) is None else own for key, v in labels.items()}
@@ -64,6 +64,10 @@ def _document(name: object, data: Any) -> Any:
     if len(lists) == len(data) > len(wrapped) and len(set(map(len, lists.values()))) == 1:
         return _columns(lists)
     return _rows(name, wrapped[0] if len(wrapped) == 1 else [data])
+
+
+def _holds(items: Any, kind: type) -> bool:
+    return isinstance(items, list) and all(isinstance(item, kind) for item in items)
 
 
 def _are_row_numbers(keys: Any) -> bool:
