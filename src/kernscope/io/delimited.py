@@ -14,7 +14,15 @@ from pyarrow import csv as arrow_csv
 
 from kernscope.errors import InputError
 from kernscope.io.arrow import may_use_threads, to_numpy
-from kernscope.io.layout import HEAD_ROWS, arranged, is_numeral, places, table_start
+from kernscope.io.layout import (
+    HEAD_ROWS,
+    TAIL_ROWS,
+    arranged,
+    footnotes,
+    is_numeral,
+    places,
+    table_start,
+)
 from kernscope.io.numerals import typed
 from kernscope.io.table import Table
 
@@ -57,6 +65,9 @@ def read_delimited(name: object, text: str, header: bool | None) -> Table:
         _refuse_open_quote(name, cells[-1])
     if header and len(names) > 1:
         cells = _without_header_rows(cells, names)
+    tail = zip(*(column[-TAIL_ROWS:].to_pylist() for column in cells), strict=True)
+    if count := footnotes(list(tail)):
+        cells = [column[:-count] for column in cells]
     # Where the comma separates cells, a bare 1.234 is as programs write it.
     columns = typed(cells, "." if delimiter in ", " else None)
     return arranged(name, names, columns, _empty_rows(cells))

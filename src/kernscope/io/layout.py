@@ -14,11 +14,11 @@ from kernscope.io.table import BLANKS, Table
 Rows = Sequence[Sequence[str]]
 
 HEAD_ROWS = 60
+TAIL_ROWS = 6
 MOST_SPACERS = 4
 """So few empty rows within a table only space it out, and could not make a test reject. More are
 rows that a program wrote, with every value missing."""
 
-_MOST_FOOTNOTES = 5
 _JUDGED_COLUMNS = 200
 """A header shows in this many columns as well as it does in thousands."""
 _NUMERAL = re.compile(
@@ -63,12 +63,20 @@ def table_start(name: object, head: Rows, header: bool | None) -> tuple[int, boo
     return start, True
 
 
+def footnotes(tail: Rows) -> int:
+    """How many of these last rows are a gap and, below it, phrases in the first cell alone."""
+    for count, (first, *others) in enumerate(reversed(tail), 1):
+        if not others or any(others) or (first and " " not in first.strip()):
+            break
+        if not first:
+            return count if count > 1 else 0
+    return 0
+
+
 def arranged(
     name: object, names: Sequence[str], columns: Sequence[np.ndarray], empty: np.ndarray
 ) -> Table:
     """The table without its margins and spacers, and with a written index set apart."""
-    if (end := _footnotes_start(columns, empty)) is not None:
-        columns, empty = [values[:end] for values in columns], empty[:end]
     if 0 < np.count_nonzero(empty) <= MOST_SPACERS:
         columns = [values[~empty] for values in columns]
     for values in columns:
@@ -111,17 +119,6 @@ def _times(cells: Sequence[str]) -> np.ndarray:
         return np.array(cells, "M8[us]")
 
     return np.array([round(datetime.fromisoformat(c).timestamp() * 1e6) for c in cells], "M8[us]")
-
-
-def _footnotes_start(columns: Sequence[np.ndarray], empty: np.ndarray) -> int | None:
-    """The gap below the table, if a few lines follow it with words in the first cell alone."""
-    if len(columns) < 2 or not empty[-_MOST_FOOTNOTES - 1 :].any():
-        return None
-    gap = int(np.flatnonzero(empty)[-1])
-    notes = columns[0][gap + 1 :].tolist()
-    words = notes and all(isinstance(note, str) and " " in note.strip() for note in notes)
-    alone = all(np.ma.getmaskarray(values)[gap:].all() for values in columns[1:])
-    return gap if words and alone else None
 
 
 def _refuse_totals(name: object, values: np.ndarray) -> None:

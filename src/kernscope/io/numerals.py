@@ -36,8 +36,19 @@ def typed(columns: Sequence[Cells], usual_mark: str | None) -> list[np.ndarray]:
     """Each column as numbers or text. `usual_mark` is what the file's separator implies."""
     read = [_readings(cells) for cells in columns]
     shown = {mark for _, readings in read if len(readings) == 1 for mark in readings}
+    if not shown and usual_mark and any(_has_bare_point(*column) for column in read):
+        shown = {usual_mark}
     mark = shown.pop() if len(shown) == 1 else None
     return [_chosen(cells, readings, mark, usual_mark) for cells, readings in read]
+
+
+def _is_ambiguous(readings: dict[str, Cells]) -> bool:
+    point, comma = readings.get("."), readings.get(",")
+    return not (point is None or comma is None or point is comma or point.equals(comma))
+
+
+def _has_bare_point(cells: Cells, readings: dict[str, Cells]) -> bool:
+    return _is_ambiguous(readings) and _cast(cells) is not None
 
 
 def _readings(cells: Cells) -> tuple[Cells, dict[str, Cells]]:
@@ -81,10 +92,9 @@ def _chosen(
 ) -> np.ndarray:
     if not readings:
         return to_numpy(cells if mark is None else _ungrouped(cells, mark))
-    first, *others = readings.values()
-    if all(other is first or other.equals(first) for other in others):
-        return to_numpy(first)
-    if mark is None and usual_mark is not None and _cast(cells) is not None:
+    if not _is_ambiguous(readings):
+        return to_numpy(next(iter(readings.values())))
+    if mark is None and _has_bare_point(cells, readings):
         mark = usual_mark
     return to_numpy(cells if mark is None else readings[mark])
 

@@ -6,7 +6,7 @@ import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from kernscope.errors import InputError
-from kernscope.io.layout import HEAD_ROWS, arranged, places, table_start
+from kernscope.io.layout import HEAD_ROWS, TAIL_ROWS, arranged, footnotes, places, table_start
 from kernscope.io.table import BLANKS, Table, from_cells
 
 _LEAST_TABLE = 5, 2
@@ -25,6 +25,7 @@ def read_workbook(name: object, file: IO[bytes], header: bool | None, sheet: str
     head = [[str(_value(cell)) for cell in cells[i]] for i in filled[:HEAD_ROWS]]
     start, header = table_start(name, head, header)
     first, last = filled[start] + header, filled[-1] + 1
+    last -= footnotes([list(map(str, row)) for row in cells[first:last][-TAIL_ROWS:]])
     names = head[start] if header else places(len(head[start]))
     columns = [_column([row[j] for row in cells[first:last]]) for j in range(len(names))]
     return arranged(name, names, columns, ~np.isin(np.arange(first, last), filled))
