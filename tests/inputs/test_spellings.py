@@ -178,6 +178,13 @@ def test_an_ambiguous_spelling_names_what_settles_it(cells, readings):
         np.testing.assert_allclose(found, values, atol=1e-9)
 
 
+def test_three_decimals_are_ambiguous_only_if_more_than_the_unit_is_at_stake():
+    np.testing.assert_allclose(decoded(["9.868", "10.250"])["number"], [9.868, 10.25])
+    for samples in ([["950", "1.250"]], [["9.868", "10.250"], [9868, 10_250]]):
+        with pytest.raises(AmbiguousSpelling):
+            decoded(*samples)
+
+
 def test_later_batches_are_read_as_the_reference_was():
     fitted = TableBatches.fit({"x": {"a": ["0,5 kg", "1,25 kg", "2,125 kg"]}}, True, None)
     batches = pickle.loads(pickle.dumps(fitted))

@@ -13,6 +13,7 @@ from kernscope.errors import InputError
 from kernscope.inputs.columns import DAY, TAG_BREAK, Column, Spelling, as_coded, as_tags, rebased
 from kernscope.inputs.pooled import Feature
 from kernscope.inputs.rounding import decimals, rounded, safe_decimals, seen_rows
+from kernscope.inputs.scan import drawn_rows
 from kernscope.inputs.spellings import read
 
 MOST_LEVELS = 64
@@ -62,7 +63,8 @@ class NumberCode:
         if spare and column.kind != "flag" and OTHER not in marks:
             marks.append(OTHER)
         present = _unwrapped(present, day_start)
-        seen = present[np.random.default_rng(0).permutation(len(present))[: seen_rows(1)]]
+        drawn = drawn_rows([len(present)], seen_rows(1))
+        seen = present if drawn is None else present[drawn[0]]
         places = safe_decimals(seen) if spare else decimals(seen)
         present = present if places is None else rounded(present, places)
         median, spread = _median_and_spread(present) if scaled or marks else (0.0, 1.0)

@@ -44,7 +44,7 @@ def unit_apart(text: str) -> tuple[str, str]:
     """`text` without its unit, currency or mark such as "<", and that; "" if it has none."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
-    elif text[:1].isdigit() and text[-1].isdigit() and "m" not in text:
+    elif not text.strip("-.,0123456789"):
         return text, ""
     if (match := _QUANTITY.fullmatch(text)) is None:
         return text, ""

@@ -90,8 +90,15 @@ class Reading:
             for piece in self.pieces
         ]
 
-    def require_one_reading(self, name: str) -> None:
+    def require_one_reading(self, name: str, any_scale: bool = False) -> None:
+        """With `any_scale`, a column of numbers such as 9.868 is taken at its word: were they all
+        thousands, only the unit would change.
+        """
         best = _best(self.values, self.text.values)
+        if any_scale and best == list(POINTS):
+            point, comma = (self.values[how] for how in POINTS)
+            if np.allclose(1000 * point, comma, atol=0, equal_nan=True):
+                return
         for piece in self.pieces:
             first, *rivals = _best({how: self.values[how] for how in best}, piece)
             for rival in rivals:

@@ -21,6 +21,7 @@ _CHANCE_PAIRS = 3
 """So many pairs of measurements may lie that close by chance."""
 _ROOM = 1e5
 """A step this much wider than a speck seldom has an edge within one."""
+_CACHED_CELLS = 2**15
 _SEEN_CELLS = 2**19
 _LEAST_SEEN, _MOST_SEEN = 256, 2**14
 
@@ -32,30 +33,29 @@ def seen_rows(width: int) -> int:
 
 def column_decimals(rows: np.ndarray) -> np.ndarray | None:
     """The `decimals` of each column of these finite floats, or NaN; None if none needs them."""
-    ordered = np.array(rows.T, order="C")
-    ordered.sort()
-    with np.errstate(over="ignore"):
-        gaps = np.diff(ordered)
-    size = np.maximum(-ordered[:, :1], ordered[:, -1:])
-    widest = max(_OF_SIZE[rows.itemsize], _OF_SPREAD) * size
-    ties, tiny = (np.count_nonzero(gaps <= limit, axis=1) for limit in (0, widest))
-    suspect = tiny > ties
-    if rows.itemsize == 4 and suspect.any():
-        # Crowded float32 values have tiny gaps by chance, and many more that are a little wider.
-        suspect &= tiny - ties > np.count_nonzero(gaps <= _CLEAR[4] * widest, axis=1) - tiny
-    found = np.full(len(ordered), np.nan)
-    for column in np.flatnonzero(suspect):
-        found[column] = np.nan if (places := decimals(ordered[column])) is None else places
+    found = np.full(rows.shape[1], np.nan)
+    step = max(1, _CACHED_CELLS // len(rows))
+    for first in range(0, len(found), step):
+        ordered = np.array(rows[:, first : first + step].T, order="C")
+        ordered.sort()
+        for column in np.flatnonzero(_may_have_specks(ordered)):
+            if (places := decimals(ordered[column])) is not None:
+                found[first + column] = places
     return None if np.isnan(found).all() else found
 
 
 def decimals(values: np.ndarray) -> int | None:
     """The decimal places that join each speck of these values; None if there are no specks."""
-    distinct, counts = _distinct(values)
-    if len(distinct) < 2:
+    ordered = np.sort(values)
+    if len(ordered) < 2:
         return None
-    gaps = np.diff(distinct)
-    for size in (4, 8) if _fits_float32(distinct) else (8,):
+    single = _fits_float32(ordered.astype(np.float64))
+    if not _may_have_specks(ordered.astype(np.float32 if single else np.float64)[None])[0]:
+        return None
+    distinct, counts = _distinct(ordered)
+    if not len(gaps := np.diff(distinct)):
+        return None
+    for size in (4, 8) if single else (8,):
         limit = _widest(distinct, size)
         # What is left of cancelled digits has few bits, unlike the gaps between tiny measurements.
         within = (gaps <= limit) & (gaps < 1) & (gaps.view(np.uint64) << 28 == 0)
@@ -94,6 +94,21 @@ def rounded(values: Array, places: np.ndarray | int) -> Array:
     return cast(mended, np.float32 if values.dtype.itemsize == 4 else np.float64)
 
 
+def _may_have_specks(ordered: np.ndarray) -> np.ndarray:
+    """A quick look at each sorted row, which spares nearly all of them a closer one."""
+    with np.errstate(over="ignore"):
+        gaps = ordered[:, 1:] - ordered[:, :-1]
+    size = np.maximum(-ordered[:, :1], ordered[:, -1:])
+    widest = max(_OF_SIZE[ordered.itemsize], _OF_SPREAD) * size
+    tiny = (gaps <= widest) & (gaps > 0)
+    suspect = tiny.any(axis=1)
+    if ordered.itemsize == 4 and suspect.any():
+        # Crowded float32 values have tiny gaps by chance, and many more that are a little wider.
+        wider = (gaps[suspect] > widest[suspect]) & (gaps[suspect] <= _CLEAR[4] * widest[suspect])
+        suspect[suspect] = tiny[suspect].sum(axis=1) > wider.sum(axis=1)
+    return suspect
+
+
 def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """With their counts, and without those so large that their gaps would overflow."""
     values = values.astype(np.float64)
@@ -101,7 +116,8 @@ def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _fits_float32(values: np.ndarray) -> bool:
-    return not np.any(values.view(np.uint64) << 35)
+    spare_bits = np.bitwise_or.reduce(values.view(np.uint64)) << 35
+    return not spare_bits and bool(np.abs(values).max() < 1e38)
 
 
 def _widest(distinct: np.ndarray, size: int) -> float:

@@ -50,6 +50,8 @@ def joined(name: str, pieces: Sequence[Column], declared: str | None = None) -> 
         column = stacked([as_coded(piece) for piece in pieces])
         return replace(column, kind="prose" if declared == "text" else "category")
     texts = [piece for piece in pieces if piece.is_coded]
+    if not texts and len({piece.kind for piece in pieces}) == 1:
+        return stacked(pieces)
     typed = [piece for piece in pieces if not piece.is_coded and not piece.blank().all()]
     spelling = None
     if texts:
@@ -121,7 +123,7 @@ def _guess(
     best = max(readings, key=lambda r: (r.rows, len(r.rows_by_unit()) <= 1), default=None)
     if best is None or not (declared or _measures(best, typed)):
         return None
-    best.require_one_reading(name)
+    best.require_one_reading(name, any_scale=not typed)
     return best
 
 
