@@ -1,80 +1,90 @@
-"""Each sample's level, spread or share in every column, from a bounded number of its rows."""
+"""Each sample's level or spread in some columns, from a bounded number of its rows."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
-from kernscope._runtime.arrays import to_dense
+from kernscope._runtime.arrays import to_host
+from kernscope.engine.bins import UNUSED, Bins
+from kernscope.engine.features import block_rows
 from kernscope.inputs.blind import Blind
-from kernscope.inputs.pooled import Feature
-from kernscope.results.evidence import Evidence
+from kernscope.statistics.values import GivenValues
 
 _MOST_VALUES = 2**23
+_MOST_ROWS = 2**20
+_LEAST_ROWS = 2000
+
+
+def mix_weights(bins: Bins) -> np.ndarray:
+    """A weight for each bin's rows that gives every sample the same mix of strata."""
+    with np.errstate(divide="ignore"):
+        common = 1 / (1 / bins.shares).sum(axis=1)
+    own = bins.shares[np.arange(bins.count), bins.sample]
+    return common / own if common.any() else np.ones(bins.count)
 
 
 class ColumnSummary:
-    """Under strata, the rows of two samples are weighted to the same mix of strata."""
+    """Values are encoded ones, without the stand-ins for blanks and words."""
 
-    def __init__(self, evidence: Evidence, data: Blind, features: Mapping[int, Feature]) -> None:
-        pooled, bins = data.pooled, evidence.bins
-        columns = sorted(features)
-        self._features, self._place = features, {index: i for i, index in enumerate(columns)}
-        comparable = bins.samples == 2 and bins.contrast().any()
-        by_bin = np.append(abs(bins.contrast()) if comparable else np.ones(bins.count), 0)
-        most = max(_MOST_VALUES // bins.samples // len(columns), 2000)
-        self._samples: list[tuple[np.ndarray, np.ndarray]] = []
-        for start, size in zip(pooled.starts, pooled.sizes, strict=False):
-            rows = start + data.rng(3).choice(size, min(size, most), replace=False)
-            values = to_dense(pooled.take(rows)[:, columns]).astype(np.float64)
-            self._samples.append((values, self._without_blanks(by_bin[bins.of_row[rows]], values)))
-        moments = np.array([_moments(*sample) for sample in self._samples])
-        self._means, self._deviations = moments.transpose(1, 2, 0).tolist()
+    def __init__(self, data: Blind, bins: Bins, columns: Sequence[int]) -> None:
+        pooled, self.bins = data.pooled, bins
+        self._place = {index: place for place, index in enumerate(columns)}
+        most = np.clip(_MOST_VALUES // max(len(columns), 1), _LEAST_ROWS, _MOST_ROWS)
+        most = max(most // bins.samples, _LEAST_ROWS)
+        rows = np.concatenate(
+            [
+                start + np.sort(data.rng(3).choice(size, min(size, most), replace=False))
+                for start, size in zip(pooled.starts, pooled.sizes, strict=False)
+            ]
+        )
+        self.is_whole = len(rows) == pooled.size
+        rows = rows[bins.of_row[rows] != UNUSED]
+        self.members = bins.of_row[rows]
+        self.weights = mix_weights(bins)[self.members]
+        self._edges = np.searchsorted(rows, pooled.starts)
+        given, step = GivenValues(pooled, np.array(columns, np.intp)), 8 * block_rows(pooled)
+        self._values = np.empty((len(columns), len(rows)))
+        for first in range(0, len(rows) if len(columns) else 0, step):
+            block = to_host(pooled.take(rows[first : first + step]))
+            self._values[:, first : first + step] = given(block).T
 
-    def _without_blanks(self, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """A weight for every value: a blank's stand-in is no value of the user's."""
-        flags = {f.column: (i, f) for i, f in self._features.items() if f.kind == "blank"}
-        spread = np.broadcast_to(weights[:, None], values.shape)
-        if flags:
-            spread = spread.copy()
-            for index, feature in self._features.items():
-                if feature.kind in ("number", "date") and feature.column in flags:
-                    place, flag = flags[feature.column]
-                    blank = flag.offset + flag.scale * values[:, self._place[place]] > 0.5
-                    spread[blank, self._place[index]] = 0
-        return spread
+    def sample(self, index: int, sample: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One sample's values in a column, with their weights and their bins."""
+        span = slice(*self._edges[sample : sample + 2])
+        values, weights = self._values[self._place[index], span], self.weights[span]
+        real = ~np.isnan(values) & (weights > 0)
+        return values[real], weights[real], self.members[span][real]
 
-    def measure(self, index: int, spread: bool, least: int, most: int) -> tuple[str, list[float]]:
-        """The measure that shows a change, and each sample's value of it, less the offset.
-
-        `least` and `most` are the samples that the ranks put at either end.
-        """
-        feature, place = self._features[index], self._place[index]
-        if feature.kind == "term":
-            return "share", [float(np.mean(values[:, place] != 0)) for values, _ in self._samples]
-        measure, values = "mean", self._means[place]
-        if feature.kind in ("level", "blank"):
-            measure = "share"
-        elif spread:
-            measure, values = "sd", self._deviations[place]
-        if measure != "share" and values[most] < values[least]:  # outliers outweigh the ranks
-            quartiles = np.array([_quartiles(v[:, place], w[:, place]) for v, w in self._samples])
-            robust = (quartiles[:, 2] - quartiles[:, 0] if spread else quartiles[:, 1]).tolist()
-            if robust[most] > robust[least]:
-                measure, values = "IQR" if spread else "median", robust
-        return measure, [feature.scale * value for value in values]
+    def measured(self, index: int, measure: str) -> list[float]:
+        samples = (self.sample(index, sample)[:2] for sample in range(self.bins.samples))
+        return [MEASURES[measure](*sample) if len(sample[0]) else np.nan for sample in samples]
 
 
-def _moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    total = np.maximum(weights.sum(axis=0), 1e-300)
-    gaps = values - values[0]
-    shift = np.einsum("ij,ij->j", weights, gaps) / total
-    gaps -= shift
-    unit = np.maximum(abs(gaps).max(axis=0), 1e-300)  # keeps the squares in range
-    gaps /= unit
-    return values[0] + shift, unit * np.sqrt(np.einsum("ij,ij,ij->j", weights, gaps, gaps) / total)
+def _mean(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(values[0] + (values - values[0]) @ (weights / weights.sum()))
 
 
-def _quartiles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.quantile(values[weights > 0] if weights.any() else values, [0.25, 0.5, 0.75])
+def _deviation(values: np.ndarray, weights: np.ndarray) -> float:
+    gaps = values - _mean(values, weights)
+    unit = abs(gaps).max() or 1.0  # keeps the squares in range
+    return float(unit * np.sqrt((gaps / unit) ** 2 @ weights / weights.sum()))
+
+
+def _quantiles(values: np.ndarray, weights: np.ndarray, shares: list[float]) -> np.ndarray:
+    """With equal weights, these are NumPy's usual quantiles."""
+    order = np.argsort(values)
+    places = np.cumsum(weights[order]) - weights[order] / 2
+    return np.interp(places[0] + np.array(shares) * np.ptp(places), places, values[order])
+
+
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(_quantiles(values, weights, [0.5])[0])
+
+
+def _quartile_range(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.ptp(_quantiles(values, weights, [0.25, 0.75])))
+
+
+MEASURES = {"mean": _mean, "median": _median, "sd": _deviation, "IQR": _quartile_range}

@@ -3,33 +3,33 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import ClassVar
 
-import numpy as np
 from scipy import special
 
-from kernscope.engine.features import over_blocks
-from kernscope.inputs.blind import Blind
-from kernscope.inputs.pooled import Feature
+from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.embeddings import vector_data
-from kernscope.nulls.permutation import relabel
-from kernscope.nulls.pvalues import share_at_least
-from kernscope.results.column_summary import ColumnSummary
+from kernscope.results.column_reading import ColumnReader, Reading
+from kernscope.results.column_scan import ColumnScan, Finding
 from kernscope.results.evidence import Evidence
-from kernscope.results.table import Row, Table, shown
-from kernscope.statistics.columns import ColumnScores, column_sums, fit_columns
-from kernscope.statistics.relabellings import Relabellings
-from kernscope.statistics.views import FEATURES_AT_ONCE, FeatureViews, squared_gaps, standardised
+from kernscope.results.spelling import spelled, spelled_apart, spelled_shares, spelled_spreads
+from kernscope.results.table import NEAR_MISS, Row, Table
+from kernscope.statistics.values import QUANTITIES
 
 _SPREADS = ("sd", "IQR")
 _WORDS = dict.fromkeys(_SPREADS, ("narrower", "wider")) | {"share": ("less often", "more often")}
+_MOST_AGAINST_CONTROL = 6
+_MEASURES_TRIED = 3
+"""A move, a spread and a share: the chances that each sample has to differ from the control."""
 
 
 @dataclass(frozen=True)
 class ColumnChange(Row):
-    """The change from the first sample to the second; among more, from the least to the most."""
+    """The change from the first sample to the second. Among more it is from the least to the
+    most, or from the control to the sample that differs most.
+    """
 
     name: str
     pvalue: float
@@ -37,10 +37,11 @@ class ColumnChange(Row):
     direction: str
     """higher, lower, later, earlier, wider, narrower, more often, less often or same."""
     size: float
-    """The difference in `measure`, in the column's units (seconds for dates)."""
+    """The difference in `measure`, in the column's units (seconds for dates and times)."""
     measure: str
-    """mean, median, sd, IQR or share."""
+    """mean, median, sd, IQR, share, or a word's weight."""
     level: str | None
+    """What the share is of: a level, a word or a range of values."""
     values: dict[str, float]
     """The measure in each sample."""
     change: str
@@ -51,117 +52,139 @@ class ColumnChange(Row):
     headings: ClassVar = {"name": "column", "pvalue": "p-value", "change": "change"}
 
 
-def column_changes(evidence: Evidence) -> Table[ColumnChange]:
-    data, bins = vector_data(evidence.data), evidence.bins
-    columns = fit_columns(data)
-    sums = _sums(evidence, data, columns)
-    indices = columns.columns.tolist()
-    features = {index: data.pooled.feature(index) for index in set(indices)}
-    # The second time a column comes up, it is for its spread. A level has none of its own.
-    spread = np.arange(len(indices)) >= len(features)
-    levels: dict[str, list[int]] = {}
-    for i, index in enumerate(indices[: len(features)]):
-        if features[index].kind == "level":
-            levels.setdefault(features[index].column, []).append(i)
-    relabellings, _ = relabel(bins, evidence.n_resamples or 1999, data.rng(2))
-    observed, largest = _scores(
-        sums, [own for own in levels.values() if len(own) > 2], relabellings
-    )
-    pvalues = share_at_least(largest, observed * (1 - 1e-5) - 1e-10)
-    by_sample = np.eye(bins.samples)[bins.sample].T
-    ranked = (by_sample @ bins.centred(sums)) / (by_sample @ bins.sizes)[:, None]
-    extremes = np.column_stack([ranked.argmin(axis=0), ranked.argmax(axis=0)]).tolist()
-    summary = ColumnSummary(evidence, data, features)
-    rows: dict[str, ColumnChange] = {}
-    for i in np.argsort(-observed * np.where(spread, 0.999, 1), kind="stable").tolist():
-        feature = features[indices[i]]
-        if feature.column not in rows:
-            measure, values = summary.measure(indices[i], bool(spread[i]), *extremes[i])
-            named = dict(zip(data.pooled.names, values, strict=True))
-            names = [data.pooled.names[g] for g in (extremes[i] if bins.samples > 2 else (0, 1))]
-            evidence_for = float(pvalues[i]), math.sqrt(observed[i])
-            rows[feature.column] = _change(
-                feature, indices[i], *evidence_for, measure, named, names
-            )
-    return Table(sorted(rows.values(), key=lambda row: row.pvalue))
+def column_changes(evidence: Evidence, level: float, control: int | None) -> Table[ColumnChange]:
+    """A change is worded as one only if its p-value is within `level`."""
+    data = vector_data(evidence.data)
+    scan = ColumnScan(evidence, data)
+    findings, rows = scan.findings(), []
+    count = sum(finding.pvalue <= max(NEAR_MISS, level) for finding in findings)
+    # The few columns that changed are read apart, so that more of their rows fit in memory.
+    for changed, part in ((True, findings[:count]), (False, findings[count:])):
+        reader = ColumnReader(scan, data, [finding.name for finding in part])
+        for finding in part:
+            pairs = _pairs(scan, finding, control)
+            if changed:
+                readings = [(reader.read(finding.name, pair), pair) for pair in pairs]
+                readings.sort(key=lambda each: -each[0].evidence)
+            else:
+                plain = reader.plainly(finding.name)
+                readings = [(plain, max(pairs, key=lambda pair: abs(_size(plain, pair))))]
+            if control is None and scan.bins.samples > 2 and _size(*readings[0]) < 0:
+                readings = [(readings[0][0], readings[0][1][::-1])]
+            rows.append(_row(data.pooled, finding, readings, level))
+    return Table(rows)
 
 
-def _scores(
-    sums: np.ndarray, categories: list[list[int]], relabellings: Relabellings
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each feature's observed squared z-score, and each labelling's largest."""
-    features, _ = standardised(sums, relabellings.bins, each=True)
-    observed, largest = np.zeros(len(features)), np.zeros(len(relabellings))
-    for first in range(0, len(features), FEATURES_AT_ONCE):
-        squares = squared_gaps(features[first : first + FEATURES_AT_ONCE], relabellings)
-        observed[first : first + len(squares)] = squares[:, 0]
-        np.maximum(largest, squares.max(axis=0), out=largest)
-    for levels in categories:
-        # Many levels that each move a little count together, on the scale of a single one.
-        contrasts = relabellings.bins.samples - 1
-        total = squared_gaps(features[levels], relabellings).sum(axis=0, dtype=np.float64)
-        tail = special.chdtrc(len(levels) * contrasts, total)
-        together = special.chdtri(contrasts, np.maximum(tail, 1e-300))
-        leading = levels[int(np.argmax(observed[levels]))]
-        observed[leading] = max(observed[leading], together[0])
-        np.maximum(largest, together, out=largest)
-    return observed, largest
+def _pairs(scan: ColumnScan, finding: Finding, control: int | None) -> list[tuple[int, int]]:
+    if control is not None:
+        return [(control, other) for other in range(scan.bins.samples) if other != control]
+    least, most = scan.extremes(finding) if scan.bins.samples > 2 else (0, 1)
+    return [(least, most) if least != most else (0, 1)]
 
 
-def _sums(evidence: Evidence, data: Blind, columns: ColumnScores) -> np.ndarray:
-    for family in evidence.families:
-        if isinstance(family, FeatureViews) and family.largest:
-            return family.sums
-    task = partial(column_sums, columns, evidence.bins.count)
-    return np.sum(list(over_blocks(task, data.pooled, evidence.bins, evidence.runner)), axis=0)
-
-
-def _change(
-    feature: Feature,
-    index: int,
-    pvalue: float,
-    score: float,
-    measure: str,
-    values: dict[str, float],
-    names: list[str],
+def _row(
+    pooled: Pooled,
+    finding: Finding,
+    readings: Sequence[tuple[Reading, tuple[int, int]]],
+    level: float,
 ) -> ColumnChange:
-    """`values` are in the user's units, but lack the offset, which would round the size."""
-    size = values[names[-1]] - values[names[0]]
-    if measure not in _SPREADS and feature.kind != "term":
-        values = {name: feature.offset + value for name, value in values.items()}
-    before, after = values[names[0]], values[names[-1]]
-    words = _WORDS.get(
-        measure, ("earlier", "later") if feature.kind == "date" else ("lower", "higher")
-    )
-    direction = words[size > 0] if size else "same"
-    what = {"level": f"{feature.level!r} ", "blank": "blank "}.get(feature.kind, "")
-    low, high = _spelled(feature, measure, before, after)
-    against = f"{low} in {names[0]}" if len(values) > 2 else low
-    change = f"{what}{direction} in {names[-1]}: {measure} {high} against {against}"
+    reading, pair = readings[0]
+    change = _sentence(reading, pair, pooled.names)
+    if finding.pvalue > level:
+        change = f"perhaps {change}" if finding.pvalue <= NEAR_MISS else "no clear change"
+    else:
+        if finding.kind == "many items" and reading.measure == "share":
+            many = "words" if reading.feature.kind == "term" else "levels"
+            change = f"many {many} changed; most of all, {change}"
+        change = "; ".join([change, *_other_samples(readings[1:], pooled.names, level)])
+    offset = reading.feature.offset if reading.measure in ("mean", "median") else 0.0
     return ColumnChange(
-        feature.column,
-        pvalue,
-        direction,
-        size,
-        measure,
-        feature.level,
-        values,
-        change,
-        score,
-        index,
+        name=finding.name,
+        pvalue=finding.pvalue,
+        direction=_direction(reading, pair),
+        size=_size(reading, pair),
+        measure=_measure(reading),
+        level=_range(reading) or reading.feature.level,
+        values={name: offset + v for name, v in zip(pooled.names, reading.values, strict=True)},
+        change=change,
+        score=math.sqrt(finding.evidence),
+        index=reading.index if reading.index < pooled.width else _encoded(pooled, finding.name),
     )
 
 
-def _spelled(feature: Feature, measure: str, *values: float) -> list[str]:
-    if measure == "share":
-        return [f"{abs(value):.1%}" for value in values]
-    if feature.kind == "date" and measure in _SPREADS:
-        return [f"{shown(value / 86400)} days" for value in values]
-    gap = abs(values[1] - values[0])
-    if feature.kind == "date":
-        unit = "D" if gap > 3 * 86400 else "s"
-        return [np.datetime_as_string(np.datetime64(round(v), "s"), unit=unit) for v in values]  # type: ignore[call-overload]
-    # Enough digits to show the change itself to two.
-    largest = max(map(abs, values))
-    digits = int(np.clip(math.log10(largest / gap) + 2.5, 3, 15)) if gap else 3
-    return [f"{v:.0f}" if 10**digits <= abs(v) + 0.5 < 1e15 else f"{v:.{digits}g}" for v in values]
+def _other_samples(
+    readings: Sequence[tuple[Reading, tuple[int, int]]], names: Sequence[str], level: float
+) -> list[str]:
+    """The rest of the samples, each against the control."""
+    needed = special.chdtri(1, level / _MEASURES_TRIED / (len(readings) + 1))
+    clear = [_sentence(*each, names) for each in readings if each[0].evidence >= needed]
+    same = [names[pair[1]] for reading, pair in readings if reading.evidence < needed]
+    if (more := len(clear) - _MOST_AGAINST_CONTROL) > 0:
+        clear[_MOST_AGAINST_CONTROL:] = [f"changes in {more} more"]
+    if len(same) > _MOST_AGAINST_CONTROL:
+        same = [f"{len(same)} others"]
+    return [*clear, f"no clear change in {', '.join(same)}"] if same else clear
+
+
+def _encoded(pooled: Pooled, name: str) -> int:
+    """A rare item has no encoded column, so the last of its column's stands for it."""
+    return max((i for i in range(pooled.width) if pooled.feature(i).column == name), default=0)
+
+
+def _size(reading: Reading, pair: tuple[int, int]) -> float:
+    return reading.values[pair[1]] - reading.values[pair[0]]
+
+
+def _measure(reading: Reading) -> str:
+    is_weight = reading.feature.kind == "term" and reading.measure == "mean"
+    return "weight" if is_weight else reading.measure
+
+
+def _direction(reading: Reading, pair: tuple[int, int]) -> str:
+    size, is_time = _size(reading, pair), reading.feature.kind in ("date", "clock")
+    words = _WORDS.get(reading.measure, ("earlier", "later") if is_time else ("lower", "higher"))
+    return words[size > 0] if abs(size) > 0 else "same"
+
+
+def _sentence(reading: Reading, pair: tuple[int, int], names: Sequence[str]) -> str:
+    feature, (before, after) = reading.feature, (reading.values[sample] for sample in pair)
+    if reading.measure == "share":
+        low, high = spelled_shares(before, after)
+    elif reading.measure in _SPREADS:
+        low, high = spelled_spreads(feature.kind, before, after)
+    else:
+        low, high = spelled_apart(feature.kind, feature.offset + before, feature.offset + after)
+    against = f"{low} in {names[pair[0]]}" if len(names) > 2 else low
+    change = " ".join(filter(None, [_subject(reading), _direction(reading, pair)]))
+    return f"{change} in {names[pair[1]]}: {_measure(reading)} {high} against {against}"
+
+
+def _subject(reading: Reading) -> str:
+    """What a share is of."""
+    feature = reading.feature
+    if reading.measure != "share":
+        return ""
+    if feature.kind in QUANTITIES:
+        return _range(reading) or "nonzero"
+    if feature.kind == "blank":
+        return "blank"
+    return "" if feature.level is None else repr(feature.level)
+
+
+def _range(reading: Reading) -> str | None:
+    if reading.span is None:
+        return None
+    feature = reading.feature
+    low, high = (
+        spelled(feature.kind, feature.offset + feature.scale * end) if math.isfinite(end) else None
+        for end in reading.span
+    )
+    if low is None and high is None:
+        return "any value"
+    if low == high:
+        return f"exactly {low}"
+    if high is None:
+        return f"{low} and above" if reading.closed else f"above {low}"
+    if low is None:
+        return f"{high} and below" if reading.closed else f"below {high}"
+    return f"{low} to {high}"

@@ -13,8 +13,11 @@ from kernscope.engine.runner import Runner, Task
 from kernscope.inputs.blind import Blind
 from kernscope.nulls.permutation import relabel
 from kernscope.nulls.pvalues import Verdict, judge
+from kernscope.statistics.cell_views import CellViews
 from kernscope.statistics.relabellings import Draws
 from kernscope.statistics.views import Family, View
+
+_ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,17 @@ class Evidence:
         draws = Draws.stack(self.runner.keep(tasks, 10.0 * relabellings.labels.size))
         return judge(draws, [view.weight for view in self.views], self.alpha, enumerated)
 
-    def witness(self, view: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
+    def witness(
+        self, view: int, contrast: np.ndarray, rows: Array, numbers: np.ndarray | None = None
+    ) -> np.ndarray:
+        """At encoded rows. Their pooled `numbers`, if they have any, bring in their rare items."""
         family, index = [(f, i) for f in self.families for i in range(len(f.views))][view]
-        blocks = (to_host(rows[start : start + 8192]) for start in range(0, rows.shape[0], 8192))
-        values = [family.witness(index, self.bins, contrast, fetched(b)) for b in blocks]
+        values = []
+        for start in range(0, rows.shape[0], _ROWS_AT_ONCE):
+            span = slice(start, start + _ROWS_AT_ONCE)
+            block = fetched(to_host(rows[span]))
+            if isinstance(family, CellViews) and numbers is not None:
+                values.append(family.witness(index, self.bins, contrast, block, numbers[span]))
+            else:
+                values.append(family.witness(index, self.bins, contrast, block))
         return np.concatenate(values).astype(np.float64)

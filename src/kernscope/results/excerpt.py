@@ -71,7 +71,7 @@ def excerpt(result: KSampleResult) -> Excerpt:
         rows = np.concatenate(chosen) + pooled.starts[sample]
         witness = np.empty(0)
         if isinstance(result, TwoSampleResult):
-            witness = result._witness(evidence.data.pooled.take(rows))
+            witness = result._witness(evidence.data.pooled.take(rows), rows)
         return Excerpt(data, rows, sample, witness)
 
     return result._once("excerpt", draw)

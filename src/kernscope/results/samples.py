@@ -16,7 +16,7 @@ from kernscope.results.columns import ColumnChange, column_changes
 from kernscope.results.effect import Effect, clearest_view, effect
 from kernscope.results.evidence import Evidence
 from kernscope.results.result import Result, listed, strongest_first
-from kernscope.results.table import SHOWN_ROWS, Row, Table, labelled
+from kernscope.results.table import NEAR_MISS, SHOWN_ROWS, Row, Table, labelled
 
 Value = TypeVar("Value")
 
@@ -64,7 +64,10 @@ class KSampleResult(Result):
 
     def columns(self) -> Table[ColumnChange]:
         """How each column changed, with family-wise p-values, the most significant first."""
-        return self._once("columns", column_changes)
+        control = None if self.control is None else self.names.index(self.control)
+        return self._once(
+            ("columns", control), lambda kept: column_changes(kept, self._listed_level, control)
+        )
 
     def pairs(self) -> Table[PairRow]:
         """Each pair of samples, or each against the control, at a family-wise level."""
@@ -127,17 +130,7 @@ class KSampleResult(Result):
     def _findings(self) -> list[str]:
         lines = list(self._remarks)
         if self.has_columns:
-            changed = [row for row in self.columns() if row.pvalue <= self._listed_level]
-            given = self._kept_evidence().data.original
-            noun = {"vectors": "column", "text": "word"}.get(given.kind, "feature")
-            count = f"{len(changed):,} of {len(self.columns()):,} {noun}s"
-            if changed:
-                lines.append(f"Changes in {count}:")
-            elif not self._remarks:
-                lines.append(f"No single {noun} accounts for it.")
-            for row in changed[:3]:
-                name = labelled(row.name) if noun == "column" else row.name
-                lines.append(f"  {name}: {row.change} (p = {row.pvalue:.2g})")
+            lines += self._column_lines()
         if self.has_pairs:
             pairs = [
                 f"{row.first} / {row.second}"
@@ -146,6 +139,26 @@ class KSampleResult(Result):
             ]
             lines.append(f"Pairs that differ: {listed(pairs) if pairs else 'none on its own'}.")
         return lines
+
+    def _column_lines(self) -> list[str]:
+        rows, given = self.columns(), self._kept_evidence().data.original
+        changed = [row for row in rows if row.pvalue <= self._listed_level]
+        noun = {"vectors": "column", "text": "word"}.get(given.kind, "feature")
+        if changed:
+            # Of sparse rows' columns, only the commonest and the changed ones are listed.
+            count = given.width if given.kind == "vectors" and not given.features else len(rows)
+            heading, shown = f"Changes in {len(changed):,} of {count:,} {noun}s:", changed[:3]
+        elif self._remarks or not rows:
+            return []
+        elif rows[0].pvalue <= NEAR_MISS:
+            heading, shown = f"The {noun} that comes closest to accounting for it:", rows[:1]
+        elif len(rows) == 1:
+            return ["The change lies in the fine detail of the values, not their level or spread."]
+        else:
+            return [f"No single {noun} stands out: the change may be slight in many, or joint."]
+        names = (labelled(row.name) if noun == "column" else row.name for row in shown)
+        pairs = zip(names, shown, strict=True)
+        return [heading, *(f"  {name}: {row.change} (p = {row.pvalue:.2g})" for name, row in pairs)]
 
     def _explanation(self) -> dict[str, Any]:
         columns = self.columns()[:SHOWN_ROWS].to_dicts() if self.reject and self.has_columns else []
@@ -166,7 +179,7 @@ class TwoSampleResult(KSampleResult):
         pooled = self._kept_evidence().data.pooled
         found = []
         for sample, sign in ((1, -1), (0, 1)):
-            values = self._witness(pooled.parts[sample])
+            values = self._witness(pooled.parts[sample], np.arange(*pooled.starts[sample:][:2]))
             rows = np.argsort(sign * values, kind="stable")[:count]
             found.append(rows if pooled.kept is None else pooled.kept[sample][rows])
         return Typical(*found)
@@ -176,12 +189,12 @@ class TwoSampleResult(KSampleResult):
         require_share("confidence", confidence)
         return self._once(("effect", confidence), lambda evidence: effect(evidence, confidence))
 
-    def _witness(self, rows: Any) -> np.ndarray:
+    def _witness(self, rows: Any, numbers: np.ndarray | None = None) -> np.ndarray:
         evidence, verdict = self._kept_evidence(), self._verdict
         assert verdict is not None
         view = self._once("view", lambda _: clearest_view(evidence, verdict, evidence.data.rng(5)))
         with single_threaded_blas():
-            return evidence.witness(view, evidence.bins.contrast(), rows)
+            return evidence.witness(view, evidence.bins.contrast(), rows, numbers)
 
     def _findings(self) -> list[str]:
         if self._evidence is None:

@@ -9,6 +9,8 @@ from html import escape
 from typing import Any, ClassVar, TypeVar
 
 SHOWN_ROWS = 20
+NEAR_MISS = 0.5
+"""Up to this p-value, a column that is not significant may still be behind a rejection."""
 
 
 def printable(text: str) -> str:

@@ -37,6 +37,16 @@ class NormalScores:
         self._standard = np.zeros((width, 2))
         _score_knots(self._knots, self._quantiles, self._on_knot, self._standard)
 
+    @property
+    def sorted_values(self) -> np.ndarray:
+        """(columns, rows): the values that it was fitted to."""
+        return self._knots[:, : len(self._quantiles) // 2]
+
+    def quantiles(self, shares: np.ndarray) -> np.ndarray:
+        """(columns, shares)"""
+        values = self.sorted_values
+        return values[:, (shares * values.shape[1]).astype(np.intp)]
+
     def scores(self, rows: Array) -> np.ndarray:
         values = np.ascontiguousarray(to_dense(rows), np.float64)
         out = np.empty(values.shape, np.float32)

@@ -20,6 +20,8 @@ from kernscope.kernels.base import Use
 from kernscope.kernels.ladder import Ladder
 from kernscope.kernels.vector import Linear
 from kernscope.statistics.axes import Axes
+from kernscope.statistics.cell_views import CellScan
+from kernscope.statistics.cells import Counts, add_counts, count_marks
 from kernscope.statistics.mmd import MmdViews
 from kernscope.statistics.named import exact_family, kernel_witness
 from kernscope.statistics.near_linear import NearLinearLadder
@@ -33,18 +35,22 @@ def default_families(
 ) -> list[Family]:
     pooled = data.pooled
     geometric, columnwise, fitted = fit_features(data, single, runner.local())
+    scan = CellScan(pooled, columnwise.columns)
+    count_cells = partial(count_marks, scan.kinds, bins.count)
     near_linear = None
     if not exact and not is_text(data):
         near_linear = NearLinearLadder(data, geometric.landmarks, bins, runner.local())
     if exact and fitted["kernel"].shape[0] == pooled.size:
         sums = _sum_each(fitted, bins.of_row[data.order], bins.count)
+        counts = count_cells(data.rows(), bins.of_row[data.order])
     else:
         del fitted
-        sums = {}
+        sums, counts = {}, []
         sketch = near_linear.sketch if near_linear else None
-        task = partial(_block_sums, geometric, columnwise, sketch, bins.count)
-        for block, sketched in over_blocks(task, pooled, bins, runner):
+        task = partial(_block_sums, geometric, columnwise, sketch, count_cells, bins.count)
+        for block, sketched, counted in over_blocks(task, pooled, bins, runner):
             sums = {name: value + sums.get(name, 0) for name, value in block.items()}
+            counts = add_counts(counts, counted)
             if near_linear:
                 near_linear.add(*sketched)
     if near_linear:
@@ -53,7 +59,9 @@ def default_families(
         pairwise = _exact_ladder(geometric, pooled, bins, runner)
     else:
         pairwise = [_shared_words(data, bins, runner.local())]
-    return [*pairwise, *_feature_families(geometric, columnwise, sums, bins)]
+    features = _feature_families(geometric, columnwise, sums, bins)
+    cells = scan.families(counts, bins, shares(geometric.landmarks.thinness))
+    return [*pairwise, *features, *cells]
 
 
 def is_text(data: Blind) -> bool:
@@ -78,13 +86,14 @@ def _block_sums(
     geometric: Geometric,
     columnwise: Columnwise,
     sketch: Callable | None,
+    count_cells: Callable[[Array, np.ndarray], Counts],
     count: int,
     rows: Array,
     members: np.ndarray,
-) -> tuple[dict[str, np.ndarray], list]:
+) -> tuple[dict[str, np.ndarray], list, Counts]:
     seen = geometric.landmarks.see(rows)
     sums = _sum_each(geometric.of(*seen) | columnwise(rows), members, count)
-    return sums, sketch(*seen, members) if sketch else []
+    return sums, sketch(*seen, members) if sketch else [], count_cells(rows, members)
 
 
 def _exact_ladder(geometric: Geometric, pooled: Pooled, bins: Bins, runner: Runner) -> list[Family]:

@@ -24,6 +24,12 @@ _SHARES = {
     "one column": (0.09, 0.03),
     "whitened columns": (0.07, 0.02),
     "correlation": (0.05, 0.01),
+    # These come on top, each only if the pooled rows hold such cells. Values that stand apart
+    # from all the others are seldom innocent, whereas many columns have a long tail by nature.
+    "one rare item": (0.20, 0.20),
+    "many rare items": (0.10, 0.10),
+    "wild values": (0.30, 0.10),
+    "far tail": (0.06, 0.02),
 }
 
 

@@ -1,0 +1,56 @@
+"""Encoded columns as the user gave them: a stand-in for a blank or a word is no value."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array, to_dense
+from kernscope.inputs.pooled import Feature, Pooled
+
+QUANTITIES = ("number", "date", "clock")
+
+
+def any_feature(pooled: Pooled, index: int) -> Feature:
+    """Rare items are numbered after the encoded columns."""
+    if pooled.rare is None or index < pooled.width:
+        return pooled.feature(index)
+    return pooled.rare.features[index - pooled.width]
+
+
+def halfway(feature: Feature) -> float:
+    """The encoded value above which a row has this level, blank or term."""
+    return (0.5 - feature.offset) / feature.scale
+
+
+class GivenValues:
+    """Some columns of encoded rows, in float64, with NaN for each stand-in."""
+
+    def __init__(self, pooled: Pooled, columns: np.ndarray) -> None:
+        self.columns = columns
+        self._overrides = [
+            (place, index, halfway(pooled.feature(index)))
+            for place, column in enumerate(columns.tolist() if pooled.features else [])
+            for index in _overriding(pooled, column)
+        ]
+
+    def __call__(self, rows: Array) -> np.ndarray:
+        values = to_dense(rows[:, self.columns]).astype(np.float64, copy=False)
+        for place, index, threshold in self._overrides:
+            values[to_dense(rows[:, [index]])[:, 0] > threshold, place] = np.nan
+        return values
+
+
+def _overriding(pooled: Pooled, column: int) -> list[int]:
+    """The features that, where they are 1, make this one's value a stand-in."""
+    own, found = pooled.feature(column), []
+    if own.kind == "term":
+        return []
+    # A flag is a lone level, whose blanks are filled as a number's are.
+    stop = pooled.width if own.kind in QUANTITIES else min(column + 2, pooled.width)
+    for index in range(column + 1, stop):
+        following = pooled.feature(index)
+        if following.column != own.column:
+            break
+        if following.kind == "blank" or (following.kind == "level" and own.kind in QUANTITIES):
+            found.append(index)
+    return found
