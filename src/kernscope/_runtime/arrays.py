@@ -59,6 +59,25 @@ def cast(array: Array, dtype: type[np.floating]) -> Array:
     return array.astype(dtype, copy=False)
 
 
+def product(a: Array, b: Array) -> Array:
+    """`a @ b` at their own precision, whatever PyTorch has been told to save on elsewhere."""
+    if not is_tensor(a):
+        return a @ b
+    # Neither TF32 nor autocast touches float64, and the user's settings stay as they are.
+    if _rounds_products(a.device):
+        return (a.double() @ b.double()).to(a.dtype)
+    return a @ b
+
+
+def _rounds_products(device: Any) -> bool:
+    torch = sys.modules["torch"]
+    backend = torch.backends.cuda if device.type == "cuda" else torch.backends.mkldnn
+    # From PyTorch 2.9 each backend has a setting of its own.
+    precision = getattr(getattr(backend, "matmul", None), "fp32_precision", None)
+    reduced = (precision or torch.get_float32_matmul_precision()) not in ("none", "ieee", "highest")
+    return reduced or torch.is_autocast_enabled(device.type)
+
+
 def concatenate(arrays: list[Array]) -> Array:
     if len(arrays) == 1:
         return arrays[0]

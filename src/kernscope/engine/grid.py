@@ -13,7 +13,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array, cast, like, namespace, to_host
+from kernscope._runtime.arrays import Array, cast, like, namespace, product, to_host
 from kernscope.engine.features import block_rows
 from kernscope.engine.pairs import panel_rows, prepared_panels, require_finite
 from kernscope.engine.runner import Runner, Task
@@ -141,7 +141,7 @@ def _tile_products(
         by_bin = tile.reshape(count, len(tile) // count, count, -1).swapaxes(1, 2)
         blocks.append(by_bin.reshape(count**2, -1))
     squares = [float(namespace(block).vdot(block.ravel(), block.ravel())) for block in blocks]
-    return to_host(blocks[0] @ blocks[1].T), np.array(squares)
+    return to_host(product(blocks[0], blocks[1].T)), np.array(squares)
 
 
 def cross_sums(

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from kernscope._runtime.arrays import Array, to_dense
+from kernscope._runtime.arrays import Array, to_dense, to_host
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Kind, Pooled
@@ -62,7 +62,7 @@ class Bound(ABC):
 
     def pooled_points(self, pooled: Pooled, rows: np.ndarray) -> Points:
         """The points of these pooled rows; a kernel that prepared them while fitting overrides."""
-        return self.prepare(pooled.take(rows))
+        return self.prepare(to_host(pooled.take(rows)))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array, cast, is_tensor, like, namespace, to_dense
+from kernscope._runtime.arrays import Array, cast, is_tensor, like, namespace, product, to_dense
 from kernscope._runtime.jit import jit
 from kernscope.inputs.blind import Blind
 
@@ -89,9 +89,10 @@ class Space:
         moved = cast(moved, self.dtype)
         if sparse.issparse(moved):
             return Located(moved, np.asarray(moved.multiply(moved).sum(axis=1)).ravel())
-        if not is_tensor(moved):
-            moved = np.ascontiguousarray(moved)
-        return Located(moved, namespace(moved).einsum("ij,ij->i", moved, moved))
+        if is_tensor(moved):  # its einsum is a matrix product, which autocast would round
+            return Located(moved, (moved * moved).sum(1))
+        moved = np.ascontiguousarray(moved)
+        return Located(moved, np.einsum("ij,ij->i", moved, moved))
 
 
 def _middle(rows: np.ndarray) -> np.ndarray:
@@ -115,7 +116,7 @@ def _centred(rows: Array, centre: np.ndarray, is_sparse: bool) -> Array:
 
 def inner_products(a: Array, b: Array) -> Array:
     if not sparse.issparse(b):
-        return a @ b.T
+        return product(a, b.T)
     filled, places = np.unique(b.indices, return_inverse=True)
     if len(filled) > 16 * a.shape[0] or a.nnz > 64 * a.shape[0]:
         return (a @ b.T).toarray(order="C")

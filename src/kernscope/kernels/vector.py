@@ -146,10 +146,16 @@ def _manhattan(a: Array, b: Array) -> Array:
     if sparse.issparse(a):
         from sklearn.metrics.pairwise import manhattan_distances
 
-        return manhattan_distances(a, b)
+        return manhattan_distances(_narrowly_indexed(a), _narrowly_indexed(b))
     distances = np.zeros((len(a), len(b)))
     _add_absolute_differences(np.ascontiguousarray(a), np.ascontiguousarray(b.T), distances)
     return distances
+
+
+def _narrowly_indexed(rows: Array) -> sparse.csr_array:
+    """scikit-learn takes only 32-bit indices, and sorts them in place."""
+    indices = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
+    return sparse.csr_array((rows.data.copy(), *indices), rows.shape)
 
 
 @jit

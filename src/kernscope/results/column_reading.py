@@ -24,6 +24,10 @@ _SEARCH_COST = 5.0
 """About what the best of a column's ranges gains by chance, as a squared z-score."""
 _SHARE_OF_WEIGHT = 1 / 3
 """A word's share of the texts is quoted if it has this much of the evidence of its weight."""
+_OUTWEIGHS = 2.5
+"""A range with this many times the evidence of a move or a spread is no mere result of one."""
+_PREFER_GAINS = 1.5
+"""What the second sample gained says more than what it lost, and is quoted if nearly as clear."""
 _DISPERSION_RESAMPLES = 499
 
 
@@ -92,10 +96,12 @@ class ColumnReader:
         if index is not None and change is not None:
             options.append(self._smooth(index, change))
         places = self._places.get(name, np.empty(0, np.intp))
-        ratios = self._observed_ratios(pair)[places] if len(places) else np.empty(0)
         for kind in np.unique(self._kinds[places]).tolist() if len(places) else []:
-            own = np.flatnonzero(self._kinds[places] == kind)
-            place, ratio = int(places[own[ratios[own].argmax()]]), float(ratios[own].max())
+            own = places[self._kinds[places] == kind]
+            ratios, shares = self._observed_ratios(pair)[own], self._shares[own]
+            gains = shares[:, pair[1]] > shares[:, pair[0]]
+            place = int(own[np.where(gains, _PREFER_GAINS * ratios, ratios).argmax()])
+            ratio = float(ratios.max())
             if (evidence := self._cell_evidence(place, ratio, samples, change)) is not None:
                 options.append(self._share(place, evidence))
         return max(options, key=lambda option: option.evidence) if options else self.plainly(name)
@@ -121,12 +127,14 @@ class ColumnReader:
             return ratio - _SEARCH_COST
         low, high = self._cells.low[place], self._cells.high[place]
         if self._kinds[place] != "wild values":
-            needed = ratio - _SEARCH_COST > _SEARCH_COST
-            return None if not needed or change.explains(low, high) else ratio - _SEARCH_COST
-        if change.explains(low, high):
+            ratio -= _SEARCH_COST
+            if ratio > _OUTWEIGHS * change.evidence:
+                return ratio
+            return None if ratio < _SEARCH_COST or change.explains(low, high) else ratio
+        outside = [(values < low) | (values > high) for values, _, _ in samples]
+        if min(map(np.mean, outside)) < 0.5:  # most of a sample has moved
             return None
         # Wild values move the ranks too. If the other rows show less, they are the change.
-        outside = [(values < low) | (values > high) for values, _, _ in samples]
         rest = self._change(
             [(v[o], w[o], m[o]) for (v, w, m), o in zip(samples, outside, strict=True)]
         )

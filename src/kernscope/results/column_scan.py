@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -37,6 +37,8 @@ _WEIGHTS = {
 }
 """Each kind's share of the level, relative to the others'. Tails and intervals mostly repeat
 what the scores see."""
+_DIFFUSE = 0.1
+"""A change lies in many items if none has this share of it."""
 _ALIGNED_AT = 0.9
 """Kinds of evidence are put on one scale by this quantile of their largest value's null."""
 
@@ -111,6 +113,23 @@ class ColumnScan:
         means = np.bincount(bins.sample, bins.centred(sums)) / np.bincount(bins.sample, bins.sizes)
         return int(means.argmin()), int(means.argmax())
 
+    def is_diffuse(self, finding: Finding) -> bool:
+        """Whether it lies in many levels or words, of which none has much of it."""
+        if finding.kind != "many items":
+            return False
+        leaning = self._leaning(self.cells["items"][self._items_by_column[finding.name]])
+        return bool(leaning.max() < _DIFFUSE * leaning.sum())
+
+    @cached_property
+    def _items_by_column(self) -> dict[str, np.ndarray]:
+        return by_column(self.cells["items"], self.pooled)
+
+    def _leaning(self, items: Cells) -> np.ndarray:
+        """How far each item is confined to one sample."""
+        bins = self.bins
+        by_sample = items.counts @ np.eye(bins.samples)[bins.sample]
+        return np.ptp(np.sqrt(by_sample / np.bincount(bins.sample, bins.sizes)), axis=1) ** 2
+
     def _of_scores(self) -> _Scores:
         features, _ = standardised(self._sums, self.bins, each=True)
         observed, largest = np.zeros(len(features)), np.zeros(len(self._relabellings))
@@ -126,23 +145,19 @@ class ColumnScan:
         return _Scores(cells.feature[places], places, *scores)
 
     def _of_many(self, items: Cells) -> _Scores:
-        sets = [own for own in by_column(items, self.pooled).values() if len(own) > 2]
+        sets = [own for own in self._items_by_column.values() if len(own) > 2]
         tables = [overlaps(items.counts[own]) for own in sets]
         values = lopsided_together(tables, [*map(len, sets)], self._relabellings)
-        # A set is represented by the item that is most confined to one sample.
-        by_sample = items.counts @ np.eye(self.bins.samples)[self.bins.sample]
-        rates = by_sample / np.bincount(self.bins.sample, self.bins.sizes)
-        leaning = np.ptp(np.sqrt(rates), axis=1)
-        places = np.array([own[leaning[own].argmax()] for own in sets], np.intp)
+        places = np.array([own[self._leaning(items[own]).argmax()] for own in sets], np.intp)
         return _Scores(items.feature[places], places, values[:, 0], values.max(axis=0, initial=0))
 
 
 def _score_sums(evidence: Evidence, data: Blind, scores: ColumnScores) -> np.ndarray:
     kept = [f.sums for f in evidence.families if isinstance(f, FeatureViews) and f.largest]
-    if not kept:
-        task = partial(column_sums, scores, evidence.bins.count)
-        kept = [sum(over_blocks(task, data.pooled, evidence.bins, evidence.runner))]
-    return kept[0]
+    if kept:
+        return kept[0]
+    task = partial(column_sums, scores, evidence.bins.count)
+    return reduce(np.add, over_blocks(task, data.pooled, evidence.bins, evidence.runner))
 
 
 def _cells(evidence: Evidence, data: Blind, scores: ColumnScores) -> dict[str, Cells]:

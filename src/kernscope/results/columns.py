@@ -71,7 +71,7 @@ def column_changes(evidence: Evidence, level: float, control: int | None) -> Tab
                 readings = [(plain, max(pairs, key=lambda pair: abs(_size(plain, pair))))]
             if control is None and scan.bins.samples > 2 and _size(*readings[0]) < 0:
                 readings = [(readings[0][0], readings[0][1][::-1])]
-            rows.append(_row(data.pooled, finding, readings, level))
+            rows.append(_row(scan, finding, readings, level))
     return Table(rows)
 
 
@@ -83,17 +83,17 @@ def _pairs(scan: ColumnScan, finding: Finding, control: int | None) -> list[tupl
 
 
 def _row(
-    pooled: Pooled,
+    scan: ColumnScan,
     finding: Finding,
     readings: Sequence[tuple[Reading, tuple[int, int]]],
     level: float,
 ) -> ColumnChange:
-    reading, pair = readings[0]
+    pooled, (reading, pair) = scan.pooled, readings[0]
     change = _sentence(reading, pair, pooled.names)
     if finding.pvalue > level:
         change = f"perhaps {change}" if finding.pvalue <= NEAR_MISS else "no clear change"
     else:
-        if finding.kind == "many items" and reading.measure == "share":
+        if reading.measure == "share" and scan.is_diffuse(finding):
             many = "words" if reading.feature.kind == "term" else "levels"
             change = f"many {many} changed; most of all, {change}"
         change = "; ".join([change, *_other_samples(readings[1:], pooled.names, level)])

@@ -4,24 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from kernscope._runtime.arrays import to_host
+from kernscope._runtime.arrays import Array, to_host
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.engine.runner import Runner
 from kernscope.inputs.blind import Blind
+from kernscope.inputs.pooled import Feature
 from kernscope.kernels.embeddings import vector_data
 from kernscope.nulls.pvalues import share_at_least
-from kernscope.results.table import Row, Table, labelled
+from kernscope.results.monotony import turns_back
+from kernscope.results.table import NEAR_MISS, Row, Table, labelled
 from kernscope.statistics.axes import Axes
 from kernscope.statistics.crossings import CrossViews, column_crossings, component_cuts, fit_sides
 from kernscope.statistics.pairings import Crossed, Pairings, RowPairings, centred_within
 from kernscope.statistics.side import Side
+from kernscope.statistics.values import GivenValues
 
 _PROJECTED_VALUES = 2**22
 _FOLDS = 5
+_SHAPE_ROWS = 2048
+_LEAST_TREND = 0.5
+"""A link is a trend only if the ranks' own z-score has this share of the best functions'."""
 
 
 @dataclass(frozen=True)
@@ -97,42 +104,68 @@ class Links:
             for side in (s for s in (0, 1) if views.names[s] == "columns"):
                 own, scores = (merit.T, sums.observed.T) if side else (merit, sums.observed)
                 best = own.max(axis=1)
-                pvalues = share_at_least(largest, best - slack)
+                pvalues = share_at_least(largest, best - slack).tolist()
+                paired = views.names[1 - side] == "columns"
                 for i in np.argsort(-best, kind="stable").tolist():
-                    j = int(own[i].argmax())
-                    partner = j if views.names[1 - side] == "columns" else None
-                    link = self._link(side, i, partner, float(scores[i, j]), float(pvalues[i]))
-                    rows.setdefault((side, link.name), link)
+                    name = self._locate(side, i)[1].column
+                    if (side, name) not in rows:
+                        entry = i, int(own[i].argmax())
+                        rows[side, name] = self._link(side, entry, scores, paired, pvalues[i])
         return Table(sorted(rows.values(), key=lambda row: (row.pvalue, -row.score)))
 
-    def _link(
-        self, side: int, own: int, other: int | None, score: float, pvalue: float
-    ) -> ColumnLink:
-        def locate(which: int, feature: int) -> tuple[int, int]:
-            degree, place = divmod(feature, len(self.sides[which].columns))
-            return degree, int(self.sides[which].columns[place])
+    def _locate(self, side: int, entry: int) -> tuple[int, Feature]:
+        """The encoded column behind one of a side's functions."""
+        columns = self.sides[side].columns
+        index = int(columns[entry % len(columns)])
+        return index, self.data[side].pooled.feature(index)
 
-        degree, index = locate(side, own)
-        feature = self.data[side].pooled.feature(index)
+    def _link(
+        self, side: int, entry: tuple[int, int], scores: np.ndarray, paired: bool, pvalue: float
+    ) -> ColumnLink:
+        """`scores` run over this side's functions and the other's: of columns, if `paired`."""
+        index, feature = self._locate(side, entry[0])
         partner, partner_index, shape = None, None, ""
-        if other is not None:
-            partner_degree, partner_index = locate(1 - side, other)
-            described = self.data[1 - side].pooled.feature(partner_index)
-            partner, shape = described.column, "rising" if score > 0 else "falling"
-            if {feature.kind, described.kind} & {"level", "blank"}:
-                shape = "by level"
-            elif degree or partner_degree:
-                shape = "not monotone"
+        if paired:
+            partner_index, described = self._locate(1 - side, entry[1])
+            partner, shape = described.column, "by level"
+            if not {feature.kind, described.kind} & {"level", "blank"}:
+                shape = self._shape(side, entry, scores, pvalue)
+        score = abs(float(scores[entry]))
         return ColumnLink(
-            self.names[side],
-            feature.column,
-            pvalue,
-            partner,
-            shape,
-            abs(score),
-            index,
-            partner_index,
+            self.names[side], feature.column, pvalue, partner, shape, score, index, partner_index
         )
+
+    def _shape(self, side: int, entry: tuple[int, int], scores: np.ndarray, pvalue: float) -> str:
+        """A wavy function can lead on a straight line too, so the trend is judged by itself."""
+        own, other = (len(self.sides[each].columns) for each in (side, 1 - side))
+        trend = float(scores[entry[0] % own, entry[1] % other])
+        if abs(trend) < _LEAST_TREND * abs(scores[entry]):
+            return "not monotone"
+        if pvalue <= NEAR_MISS:
+            rows = self.data[0].order[:_SHAPE_ROWS]
+            values = []
+            for each, place in zip((side, 1 - side), entry, strict=True):
+                given = GivenValues(
+                    self.data[each].pooled, np.array([self._locate(each, place)[0]])
+                )
+                values.append(given(self._shape_rows[each])[:, 0])
+            if turns_back(values[0], np.sign(trend) * values[1], self._strata(rows)):
+                return "not monotone"
+        return "rising" if trend > 0 else "falling"
+
+    @cached_property
+    def _shape_rows(self) -> list[Array]:
+        rows = self.data[0].order[:_SHAPE_ROWS]
+        return [to_host(data.pooled.take(rows)) for data in self.data]
+
+    def _strata(self, rows: np.ndarray) -> np.ndarray | None:
+        """Numbers for these rows' strata, if the test compares rows within strata."""
+        pairings = self.pairings
+        if not (isinstance(pairings, RowPairings) and pairings.stratified):
+            return None
+        orbits = np.full(self.data[0].pooled.size, -1)
+        orbits[pairings.rows] = pairings.orbits
+        return np.unique(orbits[rows], return_inverse=True)[1]
 
     def projections(self) -> tuple[np.ndarray, np.ndarray]:
         if self._projections is None:
@@ -141,17 +174,14 @@ class Links:
         return self._projections
 
     def _project(self) -> tuple[np.ndarray, np.ndarray]:
-        sides, pairings = self._fitted(), self.pairings
+        sides = self._fitted()
         widest = max(side.size("columns") for side in sides)
         rows = self.data[0].order[: int(np.clip(_PROJECTED_VALUES // widest, 512, 4096))]
         x, y = (
             side(to_host(data.pooled.take(rows)))
             for side, data in zip(sides, self.data, strict=True)
         )
-        if isinstance(pairings, RowPairings) and pairings.stratified:
-            orbits = np.full(self.data[0].pooled.size, -1)
-            orbits[pairings.rows] = pairings.orbits
-            orbits = np.unique(orbits[rows], return_inverse=True)[1]
+        if (orbits := self._strata(rows)) is not None:
             x, y = ({k: centred_within(f[k], orbits) for k in f if k != "cells"} for f in (x, y))
         folds = (np.arange(len(rows)) if self.folds is None else self.folds[rows]) % _FOLDS
         u, v = np.zeros((2, len(rows)))

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernscope._runtime.arrays import Array, to_dense, to_host
+from kernscope._runtime.arrays import Array, to_host
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Feature, Pooled
 from kernscope.kernels.embeddings import vector_data
 from kernscope.results.evidence import Evidence
 from kernscope.results.samples import KSampleResult, TwoSampleResult
+from kernscope.results.spelling import spelled
+from kernscope.results.table import shown
 from kernscope.statistics.landmarks import row_values
+from kernscope.statistics.values import QUANTITIES, GivenValues, overriding
 
 CHANNELS = (1, 3, 4)
 _MOST_ROWS = 6000
@@ -38,6 +41,20 @@ class Excerpt:
 
     def values(self, index: int, places: np.ndarray) -> np.ndarray:
         return column_values(self.data.pooled, self.vectors(places), index)
+
+    def spelled(self, index: int, places: np.ndarray) -> list[str]:
+        """These rows' cells in one encoded column, as the user would write them."""
+        pooled, vectors = self.data.pooled, self.vectors(places)
+        kind = pooled.feature(index).kind
+        cells = [
+            "(blank)" if np.isnan(v) else spelled(kind, v) if kind in QUANTITIES else shown(v > 0.5)
+            for v in column_values(pooled, vectors, index).tolist()
+        ]
+        for other in overriding(pooled, index):
+            if (word := pooled.feature(other).level) is not None:
+                for row in np.flatnonzero(column_values(pooled, vectors, other) > 0.5):
+                    cells[row] = word
+        return cells
 
     def typical(self, sample: int, count: int) -> np.ndarray:
         """The places of this sample's rows at which it most outweighs the other."""
@@ -86,20 +103,10 @@ def are_images(drawn: Excerpt) -> bool:
 
 
 def column_values(pooled: Pooled, vectors: Array, index: int) -> np.ndarray:
-    """One encoded column in the user's units, with NaN where the user's value is blank."""
-
-    def decoded(column: int) -> np.ndarray:
-        feature = pooled.feature(column)
-        offset = 0.0 if _is_remote(feature) else feature.offset
-        return offset + feature.scale * to_dense(vectors[:, [column]])[:, 0].astype(float)
-
-    values, name = decoded(index), pooled.feature(index).column
-    # A number's flag for blanks is the feature after it.
-    if index + 1 < pooled.width:
-        following = pooled.feature(index + 1)
-        if following.kind == "blank" and following.column == name:
-            values[decoded(index + 1) > 0.5] = np.nan
-    return values
+    """One encoded column in the user's units, with NaN where the user has a blank or a word."""
+    feature = pooled.feature(index)
+    offset = 0.0 if _is_remote(feature) else feature.offset
+    return offset + feature.scale * GivenValues(pooled, np.array([index]))(vectors)[:, 0]
 
 
 def _is_remote(feature: Feature) -> bool:

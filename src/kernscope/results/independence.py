@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from kernscope.errors import InputError
 from kernscope.results.dependence import ColumnLink, Links
 from kernscope.results.result import Result
-from kernscope.results.table import SHOWN_ROWS, Table
+from kernscope.results.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Table
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -27,8 +28,9 @@ class IndependenceResult(Result):
     def strength(self) -> float:
         """From 0 to 1, on the scale of a correlation.
 
-        For one pair of kernels it is the root of the normalised HSIC, which for `Energy` is the
-        distance correlation. Otherwise it is the correlation of `projections()`.
+        For one pair of kernels it is the root of the normalised HSIC. For `Energy` that is the
+        bias-corrected distance correlation, or with `unbiased=False` the plain one. Otherwise it
+        is the correlation of `projections()`.
         """
         if self._normalised is not None:
             return float(np.sqrt(np.clip(self._normalised, 0, 1)))
@@ -42,6 +44,8 @@ class IndependenceResult(Result):
 
     def columns(self) -> Table[ColumnLink]:
         """The columns of both sides that carry the dependence, the most significant first."""
+        if not self.has_columns:
+            raise InputError(NO_COLUMNS)
         return self._links.columns()
 
     def projections(self) -> tuple[np.ndarray, np.ndarray]:
@@ -60,10 +64,17 @@ class IndependenceResult(Result):
                 links.setdefault(frozenset([(row.side, row.name), (other, row.partner)]), row)
             lines = [f"  {row.describe()} (p = {row.pvalue:.2g})" for row in links.values()][:4]
             count = f"{len(carriers):,} of {len(self.columns()):,} columns"
-            lines.insert(0, f"Carried by {count}:" if carriers else "No single column carries it.")
+            lines = [f"Carried by {count}:", *lines] if carriers else self._closest()
         elif self.has_columns and self.columns()[0].pvalue <= self._listed_level:
             lines = [f"Shape: {self.columns()[0].shape}."]
         return [*lines, f"Strength: {self.strength:.2f}, where 0 is none and 1 is complete."]
+
+    def _closest(self) -> list[str]:
+        row = self.columns()[0]
+        if row.pvalue > NEAR_MISS:
+            return ["No single column stands out: the link may be slight in many, or joint."]
+        heading = "The column that comes closest to carrying it:"
+        return [heading, f"  perhaps {row.describe()} (p = {row.pvalue:.2g})"]
 
     def _explanation(self) -> dict[str, Any]:
         columns = self.columns()[:SHOWN_ROWS].to_dicts() if self.reject and self.has_columns else []

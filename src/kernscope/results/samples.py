@@ -16,7 +16,7 @@ from kernscope.results.columns import ColumnChange, column_changes
 from kernscope.results.effect import Effect, clearest_view, effect
 from kernscope.results.evidence import Evidence
 from kernscope.results.result import Result, listed, strongest_first
-from kernscope.results.table import NEAR_MISS, SHOWN_ROWS, Row, Table, labelled
+from kernscope.results.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Row, Table, labelled
 
 Value = TypeVar("Value")
 
@@ -64,6 +64,8 @@ class KSampleResult(Result):
 
     def columns(self) -> Table[ColumnChange]:
         """How each column changed, with family-wise p-values, the most significant first."""
+        if self.kernel.precomputed:
+            raise InputError(NO_COLUMNS)
         control = None if self.control is None else self.names.index(self.control)
         return self._once(
             ("columns", control), lambda kept: column_changes(kept, self._listed_level, control)

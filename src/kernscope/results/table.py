@@ -9,6 +9,7 @@ from html import escape
 from typing import Any, ClassVar, TypeVar
 
 SHOWN_ROWS = 20
+NO_COLUMNS = "These data have no columns: only their own kernel can compare them."
 NEAR_MISS = 0.5
 """Up to this p-value, a column that is not significant may still be behind a rejection."""
 

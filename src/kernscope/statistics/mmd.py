@@ -10,6 +10,7 @@ import numpy as np
 from kernscope._runtime.arrays import Array
 from kernscope.engine.bins import Bins
 from kernscope.engine.pairs import PairSums
+from kernscope.kernels.base import Kernel
 from kernscope.statistics.quadratic import sums_within
 from kernscope.statistics.relabellings import Draws, Relabellings
 from kernscope.statistics.views import View
@@ -43,6 +44,11 @@ class MmdViews:
         within = _within_samples(table, relabellings)
         weights = (total - 1) / np.maximum(rows - 1, 1) if self.unbiased else total / rows
         values = (within * weights[:, None]).sum(axis=0) - table.sum(axis=(1, 2))[:, None]
+        if not self.unbiased:  # a squared norm, which only rounding can make negative
+            definite = [
+                isinstance(v.kernel, Kernel) and v.kernel.positive_definite for v in self.views
+            ]
+            values[definite] = np.maximum(values[definite], 0)
         return Draws(values / ((total**2 - (rows**2).sum(axis=0)) / 2), scale * rounding)
 
     def witness(self, index: int, bins: Bins, contrast: np.ndarray, rows: Array) -> np.ndarray:

@@ -30,7 +30,7 @@ class GivenValues:
         self._overrides = [
             (place, index, halfway(pooled.feature(index)))
             for place, column in enumerate(columns.tolist() if pooled.features else [])
-            for index in _overriding(pooled, column)
+            for index in overriding(pooled, column)
         ]
 
     def __call__(self, rows: Array) -> np.ndarray:
@@ -40,7 +40,7 @@ class GivenValues:
         return values
 
 
-def _overriding(pooled: Pooled, column: int) -> list[int]:
+def overriding(pooled: Pooled, column: int) -> list[int]:
     """The features that, where they are 1, make this one's value a stand-in."""
     own, found = pooled.feature(column), []
     if own.kind == "term":

@@ -10,20 +10,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import PercentFormatter
 
+from kernscope.inputs.pooled import Pooled
 from kernscope.results.columns import ColumnChange
-from kernscope.results.excerpt import Excerpt, column_title, excerpt
+from kernscope.results.excerpt import column_title, excerpt
 from kernscope.results.plots.style import (
     MOST_BARS,
     SAMPLES,
     Panel,
-    date_ticks,
     key,
     label,
     name_rows,
     span,
+    time_ticks,
     within,
 )
 from kernscope.results.samples import KSampleResult
+from kernscope.results.table import labelled
 
 
 def column_panels(result: KSampleResult) -> list[Panel]:
@@ -41,8 +43,9 @@ def column_panels(result: KSampleResult) -> list[Panel]:
         names.sort(key=rows[0].values.__getitem__)
         names = [names[i] for i in np.linspace(0, len(names) - 1, len(SAMPLES)).astype(int)]
     if are_words:
-        return [Panel(title, partial(_words, rows[:MOST_BARS], names))]
-    return [Panel(title, partial(_columns, drawn, rows[:4], names))]
+        shares = [row for row in rows if row.measure == "share"]
+        return [Panel(title, partial(_words, shares[:MOST_BARS], names))]
+    return [Panel(title, partial(_columns, result, rows[:4], names))]
 
 
 def _words(rows: Sequence[ColumnChange], names: list[str], area: FigureBase) -> None:
@@ -56,17 +59,27 @@ def _words(rows: Sequence[ColumnChange], names: list[str], area: FigureBase) -> 
     key(area, names)
 
 
+def _title(pooled: Pooled, row: ColumnChange) -> str:
+    """A rare item or a range of values is named by the row alone."""
+    feature = pooled.feature(row.index)
+    if row.level != feature.level:
+        return f"{labelled(row.name)}: {row.level}"
+    is_filled = row.measure == "share" and feature.kind == "number"
+    return column_title(pooled, row.index) + (" is not zero" if is_filled else "")
+
+
 def _columns(
-    drawn: Excerpt, rows: Sequence[ColumnChange], names: list[str], area: FigureBase
+    result: KSampleResult, rows: Sequence[ColumnChange], names: list[str], area: FigureBase
 ) -> None:
+    drawn = excerpt(result)
     pooled = drawn.data.pooled
     across = 2 if len(rows) > 2 else 1
     for place, row in enumerate(rows):
         axes = area.add_subplot(-(-len(rows) // across), across, place + 1)
-        title = label(column_title(pooled, row.index), 56 // across)
+        title = label(_title(pooled, row), 56 // across)
         change = f"p = {row.pvalue:.2g}"
-        if len(names) == 2 and row.direction != "same":
-            change += f", {row.direction} in {names[1]}"
+        if len(names) == 2 and row.pvalue <= result.alpha and row.direction != "same":
+            change += f", {row.direction} in {names[result.control != names[1]]}"
         axes.set_title(f"{title}\n{label(change, 68 // across)}", size=8.5)
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)
@@ -75,7 +88,7 @@ def _columns(
         else:
             places = (np.flatnonzero(drawn.sample == pooled.names.index(name)) for name in names)
             samples = [drawn.values(row.index, chosen) for chosen in places]
-            _histograms(axes, samples, pooled.feature(row.index).kind == "date")
+            _histograms(axes, samples, pooled.feature(row.index).kind)
     key(area, names)
 
 
@@ -86,9 +99,11 @@ def _shares(axes: Axes, shares: list[float]) -> None:
     axes.spines["bottom"].set_visible(False)
 
 
-def _histograms(axes: Axes, samples: list[np.ndarray], are_dates: bool) -> None:
+def _histograms(axes: Axes, samples: list[np.ndarray], kind: str) -> None:
     samples = [values[np.isfinite(values)] for values in samples]
     together = np.concatenate(samples)
+    if not len(together):
+        return
     # Each sample sets its own limits, or a small and distant one would count as wild.
     limits = [span(values) if np.ptp(values) else values for values in samples if len(values)]
     ends = np.concatenate(limits)
@@ -105,7 +120,7 @@ def _histograms(axes: Axes, samples: list[np.ndarray], are_dates: bool) -> None:
         shares = np.histogram(values, edges)[0] / max(len(values), 1)
         axes.stairs(shares, edges, fill=True, color=colour, alpha=0.22)
         axes.stairs(shares, edges, color=colour, lw=1.2)
-    if are_dates:
-        date_ticks(axes.xaxis, edges)
+    if kind in ("date", "clock"):
+        time_ticks(axes.xaxis, kind, edges)
     else:
         axes.locator_params(axis="x", nbins=4)

@@ -18,13 +18,14 @@ from kernscope.results.plots.style import (
     ACCENT,
     MOST_BARS,
     Panel,
-    date_ticks,
     dot_size,
     label,
     score_bars,
     span,
+    time_ticks,
     within,
 )
+from kernscope.statistics.values import QUANTITIES
 
 _MOST_DOTS = 3000
 _MOST_LEVELS = 8
@@ -87,14 +88,16 @@ def _along(axis: Axis, data: Blind, rows: np.ndarray, index: int) -> tuple[np.nd
             for i, f in enumerate(pooled.features or ())
             if f.column == feature.column
         }
-        if 2 < len(levels) <= _MOST_LEVELS:
+        # A number's words, such as ND, are not all of its column.
+        is_category = pooled.feature(min(levels)).kind not in QUANTITIES
+        if is_category and 2 < len(levels) <= _MOST_LEVELS:
             width = 14 if axis is axis.axes.yaxis else 56 // len(levels)
             axis.set_ticks(range(len(levels)), [label(name, width) for name in levels.values()])
             return to_dense(vectors[:, list(levels)]).argmax(axis=1).astype(float), feature.column
     values = column_values(pooled, vectors, index)
-    if feature.kind == "date":
-        date_ticks(axis, values)
-    if feature.kind in ("number", "date"):
+    if feature.kind in ("date", "clock"):
+        time_ticks(axis, feature.kind, values)
+    if feature.kind in QUANTITIES:
         values = within(axis.axes, values, span(values))
     else:
         axis.set_ticks([0, 1], ["no", "yes"])

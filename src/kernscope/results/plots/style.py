@@ -16,11 +16,13 @@ from matplotlib.axis import Axis
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 
+from kernscope.results.spelling import spelled
 from kernscope.results.table import printable
 
 INK, MUTED, FAINT, ACCENT = "#1f2933", "#616e7c", "#c3cbd4", "#5b3f9e"
 SAMPLES = ("#1f6fb2", "#d9531e", "#1b9e77", "#cc79a7", "#e6ab02", "#52606d")
 MOST_BARS = 12
+_CLOCK_STEPS = (1, 5, 15, 60, 300, 900, 1800, 3600, 7200, 10800, 21600)
 
 _BROAD_FONTS = (
     *("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Hiragino Sans GB", "Arial Unicode MS"),
@@ -115,15 +117,26 @@ def dot_size(count: int) -> float:
     return float(np.clip(9000 / count, 7, 36))
 
 
-def date_ticks(axis: Axis, seconds: np.ndarray) -> None:
+def time_ticks(axis: Axis, kind: str, seconds: np.ndarray) -> None:
+    """For a column of dates or of times of day."""
+    if kind == "date":
+        _date_ticks(axis, seconds)
+        return
+    low, high = span(seconds)
+    step = next((step for step in _CLOCK_STEPS if 4 * step >= high - low), _CLOCK_STEPS[-1])
+    ticks = step * np.arange(np.ceil(low / step), high // step + 1)
+    axis.set_ticks(ticks, [spelled(kind, tick) for tick in ticks.tolist()])
+
+
+def _date_ticks(axis: Axis, seconds: np.ndarray) -> None:
     """NumPy spells the ticks, since matplotlib fails near the usual stand-in, 9999-12-31."""
     ticks = np.linspace(*span(seconds), 7)[1::2].round()
     gap = ticks[1] - ticks[0]
-    spelled = np.datetime_as_string(ticks.astype("datetime64[s]")).tolist()
+    texts = np.datetime_as_string(ticks.astype("datetime64[s]")).tolist()
     if gap >= 86400:
-        axis.set_ticks(ticks, [text[: -12 if gap > 9e6 else -9] for text in spelled])
+        axis.set_ticks(ticks, [text[: -12 if gap > 9e6 else -9] for text in texts])
     else:
-        axis.set_ticks(ticks[::2], [text.replace("T", "\n") for text in spelled[::2]])
+        axis.set_ticks(ticks[::2], [text.replace("T", "\n") for text in texts[::2]])
 
 
 def within(axes: Axes, values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
