@@ -23,7 +23,8 @@ from kernscope.statistics.values import QUANTITIES, any_feature
 _SEARCH_COST = 5.0
 """About what the best of a column's ranges gains by chance, as a squared z-score."""
 _SHARE_OF_WEIGHT = 1 / 3
-"""A word's share of the texts is quoted if it has this much of the evidence of its weight."""
+_PLAIN_EVIDENCE = 12.0
+"""A word's share of the texts is quoted if it has that part of its weight's evidence, or this."""
 _OUTWEIGHS = 2.5
 """A range with this many times the evidence of a move or a spread is no mere result of one."""
 _PREFER_GAINS = 1.5
@@ -113,7 +114,8 @@ class ColumnReader:
 
     def _smooth(self, index: int, change: QuantityChange) -> Reading:
         if self._pooled.feature(index).kind == "term":
-            return self._measured(index, "mean", _SHARE_OF_WEIGHT * change.evidence)
+            evidence = min(_SHARE_OF_WEIGHT * change.evidence, _PLAIN_EVIDENCE)
+            return self._measured(index, "mean", evidence)
         return self._measured(index, *change.measure())
 
     def _cell_evidence(

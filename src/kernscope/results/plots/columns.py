@@ -43,8 +43,8 @@ def column_panels(result: KSampleResult) -> list[Panel]:
         names.sort(key=rows[0].values.__getitem__)
         names = [names[i] for i in np.linspace(0, len(names) - 1, len(SAMPLES)).astype(int)]
     if are_words:
-        shares = [row for row in rows if row.measure == "share"]
-        return [Panel(title, partial(_words, shares[:MOST_BARS], names))]
+        alike = [row for row in rows if row.measure == rows[0].measure]
+        return [Panel(title, partial(_words, alike[:MOST_BARS], names))]
     return [Panel(title, partial(_columns, result, rows[:4], names))]
 
 
@@ -54,8 +54,10 @@ def _words(rows: Sequence[ColumnChange], names: list[str], area: FigureBase) -> 
         places = np.arange(len(rows)) - 0.4 + (i + 0.5) * height
         axes.barh(places, [row.values[name] for row in rows], height, color=SAMPLES[i])
     name_rows(axes, [f"{label(row.name, 20)}  (p = {row.pvalue:.2g})" for row in rows])
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set(xlabel="share of texts with the word", xlim=(0, None))
+    axes.set(xlabel="the word's mean weight in a text", xlim=(0, None))
+    if rows[0].measure == "share":
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.set_xlabel("share of texts with the word")
     key(area, names)
 
 
