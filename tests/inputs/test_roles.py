@@ -110,6 +110,8 @@ def test_a_written_index_is_left_out(name, stacked):
         ("who", [visits(0, form="P{:03}"), visits(24, form="P{:03}")]),
         ("who", [visits(0, form="sub-{}"), visits(24, form="sub-{}")]),
         ("who", [visits(0, form="9f{:014x}"), visits(24, form="9f{:014x}")]),
+        ("mouse_id", [[f"{k // 2}{'AB'[k % 2]}" for k in visits(first)] for first in (0, 24)]),
+        ("user_id", [visits(0, form="9{:019}"), visits(24, form="9{:019}")]),
         ("session", [visits(0)]),
     ],
 )
@@ -128,13 +130,19 @@ def test_the_coarsest_identifier_marks_subjects_and_a_blank_stands_alone():
     assert same_groups(pooled.context.subjects, [-1, -2, *patients[2:]])
 
 
-def test_an_index_gives_subjects_times_and_keys():
+@pytest.mark.parametrize("stored", [False, True])
+def test_an_index_gives_subjects_times_and_keys(stored, tmp_path):
     def log(first):
         levels = [pd.date_range("2024", periods=10), range(first, first + 6)]
         index = pd.MultiIndex.from_product(levels, names=["day", "patient"])
         return pd.DataFrame({"v": draw(first).normal(size=60), "ward": list("ab") * 30}, index)
 
-    context = pool({"x": log(0), "y": log(6)}).context
+    samples = {"x": log(0), "y": log(6)}
+    if stored:
+        for name, table in samples.items():
+            samples[name] = tmp_path / f"{name}.parquet"
+            table.to_parquet(samples[name])
+    context = pool(samples).context
     assert context.timed
     assert same_groups(context.times, np.arange(120) % 60 // 6)
     assert same_groups(context.subjects, np.arange(120) % 6 + 6 * (np.arange(120) >= 60))

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from kernscope.errors import AmbiguousSpelling, InputError
 from kernscope.inputs import moments, tables
 from kernscope.inputs.batches import TableBatches
-from kernscope.inputs.numerals import number, unit_apart
 from kernscope.inputs.samples import pool
+from kernscope.inputs.spellings import number, unit_apart
 
 examples = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 MEASURED = [f"{value:.2f}" for value in np.random.default_rng(0).normal(50, 5, 40)]
@@ -114,6 +114,11 @@ def test_times_around_midnight_lie_together(write):
     found = decoded(list(map(write, times[:2])), pl.Series(times[2:]))["clock"]
     np.testing.assert_allclose(found % 86_400, [84_600, 600, 85_800, 3600])
     assert np.ptp(found) == pytest.approx(5400)
+
+
+def test_times_on_a_made_up_day_are_times_of_day():
+    times = pd.to_datetime(pd.Series(["07:30", "09:00", "08:15"]), format="%H:%M")
+    np.testing.assert_allclose(decoded(times)["clock"], [27_000, 32_400, 29_700])
 
 
 @pytest.mark.parametrize("share", [2, 10, 400])

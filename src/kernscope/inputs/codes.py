@@ -11,10 +11,10 @@ from scipy import sparse
 
 from kernscope.errors import InputError
 from kernscope.inputs.columns import DAY, TAG_BREAK, Column, Spelling, as_coded, as_tags, rebased
+from kernscope.inputs.joining import read
 from kernscope.inputs.pooled import Feature
 from kernscope.inputs.rounding import decimals, rounded, safe_decimals, seen_rows
 from kernscope.inputs.scan import drawn_rows
-from kernscope.inputs.spellings import read
 
 MOST_LEVELS = 64
 MOST_WHOLE_LEVELS = 1024

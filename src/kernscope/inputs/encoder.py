@@ -13,9 +13,9 @@ from kernscope.errors import InputError
 from kernscope.inputs.codes import Code
 from kernscope.inputs.columns import Column, matching_key
 from kernscope.inputs.detect import opened
+from kernscope.inputs.joining import require_flat
 from kernscope.inputs.pooled import Feature
 from kernscope.inputs.sources import Columns, Source
-from kernscope.inputs.spellings import require_flat
 from kernscope.inputs.stage import Missing, columns_named
 from kernscope.io.layout import places
 

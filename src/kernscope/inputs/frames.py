@@ -10,6 +10,7 @@ import numpy as np
 from kernscope._runtime.arrays import is_dask, to_dense
 from kernscope.errors import InputError
 from kernscope.inputs.columns import Column, from_array, from_codes, from_items, is_absent
+from kernscope.io.table import FileTable
 
 _FRAME_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals", "modin", "cudf", "duckdb", "_duckdb"}
 
@@ -83,7 +84,10 @@ def time_index(data: Any) -> np.ndarray | None:
 
 
 def index_labels(data: Any) -> dict[str, Column]:
-    """The levels of a pandas object's index that have names and repeat."""
+    """The levels of a pandas object's index, or a stored one's, that have names and may repeat."""
+    if isinstance(data, FileTable):
+        named = (pair for pair in data.row_index.items() if not pair[0].startswith("__"))
+        return {name: from_array(name, values) for name, values in named}
     levels = (level for level in _index_levels(data) if level.name is not None)
     return {str(level.name): _index_column(level) for level in levels if not level.is_unique}
 

@@ -70,6 +70,12 @@ def use(words: str, column: Column, samples: Sequence[np.ndarray], share: float)
     return _repeated_use(counts, mark == "individual")
 
 
+def is_named(words: str) -> bool:
+    """Whether this name can only be an identifier's, so that digits under it are labels."""
+    named = _INDIVIDUAL_NAME.fullmatch(words) or _IDENTIFIER_NAME.fullmatch(words)
+    return bool(named) and not _PLAIN_NAME.fullmatch(words)
+
+
 def _mark(words: str, column: Column, samples: Sequence[np.ndarray]) -> str | None:
     """What the name or the labels suggest: an "individual", any "identifier", or a "serial"."""
     if _PLAIN_NAME.fullmatch(words):

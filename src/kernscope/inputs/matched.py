@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from kernscope.errors import InputError
+from kernscope.inputs import identifiers
 from kernscope.inputs.columns import Column, as_coded
 from kernscope.inputs.declared import SPELLINGS, Declared
 from kernscope.inputs.encoder import keyed
 from kernscope.inputs.frames import index_labels
-from kernscope.inputs.roles import Role, role
+from kernscope.inputs.joining import joined
+from kernscope.inputs.roles import Role, name_words, role
 from kernscope.inputs.sources import Columns, Source
-from kernscope.inputs.spellings import joined
 from kernscope.inputs.stage import columns_named, listed
 
 MOST_COLUMNS = 100_000
@@ -98,14 +99,14 @@ class Matched:
             for source, names, chosen in zip(self.sources, self.names, rows, strict=True)
             for block in source.take(chosen)
         ]
-        return {
-            key: joined(
-                self.titles[key],
-                [block[names[key]] for names, block in blocks],
-                self.types.get(key),
-            )
-            for key in self.shared
-        }
+        columns = {}
+        for key in self.shared:
+            name, chosen = self.titles[key], self.types.get(key)
+            pieces = [block[names[key]] for names, block in blocks]
+            if not chosen and all(_holds_labels(name, piece) for piece in pieces):
+                chosen = "category"
+            columns[key] = joined(name, pieces, chosen)
+        return columns
 
     def assign(
         self,
@@ -163,6 +164,13 @@ def require_width(count: int, what: str) -> None:
             f"The table has {count:,} {what}, and the limit is {MOST_COLUMNS:,}. "
             "Choose fewer, or pass a NumPy or sparse array."
         )
+
+
+def _holds_labels(name: str, piece: Column) -> bool:
+    """As numbers, the identifiers 12A and 12B would be one, and so would two of 20 digits."""
+    if piece.kind != "text" or not identifiers.is_named(name_words(name)):
+        return False
+    return not any("." in level or " " in level for level in piece.levels[:100])
 
 
 def _distinct(column: Column) -> int:

@@ -37,7 +37,7 @@ def role(
     `starts` bound the samples' rows, which are this `share` of them all. The rows of an
     `open_ended` table will be compared with later ones.
     """
-    words = _words(name)
+    words = name_words(name)
     present = column.values >= 0 if column.is_coded else np.isfinite(column.values)
     samples = [column.values[a:b] for a, b in pairwise(starts)]
     if not present.all():
@@ -56,7 +56,7 @@ def role(
     return identifiers.use(words, column, samples, share)
 
 
-def _words(name: str) -> str:
+def name_words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
 
 

@@ -1,166 +1,61 @@
-"""Text that spells numbers, flags, dates or times. What could be read two ways is refused."""
+"""Numbers as people write them: with thousands marks, currencies and units."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
+import unicodedata
 
-import numpy as np
-
-from kernscope.errors import InputError
-from kernscope.inputs import moments
-from kernscope.inputs.columns import Column, Spelling, as_coded, as_tags, spells_tags, stacked
-from kernscope.inputs.numerals import is_currency, number, unit_apart
-from kernscope.inputs.readings import POINTS, Reading, glance_at, read_cells
-
-_MOSTLY = 0.8
-_FEW_CODES = 20
-"""Up to this many whole numbers, written as text, are labels."""
-_FEW_GRADES = 8
-"""Up to this many whole numbers that repeat, among words such as "3+", are labels too."""
-_MOST_UNITS = 4
-"""With more kinds of ending than this, the cells are codes such as seats or addresses."""
-_LONGEST_CELL = 48
-
-_DATES = ("ISO 8601", *moments.DAYS)
-_RULED_OUT = {
-    "decimal-point": ["decimal-comma"],
-    "decimal-comma": ["decimal-point"],
-    "day-first": [day for day in moments.DAYS if day.startswith("%m")],
-    "month-first": [day for day in moments.DAYS if day.startswith("%d") and "%m" in day],
-}
-_DATE_LIKE = re.compile(
-    r"\d[-/.]\d+[-/.]\d|\d{4}-\d\d$|[a-z]{3}[- ]\d\d?, \d|[a-z]{3}[- ]\d\d", re.I
+_SYMBOLS = "$€£¥₹₩₽₺₪฿"
+_CURRENCY = (
+    f"[A-Z]{{0,2}}[{_SYMBOLS}]|USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|HKD|SGD|INR|KRW|BRL|MXN|ZAR"
+    r"|SEK|NOK|DKK|PLN|CZK|HUF|RUB|TRY|AED|SAR|ILS|THB|IDR|MYR|PHP|NGN|KES|Rs\.?|kr\.?|Fr\."
 )
+_DIGITS = r"[-+]?[\d.,' ]*\d(?:[eE][-+]?\d+)?"
+_SIGNED = re.compile(rf"\(([\d.,].*)\)|([\d.,].*)-|({_DIGITS})")
+_QUANTITY = re.compile(
+    rf"([-+(]?)([<>≤≥]=?|~|{_CURRENCY}|[A-Z]{{3}}(?= \d+[.,]\d))? ?({_DIGITS})"
+    r" ?([^\d\s.,()+:_-][^\d(),:-]{0,13}[23]?)?([-)]?)"
+)
+_GROUPED = {
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}((,\d\d)*,\d{3}|([,' ]\d{3})+)(\.\d*)?"),
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}([.' ]\d{3})+(,\d*)?"),
+}
 
 
-def is_number(text: str) -> bool:
-    digits, unit = unit_apart(text)
-    for point in ".,":
-        with suppress(ValueError):
-            return number(digits, point) is not None and (unit in ("", "%") or is_currency(unit))
-    return False
+def number(text: str, point: str) -> float:
+    """The number that `text` spells with this decimal mark; ValueError if there is none.
+
+    Accounts write a negative number in brackets, or with its sign last.
+    """
+    if "_" not in text and (point == "." or "." not in text):
+        try:
+            return float(text)
+        except ValueError:
+            pass
+    if (match := _SIGNED.fullmatch(text)) is None or "_" in text:
+        raise ValueError(text)
+    digits = match[1] or match[2] or match[3]
+    if _GROUPED[point].fullmatch(digits):
+        digits = re.sub(rf"[^-+\d{point}]", "", digits)
+    elif point == "," and "." in digits:
+        raise ValueError(text)
+    return float(digits.replace(point, ".")) * (1 if match[3] else -1)
 
 
-def joined(name: str, pieces: Sequence[Column], declared: str | None = None) -> Column:
-    """One column from the samples' pieces, read as what it spells or as the type `declared`."""
-    for piece in pieces:
-        require_flat(name, piece)
-    if declared in ("category", "subject", "text"):
-        column = stacked([as_coded(piece) for piece in pieces])
-        return replace(column, kind="prose" if declared == "text" else "category")
-    texts = [piece for piece in pieces if piece.is_coded]
-    if not texts and len({piece.kind for piece in pieces}) == 1:
-        return stacked(pieces)
-    typed = [piece for piece in pieces if not piece.is_coded and not piece.blank().all()]
-    spelling = None
-    if texts:
-        if all(map(spells_tags, texts)) or any(piece.kind == "tags" for piece in texts):
-            return stacked([as_tags(piece) for piece in pieces])
-        found = None
-        if declared or all(piece.kind == "text" for piece in texts):
-            found = _guess(name, texts, typed, declared)
-        if found is None:
-            _require_labels(name, texts, typed, declared)
-            return stacked([as_coded(piece) for piece in pieces])
-        spelling, parts = found.spelling, iter(found.columns())
-        pieces = [next(parts) if piece.is_coded else piece for piece in pieces]
-    kinds = {piece.kind for piece in pieces if not np.isnan(piece.values).all()}
-    if "date" in kinds and len(kinds) > 1:
-        raise InputError(f"Column {name!r} holds dates in one sample and numbers in another.")
-    return replace(stacked(pieces), spelling=spelling)
+def unit_apart(text: str) -> tuple[str, str]:
+    """`text` without its unit, currency or mark such as "<", and that; "" if it has none."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    elif not text.strip("-.,0123456789"):
+        return text, ""
+    if (match := _QUANTITY.fullmatch(text)) is None:
+        return text, ""
+    opening, before, digits, after, closing = match.groups("")
+    return opening + digits + closing, f"{before} {after}".strip()
 
 
-def read(name: str, text: Column, kind: str, spelling: Spelling | None) -> Column:
-    """More rows of a column of this kind, in its known spelling or else in any that fits."""
-    if spelling is not None:
-        return Reading.of([text], spelling).columns()[0]
-    readings = [Reading.of([text], option) for option in _options(kind, None)]
-    best = max(readings, key=lambda reading: reading.rows)
-    best.require_one_reading(name)
-    return best.columns()[0]
+def is_bound(unit: str) -> bool:
+    """Whether this makes a number something other than the value, as "<" does."""
+    return unit[:1] in tuple("<>≤≥~")
 
 
-def require_flat(name: str, column: Column) -> None:
-    if column.kind == "nested":
-        raise InputError(
-            f"Column {name!r} holds nested values of differing sizes. Flatten it or leave it out."
-        )
-
-
-def _options(kind: str | None, declared: str | None) -> Iterator[Spelling]:
-    """The spellings of a column of this kind, or of any."""
-    out = _RULED_OUT.get(declared or "", ())
-    for option in (
-        Spelling("flag", ("flag",)),
-        Spelling("number", POINTS),
-        Spelling("clock", ("clock",)),
-        Spelling("number", ("duration",)),
-        Spelling("date", _DATES),
-    ):
-        if kind in (None, option.kind) or {kind, option.kind} == {"flag", "number"}:
-            yield replace(option, readers=tuple(r for r in option.readers if r not in out))
-
-
-def _guess(
-    name: str, texts: Sequence[Column], typed: Sequence[Column], declared: str | None
-) -> Reading | None:
-    """The best reading of the `texts`, unless they are labels. `typed` pieces need no reading."""
-    text = stacked(texts)
-    levels = text.levels
-    codes = 0 < len(levels) <= _FEW_CODES and all(map(str.isdecimal, levels))
-    if codes and not (typed or declared or text.blank().any()):
-        return None
-    glance = [level for level in glance_at(levels) if len(level) <= _LONGEST_CELL]
-    readings = [
-        Reading.of(texts, option)
-        for option in _options(None, declared)
-        if _may_read(option, glance)
-    ]
-    if not readings and (not levels or any(piece.kind == "number" for piece in typed)):
-        readings = [Reading.of(texts, Spelling("number", POINTS))]
-    # "90 s" beside "2 min" is better read as durations than as numbers in two units.
-    best = max(readings, key=lambda r: (r.rows, len(r.rows_by_unit()) <= 1), default=None)
-    if best is None or not (declared or _measures(best, typed)):
-        return None
-    best.require_one_reading(name, any_scale=not typed)
-    return best
-
-
-def _may_read(option: Spelling, glance: Sequence[str]) -> bool:
-    if option.kind == "date":
-        glance = list(filter(_DATE_LIKE.search, glance))
-    elif option.readers[0] in POINTS:
-        glance = [unit_apart(cell)[0] for cell in glance]
-    return any(not np.isnan(read_cells(glance, how)).all() for how in option.readers)
-
-
-def _measures(reading: Reading, typed: Sequence[Column]) -> bool:
-    """Whether these are measurements, perhaps among words, and not labels that hold digits."""
-    merged, counts = reading.merged, reading.text.counts()
-    known = np.concatenate([np.empty(0), *(piece.values for piece in typed)])
-    values = np.concatenate([np.repeat(merged, counts), known])
-    values = values[~np.isnan(values)]
-    distinct, words = len(np.unique(values)), np.count_nonzero(np.isnan(merged) & (counts > 0))
-    units = sorted(reading.rows_by_unit().values(), reverse=True)
-    if sum(units[:_MOST_UNITS]) < _MOSTLY * sum(units):
-        return False
-    if not words and len(units) <= 1:
-        return True
-    varied = distinct > max(2, min(_FEW_GRADES, len(values) / 2)) or np.any(
-        np.floor(values) < values
-    )
-    mostly = distinct > _FEW_CODES and reading.rows >= _MOSTLY * counts.sum()
-    return bool(varied and (distinct > words or mostly or len(typed)))
-
-
-def _require_labels(
-    name: str, texts: Sequence[Column], typed: Sequence[Column], declared: str | None
-) -> None:
-    if declared not in (None, "time"):
-        example = next(level for piece in texts for level in piece.levels)
-        raise InputError(
-            f"Column {name!r} cannot be read as {declared!r}: it holds text such as {example!r}."
-        )
-    if any(piece.kind == "date" for piece in typed):
-        raise InputError(f"Column {name!r} holds dates in one sample and text in another.")
+def is_currency(unit: str) -> bool:
+    return re.fullmatch(_CURRENCY, unit) is not None

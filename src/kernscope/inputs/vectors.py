@@ -153,10 +153,8 @@ def require_finite(name: str, matrix: Array) -> None:
     row = int(finite.argmin())
     values = np.asarray(to_dense(matrix[row : row + 1]))[0]
     column = int(np.isfinite(values).argmin())
-    what, remedy = "an infinite value", 'Pass missing="drop" to leave such rows out.'
-    if np.isnan(values[column]):
-        what = "a missing value (NaN or masked)"
-        remedy = 'Pass missing="drop" to leave such rows out, or missing="keep" to compare blanks.'
+    what = "a missing value (NaN or masked)" if np.isnan(values[column]) else "an infinite value"
+    remedy = 'Pass missing="drop" to leave such rows out, or missing="keep" to compare them too.'
     raise InputError(f"{name} has {what} at row {row}, column {column}. {remedy}")
 
 
