@@ -87,6 +87,28 @@ def test_rare_levels_and_blanks_keep_the_level():
     assert sum(result.reject for result in tests) <= 18
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("{:.1f} kg".format, "{:.1f} g".format),
+        (float, lambda value: np.inf if value > 55 else value),
+        (lambda value: f"{value % 3:.0f}:15", lambda value: f"{9 + value % 3:.0f}:15"),
+        (lambda value: ["a", "b"][: int(value) % 3], lambda value: ["a", "c"][: int(value) % 3]),
+    ],
+)
+def test_changed_units_infinities_times_and_tags_are_found(before, after):
+    values = np.random.default_rng(0).normal(50, 10, (2, 80))
+    x = table(0).assign(cell=list(map(before, values[0])))
+    y = table(1).assign(cell=list(map(after, values[1])))
+    assert top(ks.two_sample(x, y, rng=0)) == "cell"
+
+
+def test_the_way_a_float_was_computed_changes_no_p_value():
+    first, second = np.random.default_rng(0).integers(12, size=(2, 300))
+    expected = ks.two_sample(first / 10, second / 10, rng=0).pvalue
+    assert ks.two_sample(first * 0.1, second / 10, rng=0).pvalue == expected
+
+
 @real
 def test_penguins():
     path = DATA / "tables" / "penguins_raw.csv"

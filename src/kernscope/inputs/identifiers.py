@@ -25,6 +25,10 @@ _IDENTIFIER_NAME = re.compile(
     r"|(record|sample|serial|case|order|invoice|ticket) (number|num|no|nr)"
 )
 _PLAIN_NAME = re.compile(rf"{_INDIVIDUAL}|id")
+_CATEGORY_NAME = re.compile(
+    r"code|type|kind|class|categ|status|state|error|label|group|model|version|sku|product|item"
+    r"|store|site|region|diagnos"
+)
 _INDIVIDUAL_LABEL = re.compile(rf"({_INDIVIDUAL}|sub)[-_ #]?\d+", re.IGNORECASE)
 _HASH = re.compile(r"(?=.*\d)(?=.*[a-f])[\da-f-]{12,}", re.IGNORECASE)
 _SERIAL = re.compile(r"(\D{1,8})(\d{3,})")
@@ -48,7 +52,7 @@ def use(words: str, column: Column, samples: Sequence[np.ndarray], share: float)
     `samples` hold each sample's values without blanks, and are this `share` of all the rows.
     """
     mark = _mark(words, column, samples)
-    if mark is None:
+    if mark is None or (not column.is_coded and any(map(_is_heaped, samples))):
         return None
     distinct = np.unique(np.concatenate(samples))
     counts = np.array(
@@ -81,7 +85,7 @@ def _mark(words: str, column: Column, samples: Sequence[np.ndarray]) -> str | No
     if _PLAIN_NAME.fullmatch(words):
         # Also the names of school subjects, a processor's user time and a pipe's inner diameter.
         if not column.is_coded:
-            return None if any(map(_is_heaped, samples)) else "individual"
+            return "individual"
         numbered = all(re.search(r"\d", level) for level in column.levels[:_SEVERAL])
         several = len(column.levels) >= _SEVERAL and not is_prose(column)
         return "individual" if several or (numbered and not is_prose(column)) else None
@@ -95,7 +99,7 @@ def _mark(words: str, column: Column, samples: Sequence[np.ndarray]) -> str | No
         return "individual"
     if all(map(_HASH.fullmatch, column.levels)):
         return "identifier"
-    return "serial" if _are_serials(column.levels) else None
+    return "serial" if not _CATEGORY_NAME.search(words) and _are_serials(column.levels) else None
 
 
 def _are_serials(levels: Sequence[str]) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 
 from kernscope.inputs import identifiers
 from kernscope.inputs.columns import DAY, Column
-from kernscope.inputs.times import LEAST_STEPS, in_order, is_time
+from kernscope.inputs.times import LEAST_STEPS, in_order, is_even, is_time
 
 Role = Literal["a row number", "a timestamp", "an identifier", "subjects", "a category"]
 
@@ -72,7 +72,8 @@ def _is_named_counter(words: str, samples: Sequence[np.ndarray]) -> bool:
     rows = sum(map(len, samples))
     distinct = sum(len(np.unique(sample)) for sample in samples)
     if distinct == rows:
-        return written or rows >= _LEAST_DISTINCT or all(map(in_order, samples))
+        even = rows >= _LEAST_DISTINCT and all(is_even(s) for s in samples if len(s) > 1)
+        return written or even or all(map(in_order, samples))
     # Frames that were stacked start counting again; rows drawn with replacement repeat a few times.
     counted = sum(np.count_nonzero(np.diff(sample) == 1) for sample in samples)
     return bool(counted > rows / 2) or (written and distinct > rows / 4)

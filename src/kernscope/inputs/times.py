@@ -24,6 +24,9 @@ _STAMP_TEXT = re.compile(r"\d:\d\d|(19|20)\d\d")
 
 _LONGEST_BATCH = 731 * DAY
 """Dates of birth, hiring or building spread over many years; a batch of rows seldom does."""
+_NEARLY_ALL = 0.9
+_MOST_OVERLAP = 0.6
+"""Of the shortest sample's dates. Two draws from one stretch of time overlap far more."""
 _UNEVEN = 1.63
 """Over the root of their number, how far times of random arrivals stray from even ones in 1% of
 cases (Kolmogorov's bound), as a share of their span."""
@@ -57,7 +60,7 @@ def is_time(words: str, column: Column, samples: Sequence[np.ndarray], open_ende
         return len(samples) > 1 or open_ended
     if stamp and all(map(in_order, samples)):
         return True
-    return timely and all(map(_ticks, samples))
+    return timely and (all(map(_are_on_a_grid, samples)) or _are_arrivals(samples))
 
 
 def in_order(values: np.ndarray) -> bool:
@@ -67,30 +70,46 @@ def in_order(values: np.ndarray) -> bool:
     return bool(not (rises and falls) and rises + falls >= LEAST_STEPS)
 
 
+def is_even(values: np.ndarray) -> bool:
+    """Whether two or more distinct values are spread evenly over their range."""
+    ordered = np.sort(values)
+    elapsed = (ordered - ordered[0]) / (ordered[-1] - ordered[0])
+    strayed = np.abs(elapsed - np.linspace(0, 1, len(values))).max()
+    steps = np.count_nonzero(np.diff(ordered))
+    return bool(strayed <= max(_LEAST_UNEVEN, _UNEVEN / len(values) ** 0.5) + 1 / (steps + 1))
+
+
 def _are_batch_dates(samples: Sequence[np.ndarray], open_ended: bool) -> bool:
-    """Whether some sample covers a short stretch of time, at least half of which another lacks."""
+    """Whether some sample covers a short stretch of time, much of which another lacks."""
     first, last = np.transpose([np.quantile(sample, [0.05, 0.95]) for sample in samples])
     shortest = (last - first).min()
     if shortest > _LONGEST_BATCH:
         return False
-    # One day's batch is apart from a longer sample wherever it lies in it.
-    return open_ended or bool(len(samples) > 1 and last.min() - first.max() <= 0.6 * shortest)
+    return open_ended or bool(
+        len(samples) > 1 and last.min() - first.max() <= _MOST_OVERLAP * shortest
+    )
 
 
-def _ticks(values: np.ndarray) -> bool:
-    """Whether the values advance as a clock does, and not as sorted measurements do."""
+def _are_on_a_grid(values: np.ndarray) -> bool:
+    """Whether nearly all the steps are equal, and hold equally many rows, in whatever order."""
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= LEAST_STEPS:
         return False
     steps = np.diff(distinct)
     usual = np.isclose(steps, np.median(steps), rtol=1e-3, atol=0)
-    if usual.mean() >= 0.9 and np.mean(counts == np.median(counts)) >= 0.9:
-        return True
-    if not in_order(values):
+    return bool(usual.mean() >= _NEARLY_ALL and np.mean(counts == np.median(counts)) >= _NEARLY_ALL)
+
+
+def _are_arrivals(samples: Sequence[np.ndarray]) -> bool:
+    """Whether the values advance steadily, as sorted measurements do not, and either follow one
+    another from sample to sample or keep much the same pace.
+    """
+    if not all(in_order(sample) and is_even(sample) for sample in samples):
         return False
-    elapsed = (values - values[0]) / (values[-1] - values[0])
-    strayed = np.abs(elapsed - np.linspace(0, 1, len(values))).max()
-    return bool(strayed <= max(_LEAST_UNEVEN, _UNEVEN / len(values) ** 0.5) + 1 / len(distinct))
+    paces = [np.ptp(sample) / len(sample) for sample in samples]
+    return bool(
+        min(map(np.max, samples)) <= max(map(np.min, samples)) or max(paces) < 2 * min(paces)
+    )
 
 
 def _is_unix_time(column: Column) -> bool:
