@@ -29,6 +29,8 @@ _FOLDS = 5
 _SHAPE_ROWS = 2048
 _LEAST_TREND = 0.5
 """A link is a trend only if the ranks' own z-score has this share of the best functions'."""
+_CLEAR_TREND = 3.0
+"""Within strata, a z-score that will do."""
 
 
 @dataclass(frozen=True)
@@ -139,17 +141,19 @@ class Links:
         """A wavy function can lead on a straight line too, so the trend is judged by itself."""
         own, other = (len(self.sides[each].columns) for each in (side, 1 - side))
         trend = float(scores[entry[0] % own, entry[1] % other])
-        if abs(trend) < _LEAST_TREND * abs(scores[entry]):
+        needed = _LEAST_TREND * abs(scores[entry])
+        if self._shape_strata is not None:  # pooled ranks bend a line in strata that lie apart
+            needed = min(needed, _CLEAR_TREND)
+        if abs(trend) < needed:
             return "not monotone"
         if pvalue <= NEAR_MISS:
-            rows = self.data[0].order[:_SHAPE_ROWS]
             values = []
             for each, place in zip((side, 1 - side), entry, strict=True):
                 given = GivenValues(
                     self.data[each].pooled, np.array([self._locate(each, place)[0]])
                 )
                 values.append(given(self._shape_rows[each])[:, 0])
-            if turns_back(values[0], np.sign(trend) * values[1], self._strata(rows)):
+            if turns_back(values[0], np.sign(trend) * values[1], self._shape_strata):
                 return "not monotone"
         return "rising" if trend > 0 else "falling"
 
@@ -157,6 +161,10 @@ class Links:
     def _shape_rows(self) -> list[Array]:
         rows = self.data[0].order[:_SHAPE_ROWS]
         return [to_host(data.pooled.take(rows)) for data in self.data]
+
+    @cached_property
+    def _shape_strata(self) -> np.ndarray | None:
+        return self._strata(self.data[0].order[:_SHAPE_ROWS])
 
     def _strata(self, rows: np.ndarray) -> np.ndarray | None:
         """Numbers for these rows' strata, if the test compares rows within strata."""
