@@ -172,3 +172,24 @@ def test_the_level_holds_with_rare_items_and_tails(design):
         result = ks.two_sample(*map(draw, [rng] * 2, who, site), **options)
         pvalues.append([result.pvalue, result.columns()[0].pvalue])
     assert np.mean(np.array(pvalues) <= 0.05, axis=0).max() <= oracles.most_false_alarms(80)
+
+
+@pytest.mark.parametrize("side", ["x", "y"])
+@pytest.mark.parametrize("stratified", [False, True])
+def test_dependence_on_levels_beyond_the_cap(side, stratified, rng):
+    levels = products(rng, 1500)
+    effects = dict(zip(np.unique(levels), rng.standard_normal(190), strict=False))
+    values = [1.5 * effects[level] * level.startswith("old") for level in levels]
+    sides = [pd.DataFrame({"c": levels}), values + rng.standard_normal(1500)]
+    strata = np.arange(1500) % 2 if stratified else None
+    result = ks.independence(*sides[:: 1 if side == "x" else -1], strata=strata, **QUICK)
+    assert next(view for view in result.views if view.name == "rare items").pvalue < 0.05
+    assert next(row for row in result.columns() if row.name == "c").pvalue < 0.05
+
+
+def test_the_level_of_independence_holds_with_rare_levels():
+    def test(rng):
+        levels = pd.DataFrame({"c": np.sort(products(rng, 500))})
+        return ks.independence(levels, rng.standard_normal(500), n_resamples=59, rng=rng)
+
+    assert oracles.rejection_rate(test, 50) <= oracles.most_false_alarms(50)

@@ -177,7 +177,7 @@ class _Association:
         links.sides = fit_sides(self.sides, cells, runner.local())
         crossings = default_crossings(*links.sides)
         sums = moved.cross(links.sides, pooled, crossings, runner)
-        links.crossed = list(zip(crossings, sums, strict=True))
+        links.keep(crossings, sums)
 
     def _analytic_verdict(self, shown: Hsic, moved: Pairings, exact: bool) -> Verdict | None:
         from kernscope.nulls.analytic import analytic_verdict, limit_applies

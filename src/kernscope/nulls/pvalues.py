@@ -14,6 +14,8 @@ from kernscope._runtime.jit import jit
 from kernscope.statistics.relabellings import Draws
 
 _TIE = 1e-9
+_ALIGNED_AT = 0.9
+"""A quantile near the usual level, yet steady on few resamples."""
 LEAST_PVALUE = 1e-300
 """A p-value from a formula stops here, short of underflow."""
 
@@ -94,6 +96,14 @@ def judge(draws: Draws, weights: Sequence[float], alpha: float, enumerated: bool
 
 def share_at_least(reference: np.ndarray, values: np.ndarray) -> np.ndarray:
     return (len(reference) - np.searchsorted(np.sort(reference), values)) / len(reference)
+
+
+def handicap_of(largest: np.ndarray, weight: float = 1.0) -> float:
+    """What to take from one kind of squared z-score before it is compared with other kinds, given
+    its largest value on each resample and its share of the level. Every resample has the same say
+    in this, so p-values stay exact.
+    """
+    return float(np.quantile(largest, _ALIGNED_AT) - 2 * np.log(weight))
 
 
 def _surprise(draws: Draws) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from kernscope.engine.features import over_blocks
 from kernscope.inputs.blind import Blind
 from kernscope.nulls.permutation import relabel
-from kernscope.nulls.pvalues import share_at_least
+from kernscope.nulls.pvalues import handicap_of, share_at_least
 from kernscope.results.evidence import Evidence
 from kernscope.results.table import NEAR_MISS
 from kernscope.statistics.cell_kinds import Intervals
@@ -39,8 +39,6 @@ _WEIGHTS = {
 what the scores see."""
 _DIFFUSE = 0.1
 """A change lies in many items if none has this share of it."""
-_ALIGNED_AT = 0.9
-"""Kinds of evidence are put on one scale by this quantile of their largest value's null."""
 
 
 @dataclass(frozen=True)
@@ -78,9 +76,8 @@ class ColumnScan:
         kinds |= {kind: self._of_cells(cells) for kind, cells in self.cells.items()}
         if "items" in self.cells and isinstance(self.scores, NormalScores):
             kinds["many items"] = self._of_many(self.cells["items"])
-        # Every labelling has the same say in a handicap, so the p-values stay exact.
         handicaps = {
-            kind: np.quantile(own.largest, _ALIGNED_AT) - 2 * np.log(_WEIGHTS[kind])
+            kind: handicap_of(own.largest, _WEIGHTS[kind])
             for kind, own in kinds.items()
             if len(own.places)
         }

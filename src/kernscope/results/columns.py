@@ -9,14 +9,13 @@ from typing import ClassVar
 
 from scipy import special
 
-from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.embeddings import vector_data
 from kernscope.results.column_reading import ColumnReader, Reading
 from kernscope.results.column_scan import ColumnScan, Finding
 from kernscope.results.evidence import Evidence
 from kernscope.results.spelling import spelled, spelled_apart, spelled_shares, spelled_spreads
 from kernscope.results.table import NEAR_MISS, Row, Table
-from kernscope.statistics.values import QUANTITIES
+from kernscope.statistics.values import QUANTITIES, last_encoded
 
 _SPREADS = ("sd", "IQR")
 _WORDS = dict.fromkeys(_SPREADS, ("narrower", "wider")) | {"share": ("less often", "more often")}
@@ -108,7 +107,7 @@ def _row(
         values={name: offset + v for name, v in zip(pooled.names, reading.values, strict=True)},
         change=change,
         score=math.sqrt(finding.evidence),
-        index=reading.index if reading.index < pooled.width else _encoded(pooled, finding.name),
+        index=reading.index if reading.index < pooled.width else last_encoded(pooled, finding.name),
     )
 
 
@@ -124,11 +123,6 @@ def _other_samples(
     if len(same) > _MOST_AGAINST_CONTROL:
         same = [f"{len(same)} others"]
     return [*clear, f"no clear change in {', '.join(same)}"] if same else clear
-
-
-def _encoded(pooled: Pooled, name: str) -> int:
-    """A rare item has no encoded column, so the last of its column's stands for it."""
-    return max((i for i in range(pooled.width) if pooled.feature(i).column == name), default=0)
 
 
 def _size(reading: Reading, pair: tuple[int, int]) -> float:

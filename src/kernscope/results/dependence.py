@@ -15,14 +15,16 @@ from kernscope.engine.runner import Runner
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Feature
 from kernscope.kernels.embeddings import vector_data
-from kernscope.nulls.pvalues import share_at_least
+from kernscope.nulls.pvalues import handicap_of, share_at_least
+from kernscope.results.canonical_pair import best_pair
 from kernscope.results.monotony import turns_back
 from kernscope.results.table import NEAR_MISS, Row, Table, labelled
-from kernscope.statistics.axes import Axes
-from kernscope.statistics.crossings import CrossViews, column_crossings, component_cuts, fit_sides
+from kernscope.statistics.crossings import CrossViews, column_crossings, fit_sides
+from kernscope.statistics.lopsided import as_deviance
 from kernscope.statistics.pairings import Crossed, Pairings, RowPairings, centred_within
+from kernscope.statistics.rare_crossing import RareCrossing, cross_rare_items
 from kernscope.statistics.side import Side
-from kernscope.statistics.values import GivenValues
+from kernscope.statistics.values import GivenValues, last_encoded
 
 _PROJECTED_VALUES = 2**22
 _FOLDS = 5
@@ -76,6 +78,7 @@ class Links:
         self.folds, self.has_columns = folds, has_columns
         self.sides: list[Side] = []
         self.crossed: list[tuple[CrossViews, Crossed]] = []
+        self._rare: list[RareCrossing] = []
         self._columns: Table[ColumnLink] | None = None
         self._projections: tuple[np.ndarray, np.ndarray] | None = None
 
@@ -84,6 +87,16 @@ class Links:
             self.data = [vector_data(side) for side in self.data]
             self.sides = fit_sides(self.data, False, self.runner)
         return self.sides
+
+    def keep(self, crossings: Sequence[CrossViews], sums: Sequence[Crossed]) -> None:
+        """Take the sums of the sides' features, and add those of their rare items."""
+        self._rare = [
+            cross_rare_items(side, self.data, self.sides[1 - side], self.pairings, self.runner)
+            for side, data in enumerate(self.data)
+            if data.pooled.rare is not None and data.pooled.rare.features
+        ]
+        self.crossed = [*zip(crossings, sums, strict=True)]
+        self.crossed += [(rare.crossing, rare.sums) for rare in self._rare]
 
     def columns(self) -> Table[ColumnLink]:
         if self._columns is None:
@@ -95,11 +108,12 @@ class Links:
         sides = self._fitted()
         if not self.crossed:
             crossings, pooled = column_crossings(*sides), [side.pooled for side in self.data]
-            crossed = self.pairings.cross(sides, pooled, crossings, self.runner)
-            self.crossed = list(zip(crossings, crossed, strict=True))
+            self.keep(crossings, self.pairings.cross(sides, pooled, crossings, self.runner))
         tables = [(views, sums) for views, sums in self.crossed if views.penalties is not None]
         largest = np.max([sums.draws.values[-1] for _, sums in tables], axis=0)
         slack = 2 * max(sums.draws.tolerance[-1] for _, sums in tables)
+        rare = self._rare_merits(handicap_of(largest))
+        largest = np.max([largest, *rare.values()], axis=0)
         rows: dict[tuple[int, str], ColumnLink] = {}
         for views, sums in tables:
             merit = sums.observed**2 - views.penalties
@@ -113,7 +127,26 @@ class Links:
                     if (side, name) not in rows:
                         entry = i, int(own[i].argmax())
                         rows[side, name] = self._link(side, entry, scores, paired, pvalues[i])
+        for (side, name), merits in rare.items():
+            pvalue = float(share_at_least(largest, merits[0] - slack))
+            if (side, name) not in rows or pvalue < rows[side, name].pvalue:
+                index, score = last_encoded(self.data[side].pooled, name), max(merits[0], 0) ** 0.5
+                rows[side, name] = ColumnLink(
+                    self.names[side], name, pvalue, None, "by level", float(score), index, None
+                )
         return Table(sorted(rows.values(), key=lambda row: (row.pvalue, -row.score)))
+
+    def _rare_merits(self, level: float) -> dict[tuple[int, str], np.ndarray]:
+        """By side and column, the rare items' evidence on each pairing, on the others' scale."""
+        merits = {
+            (rare.side, name): as_deviance(values, weights.sum())
+            for rare in self._rare
+            for name, values, weights in zip(
+                rare.columns, rare.sums.draws.values, rare.crossing.weights.T, strict=True
+            )
+        }
+        handicap = handicap_of(np.max([*merits.values()], axis=0)) if merits else 0.0
+        return {key: values - handicap + level for key, values in merits.items()}
 
     def _locate(self, side: int, entry: int) -> tuple[int, Feature]:
         """The encoded column behind one of a side's functions."""
@@ -196,50 +229,5 @@ class Links:
         for fold in np.unique(folds):
             held = folds == fold
             if not held.all():
-                u[held], v[held] = _best_pair(sides, x, y, held)
+                u[held], v[held] = best_pair(sides, x, y, held)
         return u, v
-
-
-def _best_pair(
-    sides: Sequence[Side], x: dict[str, np.ndarray], y: dict[str, np.ndarray], held: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Among a few sets of features, the canonical pair that most exceeds what noise would give."""
-    fitted = np.flatnonzero(~held)
-    candidates = [
-        (x[a][:, :i], y[b][:, :j], 0.0)
-        for (a, b), cuts in component_cuts(*sides).items()
-        for i, j in cuts
-    ]
-    if x["columns"].shape[1] * y["columns"].shape[1] <= 2**18:
-        gains = abs(x["columns"][fitted].T @ y["columns"][fitted])
-        counts = [len(side.columns) for side in sides]
-        i, j = np.unravel_index(gains.argmax(), gains.shape)
-        a, b = (
-            x["columns"][:, i % counts[0] :: counts[0]],
-            y["columns"][:, j % counts[1] :: counts[1]],
-        )
-        searched = np.sqrt(2 * np.log(counts[0] * counts[1]))
-        candidates += [(a[:, :1], b[:, :1], searched), (a, b, searched / 2)]
-        if max(counts) <= 64:
-            candidates.append((x["columns"][:, : counts[0]], y["columns"][:, : counts[1]], 0.0))
-    best, chosen = -np.inf, (np.zeros(held.sum()), np.zeros(held.sum()))
-    for a, b, handicap in candidates:
-        axes = [Axes.fit(features[fitted], 64) for features in (a, b)]
-        if not all(map(len, axes)):
-            continue
-        # Components that a few clipped rows carry are not magnified back.
-        a, b = (
-            each.project(f) * np.minimum(each.deviations, 1)
-            for each, f in zip(axes, (a, b), strict=True)
-        )
-        left, values, right = np.linalg.svd(a[fitted].T @ b[fitted] / len(fitted))
-        merit = values[0] * len(fitted) ** 0.5 - sum(len(each) ** 0.5 for each in axes) - handicap
-        if merit > best:
-            # Each fold's pair is oriented alike, so that together they form one picture.
-            sign = np.sign(a @ left[:, 0] @ _orientation(x["leading"])) or 1.0
-            best, chosen = merit, (sign * a[held] @ left[:, 0], sign * b[held] @ right[0])
-    return chosen
-
-
-def _orientation(components: np.ndarray) -> np.ndarray:
-    return components @ (1 / np.arange(1, components.shape[1] + 1))

@@ -113,7 +113,9 @@ class CellScan:
     def _many(self, rare: Cells, view: View) -> list[CellViews]:
         whole = self._far is None  # each of a sparse row's items is a column of its own
         sets = [np.arange(len(rare))] if whole else list(by_column(rare, self._pooled).values())
-        sets = [chosen for chosen in sets if len(chosen) >= _MANY]
+        # The view of all columns already adds up the levels that are encoded.
+        unseen = whole | (rare.feature >= self._pooled.width)
+        sets = [own for own in sets if len(own) >= _MANY and unseen[own].any()]
         if not sets:
             return []
         tables, sizes = [overlaps(rare.counts[chosen]) for chosen in sets], [*map(len, sets)]

@@ -20,6 +20,9 @@ from kernscope.engine.bins import UNUSED, Bins
 from kernscope.inputs.pooled import Pooled
 from kernscope.statistics.values import GivenValues
 
+_PLACES_TO_AN_ENTRY = 4
+"""Up to this, counting entries into a dense table is faster than sorting them."""
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -108,9 +111,8 @@ def _by_bin(marks: sparse.csr_array, members: np.ndarray, count: int) -> sparse.
     of_entry = np.repeat(members, np.diff(marks.indptr))
     used = (of_entry != UNUSED) & (marks.data != 0)
     places, shape = (marks.indices[used], of_entry[used]), (marks.shape[1], count)
-    if shape[0] * count > len(of_entry):
+    if shape[0] * count > _PLACES_TO_AN_ENTRY * len(of_entry):
         return sparse.csr_array((np.ones(len(places[0])), places), shape)
-    # With more entries than places for them, counting beats sorting.
     counts = np.bincount(np.ravel_multi_index(places, shape), minlength=shape[0] * count)
     return sparse.csr_array(counts.reshape(shape).astype(np.float64))
 

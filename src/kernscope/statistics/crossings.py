@@ -19,6 +19,7 @@ SHARES = {
     "one column": 0.15,
     "kernel components": 0.33,
     "cells": 0.05,
+    "rare items": 0.10,  # on top of the rest, for a side that has any
 }
 _MOST_ENTRIES = 8192
 _MOST_DEGREES = 6

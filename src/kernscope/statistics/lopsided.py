@@ -9,7 +9,8 @@ from scipy import sparse
 
 from kernscope._runtime.jit import jit
 from kernscope.engine.bins import Bins
-from kernscope.statistics.quadratic import sums_within
+from kernscope.statistics.mmd import within_samples
+from kernscope.statistics.quadratic import LANES
 from kernscope.statistics.relabellings import Relabellings
 from kernscope.statistics.views import FEATURES_AT_ONCE
 
@@ -118,16 +119,22 @@ def lopsided_together(
     """(sets, labellings): the evidence that many cells of a set each lean a little, from the
     sets' `overlaps` and their numbers of cells.
     """
-    bins, chosen, labels = relabellings.bins, relabellings.chosen, relabellings.labels
-    values = np.zeros((len(tables), len(labels)))
-    for place, (whole, size) in enumerate(zip(tables, sizes, strict=True)):
-        table = bins.centred(bins.centred(whole[chosen][:, chosen]).T)
-        np.fill_diagonal(table, 0)
-        within = sums_within(table[None], table.diagonal()[None], labels, list(range(bins.samples)))
-        sums = (within[:, 0] / relabellings.rows).sum(axis=0)
-        if sums.std() > ROUNDING * whole.max() / bins.sizes.sum():
-            # The deviance of a chi-squared variable with this z-score.
-            freedom = min(size, bins.count) * (bins.samples - 1)
-            excess = np.maximum(sums - sums.mean(), 0) / sums.std() * np.sqrt(2 / freedom)
-            values[place] = freedom * (excess - np.log1p(excess))
+    bins, chosen = relabellings.bins, relabellings.chosen
+    values = np.zeros((len(tables), len(relabellings)))
+    for first in range(0, len(tables), LANES):
+        batch = [table[chosen][:, chosen] for table in tables[first : first + LANES]]
+        centred = np.array([bins.centred(bins.centred(table).T) for table in batch])
+        centred *= 1 - np.eye(bins.count)
+        sums = (within_samples(centred, relabellings) / relabellings.rows[:, None]).sum(axis=0)
+        for place, (own, table) in enumerate(zip(sums, batch, strict=True), first):
+            if own.std() > ROUNDING * table.max() / bins.sizes.sum():
+                values[place] = as_deviance(own, min(sizes[place], bins.count) * (bins.samples - 1))
     return values
+
+
+def as_deviance(sums: np.ndarray, freedom: float) -> np.ndarray:
+    """Sums of many squares, one for each resample, on the scale of a single squared z-score: the
+    deviance of a chi-squared variable that lies as far above its mean.
+    """
+    excess = np.maximum(sums - sums.mean(), 0) / (sums.std() or 1.0) * np.sqrt(2 / freedom)
+    return freedom * (excess - np.log1p(excess))

@@ -41,7 +41,7 @@ class MmdViews:
         rounding = 2048 * np.finfo(np.float64).eps + 32 * np.finfo(self.dtype).eps / bins.count
         if unevenly_stratified(bins):
             table = np.array([bins.centred(bins.centred(layer).T) for layer in table])
-        within = _within_samples(table, relabellings)
+        within = within_samples(table, relabellings)
         weights = (total - 1) / np.maximum(rows - 1, 1) if self.unbiased else total / rows
         values = (within * weights[:, None]).sum(axis=0) - table.sum(axis=(1, 2))[:, None]
         if not self.unbiased:  # a squared norm, which only rounding can make negative
@@ -65,7 +65,7 @@ def unevenly_stratified(bins: Bins) -> bool:
     return bins.stratified and (bins.uneven or bool(np.ptp(bins.shares, axis=0).max() > 1e-12))
 
 
-def _within_samples(table: np.ndarray, relabellings: Relabellings) -> np.ndarray:
+def within_samples(table: np.ndarray, relabellings: Relabellings) -> np.ndarray:
     labels, bins = relabellings.labels, relabellings.bins
     diagonal = np.diagonal(table, axis1=1, axis2=2)
     if bins.samples > 2:

@@ -17,6 +17,11 @@ def any_feature(pooled: Pooled, index: int) -> Feature:
     return pooled.rare.features[index - pooled.width]
 
 
+def last_encoded(pooled: Pooled, name: str) -> int:
+    """The encoded column that stands for a column's rare items, which have none of their own."""
+    return max((i for i in range(pooled.width) if pooled.feature(i).column == name), default=0)
+
+
 def halfway(feature: Feature) -> float:
     """The encoded value above which a row has this level, blank or term."""
     return (0.5 - feature.offset) / feature.scale
