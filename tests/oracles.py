@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import numpy as np
+from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
@@ -98,3 +99,9 @@ def rejection_rate(test, runs):
 def most_false_alarms(runs, alpha=0.05):
     """A rate that a valid test exceeds about once in a thousand such checks."""
     return alpha + 3.4 * np.sqrt(alpha * (1 - alpha) / runs)
+
+
+def autoregressive(rng, rows, width=1, coefficient=0.9):
+    """Stationary AR(1) columns of unit variance."""
+    noise = np.sqrt(1 - coefficient**2) * rng.standard_normal((rows + 200, width))
+    return lfilter([1], [1, -coefficient], noise, axis=0)[200:]

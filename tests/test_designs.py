@@ -117,15 +117,6 @@ def test_a_timed_table_is_a_series_by_default(rng):
     assert ks.two_sample(x, y, rng=0).design == "rows"
 
 
-def test_an_array_that_may_be_a_series_warns_when_it_matters():
-    x, y = autoregressive(np.random.default_rng(0), 0.95)
-    with pytest.warns(
-        ks.RowOrderWarning, match=r"independent rows, p = .*series, p = .*series=True"
-    ):
-        result = ks.two_sample(x, y, rng=0)
-    assert result.pvalue == ks.two_sample(x, y, rng=0, series=False).pvalue
-
-
 def test_labels_follow_dropped_rows(rng):
     (x, a), (y, b) = (subjects(rng, [4] * 10) for _ in "xy")
     x[6] = np.nan

@@ -164,3 +164,40 @@ X = np.arange(12.0).reshape(6, 2)
 def test_bad_input(x, score, options, message):
     with pytest.raises(ks.InputError, match=message):
         run(x, score, **options)
+
+
+@pytest.mark.parametrize(
+    ("draw", "score"),
+    [
+        (lambda rng: rng.exponential(size=300), lambda x: np.full_like(x, -1)),
+        (lambda rng: rng.exponential(size=300), np.full(300, -1.0)),
+        (lambda rng: rng.random(300), np.zeros_like),
+        (lambda rng: rng.beta(1, 4, 300), lambda x: -3 / (1 - x)),
+        (lambda rng: rng.normal(size=300), lambda x: -(x**2) / 2 - 0.92),
+        (lambda rng: rng.normal(size=300), lambda x: np.exp(-(x**2) / 2)),
+        (lambda rng: rng.normal(size=300), lambda x: x),
+    ],
+    ids=["exponential", "its values", "uniform", "beta", "log density", "density", "wrong sign"],
+)
+def test_what_is_no_score_is_refused(draw, score, rng):
+    with pytest.raises(ks.InputError, match="falls to zero"):
+        ks.goodness_of_fit(draw(rng), score, rng=0)
+
+
+@pytest.mark.parametrize(
+    ("draw", "score"),
+    [
+        (lambda rng: rng.normal(500, size=200), np.negative),
+        (lambda rng: rng.gamma(40, size=200), lambda x: 4 / x - 1),
+        (lambda rng: rng.beta(9, 2, 200), lambda x: 3 / x - 3 / (1 - x)),
+    ],
+    ids=["normal", "gamma", "beta"],
+)
+def test_a_wrong_model_is_still_rejected(draw, score, rng):
+    assert ks.goodness_of_fit(draw(rng), score, rng=0).reject
+
+
+def test_groups_may_name_a_column(rng):
+    chain, x = np.arange(200) // 10, rng.normal(size=200)
+    named = ks.goodness_of_fit({"chain": chain, "x": x}, np.negative, groups="chain", rng=0)
+    assert named.pvalue == ks.goodness_of_fit(x, np.negative, groups=chain, rng=0).pvalue

@@ -179,3 +179,9 @@ def test_options_that_it_cannot_honour(options, message):
 def test_bad_streams(items, message):
     with pytest.raises(ks.InputError, match=message):
         run(np.ones((9, 2)), iter(items))
+
+
+@pytest.mark.parametrize("option", [{"unbiased": False}, {"null": "permutation"}])
+def test_an_option_that_cannot_be_honoured_is_refused(option, rng):
+    with pytest.raises(ks.InputError, match="linear"):
+        ks.two_sample(*rng.normal(size=(2, 50)), method="linear", **option)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from oracles import autoregressive
 from scipy import stats
 
 import kernscope as ks
@@ -188,7 +189,75 @@ def test_bad_references(reference, options, message):
         ks.Monitor(reference, **options)
 
 
-def test_a_serial_reference_is_noted():
-    steps = np.random.default_rng(9).normal(size=500)
-    assert "series" in str(ks.Monitor(steps.cumsum(), rng=0))
-    assert "series" not in str(ks.Monitor(steps, rng=0).update(0.5))
+def last_status(reference, stream, batches=10, **options):
+    monitor = ks.Monitor(reference, rng=0, **options)
+    step = len(stream) // batches
+    return [monitor.update(stream[i : i + step]) for i in range(0, len(stream), step)][-1]
+
+
+@pytest.mark.parametrize("strands", [1, 3])
+def test_a_series_is_thinned_until_its_rows_are_independent(strands):
+    def draw(seed):
+        return autoregressive(np.random.default_rng(seed), 3000 // strands, strands).ravel()
+
+    alarms = [last_status(*np.split(draw(seed), 2)).alarm for seed in range(25)]
+    assert sum(alarms) <= 3
+    assert last_status(*np.split(draw(1), 2), series=False).alarm
+    reference, stream = np.split(draw(1), 2)
+    status = last_status(reference, np.r_[stream, stream[::-1] + 8])
+    assert status.alarm
+    assert status.rows == 3000
+    assert status.since == pytest.approx(1500, abs=600)
+
+
+def test_a_reference_sorted_by_class_is_not_thinned(rng):
+    centres = 3 * rng.normal(size=(5, 3))
+    reference = centres[np.sort(rng.integers(5, size=900))] + rng.normal(size=(900, 3))
+    assert not ks.Monitor(reference, rng=0).status.notes
+
+
+def visits(rng, first, shift=0.0):
+    who = np.repeat(np.arange(100), 12)
+    level = rng.normal(shift, size=100)[who] + 0.3 * rng.normal(size=1200)
+    return pd.DataFrame({"patient_id": who + first, "level": level}).sample(frac=1, random_state=0)
+
+
+def test_a_subject_counts_once():
+    def alarm(seed, shift=0.0):
+        rng = np.random.default_rng(seed)
+        return last_status(visits(rng, 0), visits(rng, 100, shift)).alarm
+
+    assert sum(map(alarm, range(15))) <= 2
+    assert alarm(0, 1.5)
+
+
+def test_subjects_who_all_return_are_still_watched(rng):
+    reference = visits(rng, 0)
+    assert last_status(reference, reference.assign(level=reference.level + 2)).alarm
+
+
+def test_copies_count_once_unless_they_are_new():
+    def tripled(rng):
+        return rng.permutation(rng.normal(size=(300, 2)).repeat(6, axis=0))
+
+    rngs = list(map(np.random.default_rng, range(15)))
+    assert sum(last_status(tripled(rng), tripled(rng)).alarm for rng in rngs) <= 2
+    stream = rngs[0].normal(size=(1000, 2))
+    stream[1::5] = stream[::5]
+    status = last_status(rngs[0].normal(size=(1000, 2)), stream)
+    assert (status.view, status.since) == ("repeated rows", 0)
+
+
+@pytest.mark.parametrize("start", [0, 1500, 4000])
+def test_a_change_within_one_large_batch_is_dated_in_the_order_given(start, rng):
+    log = rng.normal(size=(6000, 3)) + (np.arange(6000) >= start)[:, None]
+    status = ks.Monitor(rng.normal(size=(2000, 3)), rng=0).update(log)
+    assert status.since == pytest.approx(start, abs=150)
+    assert status.columns[0].since == pytest.approx(start, abs=150)
+
+
+def test_a_change_in_a_sorted_batch_is_not_dated(rng):
+    status = ks.Monitor(rng.normal(size=2000), rng=0).update(np.sort(rng.normal(0.5, size=3000)))
+    assert status.alarm
+    assert status.since is None
+    assert "began" not in str(status)

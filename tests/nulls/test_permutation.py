@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from kernscope.nulls.dealing import Design, deal
+from kernscope.nulls.dealing import Units, deal
 from kernscope.nulls.permutation import rearrange, shuffled
 from kernscope.nulls.pvalues import holm, judge
 from kernscope.statistics.relabellings import Draws
@@ -14,7 +14,7 @@ from kernscope.statistics.relabellings import Draws
 
 @given(st.lists(st.integers(2, 6000), min_size=2, max_size=6))
 def test_bins_hold_every_row_and_move_only_among_equals(sizes):
-    bins = deal(sizes, Design(), np.random.default_rng(0))
+    bins = deal(sizes, Units(), np.random.default_rng(0))
     np.testing.assert_array_equal(bins.sample[bins.of_row], np.repeat(range(len(sizes)), sizes))
     np.testing.assert_array_equal(np.bincount(bins.of_row), bins.sizes)
     assert not bins.uneven
@@ -25,7 +25,7 @@ def test_bins_hold_every_row_and_move_only_among_equals(sizes):
 def test_bins_of_one_stratum_hold_the_same_mix_of_strata(size, strata, samples):
     rng = np.random.default_rng(size)
     labels = rng.integers(strata, size=size * samples)
-    bins = deal([size] * samples, Design(None, labels), rng)
+    bins = deal([size] * samples, Units(None, labels), rng)
     mixes = np.zeros((bins.count, strata), int)
     np.add.at(mixes, (bins.of_row, labels), 1)
     np.testing.assert_array_equal(mixes, mixes[np.searchsorted(bins.stratum, bins.stratum)])
@@ -37,7 +37,7 @@ def test_subjects_stay_whole(subjects):
     rng = np.random.default_rng(subjects)
     units = np.repeat(rng.permutation(subjects), rng.integers(1, 5, subjects))
     first = int(np.flatnonzero(np.diff(units))[subjects // 2 - 1]) + 1
-    bins = deal([first, len(units) - first], Design(units), rng)
+    bins = deal([first, len(units) - first], Units(units), rng)
     assert len(set(zip(units, bins.of_row, strict=True))) == subjects
     np.testing.assert_array_equal(bins.sample[bins.of_row], np.arange(len(units)) >= first)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -11,10 +11,10 @@ import numpy as np
 
 from kernscope._runtime.threads import working
 from kernscope.api.choices import (
-    LIMIT_FAILS,
     ONE_KERNEL,
     check_analytic_null,
     is_cross_validated,
+    no_limit,
     require_definite,
     with_candidates,
 )
@@ -26,6 +26,7 @@ from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.combined import common_kind
 from kernscope.kernels.embeddings import vector_data
 from kernscope.kernels.radial import Gaussian
+from kernscope.nulls.design import Design
 from kernscope.nulls.pairing import pairings
 from kernscope.nulls.pvalues import Verdict, judge
 from kernscope.results.dependence import Links
@@ -38,6 +39,7 @@ from kernscope.statistics.relabellings import Draws
 from kernscope.statistics.spectrum import GramSpectrum
 
 _CELLS_FROM_ROWS = 1024
+_MOST_RUNGS = 4
 _BIASED_UP_TO_ROWS = 30
 _RANKED_BY_BIASED = (
     "With so few informative rows the unbiased HSIC discards much of the evidence, so pairings "
@@ -54,6 +56,7 @@ def associate(
     dependence: Dependence,
     unbiased: bool,
     missing: str | None,
+    types: Mapping[str, str],
 ) -> IndependenceResult:
     """A side with no kernel of its own gets a Gaussian on its default encoding."""
     adaptive, notes = not kernels, []
@@ -71,6 +74,7 @@ def associate(
             adaptive=(not named[0], not named[1]),
             missing=missing,
             least_rows=4,
+            types=types,
         )
         # Each side has its own random order, so nothing fitted can see which rows are paired.
         given = [Blind(side, options.rng(10 + index)) for index, side in enumerate(pooled)]
@@ -82,19 +86,19 @@ def associate(
                 require_definite(options.null, bound.kernel)
         for name, side in zip(names, sides, strict=True):
             notes += [f"{name}: {note}" for note in side.pooled.notes]
-        labels = dependence.labels(pooled[0])
-        test = _Association(sides, names, bounds, adaptive, *labels, options, unbiased, notes)
-        return dependence.run(
-            given, options, lambda series, chosen: replace(test, options=chosen).run(series)
-        )
+        design = dependence.across_sides(sides)
+        return _Association(sides, names, bounds, adaptive, options, unbiased, notes).run(design)
 
 
 def _bind(pair: Sequence[Kernel | None], sides: Sequence[Blind], use: Use) -> list[Sequence[Bound]]:
-    """The pair, bound; with "cv", every other rung of one side against those of the other."""
-    candidates = (
-        [each.bind(data, use) for each in with_candidates([kernel or Gaussian()], data)[:6:2]]
-        for kernel, data in zip(pair, sides, strict=True)
-    )
+    """The pair, bound. With "cv", a few rungs of one side, from the widest to the finest, go
+    against those of the other.
+    """
+    candidates = []
+    for kernel, data in zip(pair, sides, strict=True):
+        rungs = with_candidates([kernel or Gaussian()], data)
+        chosen = np.linspace(0, len(rungs) - 1, min(len(rungs), _MOST_RUNGS)).round().astype(int)
+        candidates.append([rungs[index].bind(data, use) for index in chosen])
     return list(product(*candidates))
 
 
@@ -104,18 +108,14 @@ class _Association:
     names: list[str]
     bounds: list[Sequence[Bound]]
     adaptive: bool
-    groups: np.ndarray | None
-    strata: np.ndarray | None
     options: Options
     unbiased: bool
     notes: list[str]
 
-    def run(self, series: bool) -> IndependenceResult:
+    def run(self, design: Design) -> IndependenceResult:
         options, rows = self.options, self.sides[0].pooled.size
-        moved, design, notes = pairings(
-            self.sides, self.groups, self.strata, series, options.n_resamples, options.rng(1)
-        )
-        notes = [*self.notes, *notes]
+        moved, notes = pairings(self.sides, design, options.n_resamples, options.rng(1))
+        notes = [*self.notes, *design.notes, *notes]
         precomputed = any(b.kernel.precomputed for pair in self.bounds for b in pair)
         work = sum(moved.work(x.cost + y.cost) for x, y in self.bounds)
         exact = precomputed or options.is_exact(work)
@@ -123,16 +123,18 @@ class _Association:
         views = [hsic_view(pair, SHARES["Gaussian"]) for pair in self.bounds]
         draws, by_biased = self._ranked(estimates, moved, exact)
         has_columns = not precomputed and all(s.pooled.kind != "objects" for s in self.sides)
-        folds = np.arange(rows) * 5 // rows if series else self.groups
+        folds = design.folds(rows, 5)
         links = Links(self.sides, self.names, moved, folds, options.runner.local(), has_columns)
         if self.adaptive:
             self._add_default_views(links, moved)
             views += [view for crossing, _ in links.crossed for view in crossing.views]
             draws += [sums.draws for _, sums in links.crossed]
         null, verdict = options.null, None
-        if null != "permutation" and not series:
-            verdict = self._analytic_verdict(estimates[0], moved, exact)
-            notes += [LIMIT_FAILS.format(null=null)] * (verdict is None)
+        if null != "permutation":
+            if design.independent_rows:
+                verdict = self._analytic_verdict(estimates[0], moved, exact)
+            if verdict is None:
+                notes.append(no_limit(null, design))
         if verdict is None:
             notes += [_RANKED_BY_BIASED] * by_biased
             weights = [view.weight for view in views]
@@ -141,10 +143,9 @@ class _Association:
         table = view_table(views, verdict)
         best = next(estimates[i] for i in strongest_first(views, verdict) if i < len(estimates))
         return IndependenceResult(
-            **options.fields(verdict, notes),
+            **options.fields(verdict, design, notes),
             method="exact" if exact else "approximate",
             null=null,
-            design=design,
             kernel=next(view.kernel for view in table if view.kernel is not None),
             views=table,
             names=tuple(self.names),

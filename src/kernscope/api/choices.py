@@ -9,12 +9,9 @@ from kernscope.api.dependence import Dependence
 from kernscope.errors import InputError
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.base import Kernel, Use
+from kernscope.nulls.design import Design
 from kernscope.statistics.landmarks import Landmarks
 
-LIMIT_FAILS = (
-    "The {null} null needs many rows to share the statistic, and here a few carry it (a small "
-    "sample, rare values or a narrow kernel). The p-value is from the permutation null."
-)
 ONE_KERNEL = "The {null} null takes one kernel, so this is a Gaussian at the median distance."
 
 
@@ -28,6 +25,17 @@ def check_analytic_null(null: str, several: bool, dependence: Dependence) -> Non
             f'null="{null}" takes one fixed kernel. To choose among several, use '
             'null="permutation".'
         )
+
+
+def no_limit(null: str, design: Design) -> str:
+    """Why the analytic null that was asked for did not give the p-value."""
+    need = "independent rows"
+    if design.independent_rows:
+        need = (
+            "many rows to share the statistic, and here a few carry it (a small sample, rare "
+            "values or a narrow kernel)"
+        )
+    return f"The {null} null needs {need}. The p-value is from the permutation null."
 
 
 def require_definite(null: str, kernel: Kernel) -> None:

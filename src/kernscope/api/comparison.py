@@ -8,10 +8,10 @@ from typing import Any
 
 from kernscope._runtime.threads import working
 from kernscope.api.choices import (
-    LIMIT_FAILS,
     ONE_KERNEL,
     check_analytic_null,
     is_cross_validated,
+    no_limit,
     require_definite,
     with_candidates,
 )
@@ -26,10 +26,11 @@ from kernscope.kernels.combined import common_kind
 from kernscope.kernels.embeddings import vector_data
 from kernscope.kernels.euclidean import Space
 from kernscope.kernels.radial import Gaussian
-from kernscope.nulls.dealing import Design, deal
-from kernscope.nulls.designs import sample_design
+from kernscope.nulls.dealing import deal
+from kernscope.nulls.design import Design
 from kernscope.nulls.pvalues import Verdict
-from kernscope.nulls.serial import SerialDependence
+from kernscope.nulls.repeats import Repeats
+from kernscope.nulls.units import exchanged_units
 from kernscope.results.evidence import Evidence
 from kernscope.results.result import view_table
 from kernscope.results.samples import KSampleResult, TwoSampleResult
@@ -51,6 +52,7 @@ def compare(
     dependence: Dependence,
     unbiased: bool,
     missing: str | None,
+    types: Mapping[str, str],
 ) -> KSampleResult:
     notes = []
     if options.null != "permutation":
@@ -61,7 +63,12 @@ def compare(
     kind = common_kind(kernels) if kernels else None
     with working(options.runner.workers):
         pooled = pool(
-            samples, kind=kind, adaptive=not kernels, missing=missing, aligned=dependence.paired
+            samples,
+            kind=kind,
+            adaptive=not kernels,
+            missing=missing,
+            aligned=dependence.paired,
+            types=types,
         )
         data = Blind(pooled, options.rng(0))
         use = Use(single=float32_pays(pooled.size), centred=True)
@@ -70,16 +77,8 @@ def compare(
             require_definite(options.null, bounds[0].kernel)
         viewed = data if kernels else vector_data(data)
         notes = [*viewed.pooled.notes, *notes]
-        groups, strata = dependence.labels(pooled)
-
-        def test(series: bool, chosen: Options) -> KSampleResult:
-            memory = SerialDependence(vector_data(viewed)).memory() if series else None
-            design = sample_design(
-                pooled.sizes, groups, strata, dependence.paired, memory, chosen.rng(2)
-            )
-            return _Comparison(viewed, bounds, chosen, unbiased, notes).run(design)
-
-        return dependence.run([data], options, test)
+        design = dependence.among_samples(viewed)
+        return _Comparison(viewed, bounds, options, unbiased, notes).run(design)
 
 
 @dataclass(frozen=True)
@@ -93,25 +92,35 @@ class _Comparison:
 
     def run(self, design: Design) -> KSampleResult:
         options, pooled, rng = self.options, self.data.pooled, self.options.rng(1)
-        bins = deal(pooled.sizes, design, rng)
+        units = exchanged_units(pooled.sizes, design, options.rng(2))
+        bins = deal(pooled.sizes, units, rng)
         exact = self._is_exact()
         families = self._families(bins, exact)
+        repeats = None
+        if design.is_copy is not None and not self.bounds:
+            repeats = Repeats(pooled, design.is_copy)
+            families.append(repeats.family(bins))
         evidence = Evidence(
             self.data, bins, families, options.runner.local(), options.n_resamples, options.alpha
         )
-        notes = [*self.notes, *design.notes, *[_WITHIN_STRATA] * unevenly_stratified(bins)]
+        notes = [*self.notes, *design.notes, *units.notes]
+        if unevenly_stratified(bins) and design.strata is not None:
+            notes.append(_WITHIN_STRATA)
         null, verdict = options.null, None
-        if null != "permutation" and design.plain:
-            verdict = self._analytic_verdict(families[0], bins)
-            notes += [LIMIT_FAILS.format(null=null)] * (verdict is None)
+        if null != "permutation":
+            verdict = self._analytic_verdict(families[0], bins) if design.independent_rows else None
+            if verdict is None:
+                notes.append(no_limit(null, design))
         if verdict is None:
             null, verdict = "permutation", evidence.verdict(rng)
         views = view_table(evidence.views, verdict)
+        remarks: tuple[str, ...] = ()
+        if repeats is not None and verdict.view_pvalues[-1] <= options.alpha:
+            remarks = (repeats.describe(),)
         return (TwoSampleResult if bins.samples == 2 else KSampleResult)(
-            **options.fields(verdict, notes),
+            **options.fields(verdict, design, notes),
             method="exact" if exact else "approximate",
             null=null,
-            design=design.name,
             kernel=next(view.kernel for view in views if view.kernel is not None),
             views=views,
             names=pooled.names,
@@ -119,6 +128,7 @@ class _Comparison:
             unshared_columns=pooled.unshared,
             _evidence=evidence,
             _verdict=verdict,
+            _remarks=remarks,
         )
 
     def _is_exact(self) -> bool:

@@ -1,5 +1,6 @@
 """MMD^2 and HSIC as numbers, in float64 throughout."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ def mmd2(
     kernel: KernelLike,
     unbiased: bool = True,
     missing: str | None = None,
+    types: Mapping[str, str] | None = None,
     workers: int | None = None,
     progress: bool | None = None,
     device: Any = None,
@@ -30,7 +32,9 @@ def mmd2(
     """The squared maximum mean discrepancy. The unbiased estimate can be negative."""
     named, runner = as_kernel(kernel), make_runner(workers, progress, device, client)
     with working(runner.workers):
-        pooled = pool({"x": x, "y": y}, kind=named.takes, adaptive=False, missing=missing)
+        pooled = pool(
+            {"x": x, "y": y}, kind=named.takes, adaptive=False, missing=missing, types=types
+        )
         data = Blind(pooled, np.random.default_rng(0))
         labels = np.arange(2, dtype=np.int16)
         bins = Bins(labels.repeat(pooled.sizes), labels, labels, np.array(pooled.sizes, float))
@@ -45,6 +49,7 @@ def hsic(
     kernel: KernelLike | tuple[KernelLike, KernelLike],
     unbiased: bool = True,
     missing: str | None = None,
+    types: Mapping[str, str] | None = None,
     workers: int | None = None,
     progress: bool | None = None,
     device: Any = None,
@@ -63,6 +68,7 @@ def hsic(
             kinds=(kernels[0].takes, kernels[1].takes),
             adaptive=(False, False),
             missing=missing,
+            types=types,
             least_rows=4 if unbiased else 2,
         )
         bounds = [

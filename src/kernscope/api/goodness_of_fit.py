@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -14,6 +15,7 @@ from kernscope._runtime.threads import single_threaded_blas
 from kernscope.api.choices import with_candidates
 from kernscope.api.dependence import Dependence
 from kernscope.api.options import KernelLike, Options, Seed, as_kernels
+from kernscope.api.scores import require_density
 from kernscope.engine.bins import UNUSED, Bins
 from kernscope.engine.pairs import pair_sums, require_finite
 from kernscope.errors import InputError, require_one_of
@@ -25,10 +27,9 @@ from kernscope.inputs.samples import pool
 from kernscope.inputs.stage import columns_named
 from kernscope.kernels.base import Kernel, Use
 from kernscope.kernels.radial import Gaussian, bind_together
-from kernscope.nulls.dealing import Design
-from kernscope.nulls.designs import series_design
+from kernscope.nulls.design import Design
 from kernscope.nulls.pvalues import judge
-from kernscope.nulls.serial import SerialDependence
+from kernscope.nulls.serial.blocks import cut_blocks
 from kernscope.results.fit import FitResult
 from kernscope.results.result import view_table
 from kernscope.statistics.landmarks import Landmarks
@@ -58,6 +59,7 @@ def goodness_of_fit(
     groups: Any = None,
     series: bool | None = None,
     missing: str = "raise",
+    types: Mapping[str, str] | None = None,
     rng: Seed = None,
     workers: int | None = None,
     progress: bool | None = None,
@@ -70,7 +72,7 @@ def goodness_of_fit(
     kernel: None adapts over bandwidths; one smooth radial kernel gives the unbiased KSD^2; a list
         adapts over the list.
     null: "bootstrap", a wild bootstrap.
-    groups: each row's subject, or chain.
+    groups: each row's subject, or chain; or the names of the columns that hold it.
     series: whether the rows are in time order, as the draws of a Markov chain are.
     missing: "raise" or "drop".
     """
@@ -88,19 +90,35 @@ def goodness_of_fit(
     kernels, dependence = as_kernels(kernel), Dependence(groups, series=series)
     for each in kernels:
         require_smooth(each)
-    pooled = pool({"x": x}, kind="vectors", adaptive=False, missing=missing)
-    points, scores = _points_and_scores(x, score, pooled)
+    dependence, named = dependence.from_columns({"x": opened(x)}, sides=True)
+    x = named["x"]
+    pooled = pool(named, kind="vectors", adaptive=False, missing=missing, types=types)
+    points, scores = given = _points_and_scores(x, score, pooled)
     notes = [note for note in pooled.notes if not note.startswith("Constant")]
     if not kernels and (scales := _unlike_scales(points)) is not None:
         points, scores = points / scales, scores * scales
         notes.append("Columns were put on a common scale, in which the bandwidths are given.")
-    subjects, _ = dependence.labels(pooled)
-    data = Blind(replace(pool({"x": points}), context=pooled.context), options.rng(0))
+    bare = replace(pool({"x": points}), kept=pooled.kept, given_sizes=pooled.given_sizes)
+    data = Blind(replace(bare, context=pooled.context), options.rng(0))
     with single_threaded_blas():
-        fit = _Fit(data, np.hstack([points, scores]), kernels, subjects, options, notes)
-        return dependence.run(
-            [data], options, lambda series, chosen: replace(fit, options=chosen).run(series)
-        )
+        design = dependence.across_sides([data])
+        result = _Fit(data, np.hstack([points, scores]), kernels, options, notes).run(design)
+    if result.reject:
+        require_density(*given, partial(_scores_at, score, x, pooled) if callable(score) else None)
+    return result
+
+
+def _called(score: Any, x: Any, pooled: Pooled, points: np.ndarray) -> Any:
+    given = points.reshape(-1, *pooled.row_shape).copy()
+    return score(like(given, x).to(x.dtype) if is_tensor(x) else given)
+
+
+def _numbers(values: Any) -> np.ndarray:
+    return np.asarray(to_dense(fetched(as_numbers("score", values))), np.float64)
+
+
+def _scores_at(score: Any, x: Any, pooled: Pooled, points: np.ndarray) -> np.ndarray:
+    return _numbers(_called(score, x, pooled, points)).reshape(points.shape)
 
 
 def _points_and_scores(x: Any, score: Any, pooled: Pooled) -> tuple[np.ndarray, np.ndarray]:
@@ -111,14 +129,13 @@ def _points_and_scores(x: Any, score: Any, pooled: Pooled) -> tuple[np.ndarray, 
     points = to_dense(pooled.take(np.arange(pooled.size))) + np.array([f.offset for f in features])
     shape = (pooled.size, *pooled.row_shape)
     if callable(score):
-        given = points.reshape(shape).copy()
-        values = score(like(given, x).to(x.dtype) if is_tensor(x) else given)
+        values = _called(score, x, pooled, points)
     else:
         values = opened(score)
         if is_frame(values) and is_frame(x) and _names(values) == _names(x):
             values = pooled.encode(values)
         shape = ((pooled.given_sizes or shape)[0], *shape[1:])
-    values = np.asarray(to_dense(fetched(as_numbers("score", values))), np.float64)
+    values = _numbers(values)
     flat = (shape[0], pooled.width)
     if values.shape not in (shape, flat, flat[:1] if pooled.width == 1 else None):
         raise InputError(
@@ -150,13 +167,12 @@ class _Fit:
     rows: np.ndarray
     """Each point, and then its score."""
     kernels: list[Kernel]
-    subjects: np.ndarray | None
     options: Options
     notes: list[str]
 
-    def run(self, series: bool) -> FitResult:
+    def run(self, design: Design) -> FitResult:
         options, rng = self.options, self.options.rng(1)
-        bins, design = self._deal(series, rng)
+        bins, notes = self._deal(design, rng)
         views, tables = self._tables(bins)
         enumerated = 2 ** (bins.count - 1) <= options.n_resamples + 1
         if enumerated:
@@ -168,32 +184,34 @@ class _Fit:
         verdict = judge(draws, [view.weight for view in views], options.alpha, enumerated)
         table = view_table(views, verdict)
         return FitResult(
-            **options.fields(verdict, [*self.notes, *design.notes]),
+            **options.fields(verdict, design, [*self.notes, *design.notes, *notes]),
             method="exact",
             null=options.null,
-            design=design.name,
             kernel=next(view.kernel for view in table if view.kernel is not None),
             views=table,
             names=("x",),
             sizes=self.data.pooled.sizes,
         )
 
-    def _deal(self, series: bool, rng: np.random.Generator) -> tuple[Bins, Design]:
+    def _deal(self, design: Design, rng: np.random.Generator) -> tuple[Bins, tuple[str, ...]]:
         """Bins that are independent of one another, and so may each take a sign."""
         sizes = self.data.pooled.sizes
-        if series:
-            # Flipping a block's sign is like swapping a pair, so it takes as many blocks.
-            design = series_design(sizes, True, SerialDependence(self.data).memory())
-            of_row = np.asarray(design.units)
-        else:
-            design = Design(name="rows" if self.subjects is None else "subjects")
-            units = np.arange(sizes[0]) if self.subjects is None else self.subjects
-            if not units.any():
+        units = np.arange(sizes[0]) if design.originals is None else design.originals
+        notes: tuple[str, ...] = ()
+        if design.series is not None:
+            blocks = cut_blocks(sizes, design.series, paired=True)
+            units, notes = blocks.of_row[units], blocks.notes
+        elif design.subjects is not None:
+            units = design.subjects
+            if not np.ptp(units):
                 raise InputError("groups= holds 1 subject, and the minimum is 2.")
-            of_row = (rng.permutation(units.max() + 1) % _MOST_BINS)[units]
-        rows = np.bincount(of_row[of_row != UNUSED]).astype(np.float64)
+        used = units != UNUSED
+        distinct, unit = np.unique(units[used], return_inverse=True)
+        of_row = np.full(sizes[0], UNUSED, np.int16)
+        of_row[used] = (rng.permutation(len(distinct)) % _MOST_BINS)[unit]
+        rows = np.bincount(of_row[used]).astype(np.float64)
         zeros = np.zeros(len(rows), np.int16)
-        return Bins(of_row.astype(np.int16), zeros, zeros, rows), design
+        return Bins(of_row, zeros, zeros, rows), notes
 
     def _tables(self, bins: Bins) -> tuple[list[View], np.ndarray]:
         """The views, and each one's sums between bins."""

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from kernscope.api.association import associate
 from kernscope.api.dependence import Dependence
 from kernscope.api.options import KernelLike, Options, Seed, as_kernel, kernel_pair, sample_names
+from kernscope.api.readings import under_every_reading
 from kernscope.errors import InputError
+from kernscope.inputs.detect import opened
 from kernscope.results.independence import IndependenceResult
 
 KernelOrPair = KernelLike | tuple[KernelLike | None, KernelLike | None]
@@ -29,6 +32,7 @@ def independence(
     paired: bool = False,
     series: bool | None = None,
     missing: str | None = None,
+    types: Mapping[str, str] | None = None,
     names: Sequence[str] = ("x", "y"),
     rng: Seed = None,
     workers: int | None = None,
@@ -41,8 +45,8 @@ def independence(
     kernel: None adapts over views and scales. One kernel serves both sides, a tuple gives one
         for each side, and a list of either gives one test that adapts over the list.
     groups: each row's subject. Whole subjects of y are then moved against those of x.
-    strata: each row's stratum, to test for dependence within strata. Either may be the name of
-        a column of x or y, which is then not tested.
+    strata: each row's stratum, to test for dependence within strata. Either may be the names of
+        columns of x or y, which are then not tested.
     paired: changes nothing, since these rows are always paired.
 
     The other options are those of `two_sample`.
@@ -66,6 +70,8 @@ def independence(
     ]
     kernels = [] if pairs == [[None, None]] else pairs
     dependence = Dependence(groups, strata, False, series)
-    dependence, sides = dependence.from_columns({"x": x, "y": y}, sides=True)
+    dependence, sides = dependence.from_columns({"x": opened(x), "y": opened(y)}, sides=True)
     x, y = sides.values()
-    return associate(x, y, sample_names(names, 2), kernels, options, dependence, unbiased, missing)
+    spelled = sample_names(names, 2)
+    test = partial(associate, x, y, spelled, kernels, options, dependence, unbiased, missing)
+    return under_every_reading(test, types)

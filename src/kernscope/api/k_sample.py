@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from kernscope.api.comparison import compare
 from kernscope.api.dependence import Dependence
 from kernscope.api.options import KernelLike, Options, Seed, as_kernels, sample_names
+from kernscope.api.readings import under_every_reading
 from kernscope.errors import InputError
+from kernscope.inputs.detect import opened
 from kernscope.nulls.dealing import MOST_SAMPLES
 from kernscope.results.result import listed
 from kernscope.results.samples import KSampleResult
@@ -28,6 +31,7 @@ def k_sample(
     paired: bool = False,
     series: bool | None = None,
     missing: str | None = None,
+    types: Mapping[str, str] | None = None,
     names: Sequence[str] | None = None,
     rng: Seed = None,
     workers: int | None = None,
@@ -62,7 +66,8 @@ def k_sample(
         device=device,
         client=client,
     )
-    named = dict(zip(spelled, by_key.values(), strict=True))
+    named = dict(zip(spelled, map(opened, by_key.values()), strict=True))
     dependence, named = Dependence(groups, strata, paired, series).from_columns(named)
-    result = compare(named, as_kernels(kernel), options, dependence, unbiased, missing)
+    test = partial(compare, named, as_kernels(kernel), options, dependence, unbiased, missing)
+    result = under_every_reading(test, types)
     return result if control is None else replace(result, control=str(control))

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.api.choices import ONE_KERNEL, is_cross_validated
-from kernscope.api.dependence import Dependence, follows_time
+from kernscope.api.dependence import Dependence
 from kernscope.api.options import Options
 from kernscope.engine.runner import Runner
 from kernscope.errors import InputError
@@ -24,15 +26,26 @@ from kernscope.inputs.streams import drained
 from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.embeddings import vector_data
 from kernscope.kernels.radial import Gaussian, RadialKernel
+from kernscope.nulls.design import Design
 from kernscope.nulls.pvalues import LEAST_PVALUE, Verdict
+from kernscope.nulls.serial import find_series
 from kernscope.results.result import view_table
 from kernscope.results.samples import TwoSampleResult
 from kernscope.statistics.linear import Runs, linear_terms
 from kernscope.statistics.named import kernel_views
 
 _MEDIAN_ROWS = 256
+_MEMORIES_TO_A_RUN = 2
+_LEAST_TERMS = 16
+_INSTEAD = 'Use method="approximate", which is near-linear.'
 
-_Pass = tuple[Pooled, Bound, Runs, np.ndarray]
+
+class _Pass(NamedTuple):
+    pooled: Pooled
+    bound: Bound
+    runs: Runs
+    terms: np.ndarray
+    design: Design
 
 
 def linear_test(
@@ -40,29 +53,37 @@ def linear_test(
     kernels: list[Kernel],
     options: Options,
     dependence: Dependence,
+    unbiased: bool,
     missing: str | None,
+    types: Mapping[str, str] | None,
 ) -> TwoSampleResult:
-    _refuse_what_does_not_fit(kernels, options, dependence)
+    _refuse_what_does_not_fit(kernels, options, dependence, unbiased)
     kernel = kernels[0] if kernels else Gaussian()
     kind = kernel.takes if kernels else None
     samples, read = drained(samples, kind, not kernels, missing)
     plain = isinstance(kernel, RadialKernel) and kernel.bandwidth != "rate"
+    run = partial(_pass, kernel, options, dependence.series)
     found = None
     with single_threaded_blas():
         if plain and missing in (None, "raise") and _are_large_floats(*samples.values()):
-            found = _unchecked_pass(samples, kernel, options)
+            found = _unchecked_pass(samples, options, run)
         if found is None:
-            pooled = pool(samples, kind=kind, adaptive=not kernels, missing=missing)
+            types = None if read else types  # batches are encoded already
+            pooled = pool(samples, kind=kind, adaptive=not kernels, missing=missing, types=types)
+            if pooled.context.subjects is not None:
+                raise InputError(
+                    f"Column {pooled.context.subject_column!r} marks subjects, which "
+                    f'method="linear" cannot allow for. {_INSTEAD}'
+                )
             few = plain and pooled.kind == "vectors"
             data = Blind(pooled, options.rng(0), _MEDIAN_ROWS if few else MOST_ROWS)
-            if dependence.series is None and follows_time([data]):
-                raise InputError(
-                    'The rows form a time series, which method="linear" cannot allow for. Use '
-                    'method="approximate", or series=False to take them as independent.'
-                )
-            found = _pass(data if kernels else vector_data(data), kernel, options)
-    pooled, bound, runs, terms = found
-    notes = [*read, *pooled.notes, *[ONE_KERNEL.format(null="normal")] * (not kernels)]
+            found = run(data if kernels else vector_data(data))
+    pooled, bound, runs, terms, design = found
+    notes = [*read, *pooled.notes]
+    if not kernels:
+        notes.append(ONE_KERNEL.format(null="normal"))
+    if design.series is not None:
+        notes.append(f"Rows were treated as a series, and paired in runs of {runs.length:,}.")
     if len(set(pooled.sizes)) > 1:
         notes.append(
             f"The linear method takes as many rows from each sample: {2 * runs.fours:,}, "
@@ -70,22 +91,33 @@ def linear_test(
         )
     verdict = _normal_verdict(terms, runs.fours, options.alpha)
     return TwoSampleResult(
-        **options.fields(verdict, notes),
+        **options.fields(verdict, design, notes),
         method="linear",
         null="normal",
-        design="rows",
         kernel=bound.kernel,
         views=view_table(kernel_views(bound), verdict),
         names=pooled.names,
         sizes=pooled.sizes,
+        unshared_columns=pooled.unshared,
         _evidence=None,
     )
 
 
-def _pass(data: Blind, kernel: Kernel, options: Options) -> _Pass:
+def _pass(kernel: Kernel, options: Options, as_series: bool | None, data: Blind) -> _Pass:
+    series, sizes, length = None, data.pooled.sizes, 1
+    if as_series is not False:
+        series = find_series(data, declared=bool(as_series), may_wander=True)
+    if series is not None:
+        length = math.ceil(_MEMORIES_TO_A_RUN * series.memory)
+        if series.order is not None or min(sizes) < 2 * _LEAST_TERMS * length:
+            raise InputError(
+                'The rows form a series that is too short for method="linear", or out of order. '
+                f"{_INSTEAD} series=False takes them as independent."
+            )
     bound = kernel.bind(data, Use(centred=True))
-    runs = Runs.draw(data.pooled.sizes, options.rng(1))
-    return data.pooled, bound, runs, linear_terms(bound, data.pooled, runs, options.runner)
+    runs = Runs.draw(sizes, length, options.rng(1))
+    terms = linear_terms(bound, data.pooled, runs, options.runner)
+    return _Pass(data.pooled, bound, runs, terms, Design(series=series))
 
 
 def _are_large_floats(x: Any, y: Any) -> bool:
@@ -94,7 +126,9 @@ def _are_large_floats(x: Any, y: Any) -> bool:
     return x.shape[1:] == y.shape[1:] and min(x.size, y.size) >= 2**16 and min(len(x), len(y)) > 1
 
 
-def _unchecked_pass(samples: Mapping[str, Any], kernel: Kernel, options: Options) -> _Pass | None:
+def _unchecked_pass(
+    samples: Mapping[str, Any], options: Options, run: Callable[[Blind], _Pass]
+) -> _Pass | None:
     """Checking the rows first would cost as much as the pass, which meets any NaN itself.
     If it does, the answer is None, and pooling will name the place.
     """
@@ -104,28 +138,27 @@ def _unchecked_pass(samples: Mapping[str, Any], kernel: Kernel, options: Options
     if not np.isfinite([low, high]).all():
         return None
     try:
-        found = _pass(data.with_pooled(replace(pooled, low=low, high=high)), kernel, options)
+        with np.errstate(invalid="ignore"):
+            found = run(data.with_pooled(replace(pooled, low=low, high=high)))
     except InputError:
         return None
-    unread = (part[found[2].unread(len(part))] for part in pooled.parts)
+    unread = (part[found.runs.unread(len(part))] for part in pooled.parts)
     return found if all(np.isfinite(column_range(r)).all() for r in unread if len(r)) else None
 
 
 def _refuse_what_does_not_fit(
-    kernels: list[Kernel], options: Options, dependence: Dependence
+    kernels: list[Kernel], options: Options, dependence: Dependence, unbiased: bool
 ) -> None:
-    instead = 'Use method="approximate", which is near-linear.'
-    if options.null not in ("permutation", "normal"):
+    if not unbiased:
+        raise InputError(f'method="linear" has no biased estimate. {_INSTEAD}')
+    if options.null != "normal":
         raise InputError(f'null="{options.null}" does not fit method="linear". Use null="normal".')
-    if dependence.declared:
-        raise InputError(
-            'method="linear" is for independent rows, without groups=, strata=, paired= or '
-            f"series=True. {instead}"
-        )
+    if dependence.labelled or dependence.paired:
+        raise InputError(f'method="linear" takes no groups=, strata= or paired=. {_INSTEAD}')
     if len(kernels) > 1 or any(map(is_cross_validated, kernels)):
-        raise InputError(f'method="linear" takes one fixed kernel, and cannot choose. {instead}')
+        raise InputError(f'method="linear" takes one fixed kernel, and cannot choose. {_INSTEAD}')
     if options.runner.device is not None or type(options.runner) is not Runner:
-        raise InputError(f'method="linear" takes neither device= nor client=. {instead}')
+        raise InputError(f'method="linear" takes neither device= nor client=. {_INSTEAD}')
 
 
 def _normal_verdict(terms: np.ndarray, fours: int, alpha: float) -> Verdict:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import secrets
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -15,9 +16,16 @@ from kernscope._runtime.arrays import resolve_device
 from kernscope._runtime.memory import require_memory
 from kernscope.engine.cluster import ClusterRunner
 from kernscope.engine.runner import Runner
-from kernscope.errors import InputError, require_count, require_one_of, require_share
+from kernscope.errors import (
+    InputError,
+    RowOrderWarning,
+    require_count,
+    require_one_of,
+    require_share,
+)
 from kernscope.kernels.base import Kernel
 from kernscope.kernels.custom import Custom
+from kernscope.nulls.design import Design
 from kernscope.nulls.pvalues import Verdict
 
 KernelLike: TypeAlias = Kernel | Callable[[Any, Any], Any]
@@ -27,6 +35,10 @@ _EXACT_NANOSECONDS = 1e10
 """Work on one core, above which "auto" turns to the near-linear method."""
 _GPU_SPEEDUP = 50
 _FLOAT32_FROM_ROWS = 1500
+_SHORT_SERIES = (
+    "The rows look like a series that is too short, for its memory, to be tested. If they are "
+    "independent and merely sorted, pass series=False."
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +49,6 @@ class Options:
     alpha: float
     seed: int
     runner: Runner
-    exact_work: float = _EXACT_NANOSECONDS
 
     @classmethod
     def checked(
@@ -78,15 +89,10 @@ class Options:
 
     def is_exact(self, work: float) -> bool:
         """Whether to visit every pair, which would take `work` nanoseconds on one core."""
-        budget = self.exact_work * (1 if self.runner.device is None else _GPU_SPEEDUP)
+        budget = _EXACT_NANOSECONDS * (1 if self.runner.device is None else _GPU_SPEEDUP)
         return self.method == "exact" or (self.method == "auto" and work <= budget)
 
-    def rough(self) -> Options:
-        """Just enough to see a clear rejection."""
-        resamples = min(self.n_resamples, math.ceil(5 / self.alpha) - 1)
-        return replace(self, method="auto", n_resamples=resamples, exact_work=self.exact_work / 100)
-
-    def fields(self, verdict: Verdict, notes: Sequence[str]) -> dict[str, Any]:
+    def fields(self, verdict: Verdict, design: Design, notes: Sequence[str]) -> dict[str, Any]:
         """The fields of a result that follow from the options and the verdict."""
         notes = list(notes)
         if len(verdict.view_statistics) == 1 and verdict.statistic < 0:
@@ -100,12 +106,15 @@ class Options:
                 f"the smallest possible p-value is {verdict.smallest_pvalue:.3g}. "
                 "It takes more rows, subjects or distinct values to reject."
             )
+            if design.series is not None and not design.series.declared:
+                warnings.warn(_SHORT_SERIES, RowOrderWarning, stacklevel=2)
         return {
             "statistic": verdict.statistic,
             "pvalue": verdict.pvalue,
             "threshold": verdict.threshold,
             "null_distribution": verdict.null_distribution,
             "smallest_pvalue": verdict.smallest_pvalue,
+            "design": design.name,
             "alpha": self.alpha,
             "seed": self.seed,
             "notes": tuple(dict.fromkeys(notes)),

@@ -1,12 +1,15 @@
 """Do two samples share a distribution?"""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, cast
 
 from kernscope.api.comparison import compare
 from kernscope.api.dependence import Dependence
 from kernscope.api.options import KernelLike, Options, Seed, as_kernels, sample_names
+from kernscope.api.readings import under_every_reading
 from kernscope.errors import InputError
+from kernscope.inputs.detect import opened
 from kernscope.results.samples import TwoSampleResult
 
 
@@ -15,7 +18,7 @@ def two_sample(
     y: Any,
     *,
     kernel: KernelLike | Sequence[KernelLike] | None = None,
-    null: str = "permutation",
+    null: str | None = None,
     method: str = "auto",
     n_resamples: int = 1999,
     alpha: float = 0.05,
@@ -25,6 +28,7 @@ def two_sample(
     paired: bool = False,
     series: bool | None = None,
     missing: str | None = None,
+    types: Mapping[str, str] | None = None,
     names: Sequence[str] = ("x", "y"),
     rng: Seed = None,
     workers: int | None = None,
@@ -37,19 +41,22 @@ def two_sample(
     x, y: arrays, tables, paths, or lists of texts, series or graphs; a row is an observation.
     kernel: None adapts over views and scales; one kernel gives the textbook test; a list adapts
         over the list.
-    null: "permutation" (exact), "spectrum" or "gamma"; "normal" for method="linear".
+    null: "permutation" (exact, and the default), "spectrum" or "gamma". method="linear" has
+        only "normal".
     method: "exact" (every pair), "approximate" (near-linear), "linear", or "auto".
-    groups, strata: each row's subject, or stratum: a pair of arrays, or the name of a column,
-        which is then not tested.
+    groups, strata: each row's subject, or stratum: a pair of arrays, or the names of columns,
+        which are then not tested.
     paired: row i of x belongs with row i of y.
-    series: whether the rows are in time order; None decides from a table's times.
+    series: whether the rows are in time order; None decides from how alike neighbours are.
     missing: "keep", "raise" or "drop". Tables keep blanks and arrays raise, unless told.
+    types: what some columns are, by name: "number", "category", "text", "time", "subject" or
+        "ignore". The others' roles are judged from their values.
     names: what the result calls the samples.
     rng: a seed or a Generator. `result.seed` repeats a run.
     device, client: a torch device for the pass over pairs, or a Dask client for all passes.
     """
     options = Options.checked(
-        null=null,
+        null=("normal" if method == "linear" else "permutation") if null is None else null,
         method=method,
         n_resamples=n_resamples,
         alpha=alpha,
@@ -67,10 +74,12 @@ def two_sample(
     if method == "linear":
         from kernscope.api.linear import linear_test
 
-        return linear_test(samples, kernels, options, dependence, missing)
+        return linear_test(samples, kernels, options, dependence, unbiased, missing, types)
     if null == "normal":
         raise InputError(
             'null="normal" fits method="linear" only. '
             'Here the nulls are "permutation", "spectrum" and "gamma".'
         )
-    return cast(TwoSampleResult, compare(samples, kernels, options, dependence, unbiased, missing))
+    samples = {name: opened(data) for name, data in samples.items()}
+    test = partial(compare, samples, kernels, options, dependence, unbiased, missing)
+    return cast(TwoSampleResult, under_every_reading(test, types))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -22,10 +22,22 @@ class Bins:
     """Each bin's stratum, ascending."""
     sizes: np.ndarray
     """Each bin's rows, as float64."""
-    stratified: bool = False
-    """Whether strata differ in kind, so that only rows of one stratum may be compared."""
+    compared: np.ndarray | None = None
+    """A label for each bin, if only rows with the same one may be compared."""
     clustered: bool = False
     """Whether rows of one bin may depend on each other."""
+    lot: np.ndarray | None = None
+    """A label for each bin, ascending, if some move together: a subject's rows in each class."""
+
+    @property
+    def stratified(self) -> bool:
+        return self.compared is not None
+
+    @cached_property
+    def lots(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each lot's first bin, and each bin's lot from 0."""
+        labels = np.arange(self.count) if self.lot is None else self.lot
+        return np.unique(labels, return_index=True, return_inverse=True)[1:]
 
     @property
     def count(self) -> int:
@@ -37,12 +49,13 @@ class Bins:
 
     @cached_property
     def movable(self) -> np.ndarray:
-        return np.bincount(self.stratum)[self.stratum] > 1
+        return np.bincount(self.stratum[self.lots[0]])[self.stratum] > 1
 
     @property
     def uneven(self) -> bool:
         """Whether bins that change places can differ in size."""
-        return bool(np.any(np.diff(self.sizes)[np.diff(self.stratum) == 0]))
+        unequal = np.any(np.diff(self.sizes)[np.diff(self.stratum) == 0])
+        return self.lot is not None or bool(unequal)
 
     def sorted_rows(self) -> np.ndarray:
         """The rows in use, bin by bin. Bins are numbered at random, so this order hides labels."""
@@ -52,9 +65,9 @@ class Bins:
     @cached_property
     def classes(self) -> np.ndarray:
         """Numbers for the sets of bins whose rows may be compared with one another."""
-        if not self.stratified:
+        if self.compared is None:
             return np.zeros(self.count, np.intp)
-        return np.unique(self.stratum, return_inverse=True)[1]
+        return np.unique(self.compared, return_inverse=True)[1]
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -67,9 +80,10 @@ class Bins:
         """Sums by bin (the first axis), less what each bin would hold at its class's mean."""
         if not self.stratified:
             return sums - np.multiply.outer(self.sizes / self.sizes.sum(), sums.sum(axis=0))
-        starts = np.flatnonzero(np.diff(self.stratum, prepend=-1))
-        shares = self.sizes / np.add.reduceat(self.sizes, starts)[self.classes]
-        return sums - (np.add.reduceat(sums, starts)[self.classes].T * shares).T
+        order = np.argsort(self.classes, kind="stable")
+        starts = np.flatnonzero(np.diff(self.classes[order], prepend=-1))
+        shares = self.sizes / np.bincount(self.classes, self.sizes)[self.classes]
+        return sums - (np.add.reduceat(sums[order], starts)[self.classes].T * shares).T
 
     def contrast(self) -> np.ndarray:
         """A weight for each bin's rows that gives the second sample's mean less the first's."""
@@ -80,7 +94,8 @@ class Bins:
         """These bins (ascending) as a design of their own, with the samples numbered afresh."""
         sample = np.unique(self.sample[chosen], return_inverse=True)[1].astype(np.int16)
         stratum, sizes = self.stratum[chosen], self.sizes[chosen]
-        return replace(self, of_row=self.of_row[:0], sample=sample, stratum=stratum, sizes=sizes)
+        compared, lot = (None if own is None else own[chosen] for own in (self.compared, self.lot))
+        return Bins(self.of_row[:0], sample, stratum, sizes, compared, self.clustered, lot)
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
         """Each pooled row's bin's value, and zero for rows that are not in use."""

@@ -99,7 +99,7 @@ def _centred_panels(
         sums[edges[i] : edges[i + 1]] += rows
         sums[edges[j] : edges[j + 1]] += columns * (i != j)
     require_finite(bound, sums)
-    offsets = np.split(centring_offsets(sums, pooled.size, unbiased), edges[1:-1])
+    offsets = np.split(centring_offsets(sums, sum(map(np.sum, filled)), unbiased), edges[1:-1])
     panels = [Task(_Panel, *parts) for parts in zip(points, filled, offsets, strict=True)]
     return panels, float(abs(sums).mean() / pooled.size)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from html import escape
 from typing import Any, ClassVar
@@ -28,7 +28,7 @@ class ColumnDrift(Row):
     """higher, lower, later, earlier, wider, narrower, more often, less often or changed."""
     level: str | None
     change: str
-    since: int
+    since: int | None
     headings: ClassVar = {"name": "column", "pvalue": "p-value", "change": "change"}
 
 
@@ -37,7 +37,10 @@ def pvalue_of(evidence: float) -> float:
 
 
 def column_drifts(
-    features: Sequence[Feature], gamblers: Gamblers, alpha: float
+    features: Sequence[Feature],
+    gamblers: Gamblers,
+    alpha: float,
+    stream_row: Callable[[float], int | None],
 ) -> Table[ColumnDrift]:
     """The columns that changed, the clearest first. The first gamblers are the features'."""
     evidence = gamblers.peak[: len(features)] - np.log(len(features))
@@ -46,14 +49,14 @@ def column_drifts(
         if (pvalue := pvalue_of(evidence[index])) > alpha:
             break
         feature, direction = features[index], BETS[gamblers.bet[index]].direction
-        if feature.kind == "date":
+        if feature.kind in ("date", "clock"):
             direction = _DATE_WORDS.get(direction, direction)
         elif feature.kind != "number":
             direction = _SHARE_WORDS.get(direction, "changed")
-        what = {"number": "", "date": "", "blank": "blank "}.get(
+        what = {"number": "", "date": "", "clock": "", "blank": "blank "}.get(
             feature.kind, f"{feature.level!r} "
         )
-        since = round(gamblers.since[index])
+        since = stream_row(gamblers.since[index])
         row = ColumnDrift(feature.column, pvalue, direction, feature.level, what + direction, since)
         rows.setdefault(feature.column, row)
     return Table(rows.values())
@@ -74,7 +77,7 @@ class Status:
     """What showed the change best."""
     scale: str | None
     since: int | None
-    """Roughly how many rows of the stream came before the change."""
+    """Roughly how many rows of the stream came before the change, if that can be told."""
     columns: Table[ColumnDrift]
     seed: int
     notes: tuple[str, ...]
@@ -90,9 +93,10 @@ class Status:
     def summary(self) -> list[str]:
         verdict = f"Alarm since batch {self.alarm_batch}" if self.alarm else "No alarm"
         lines = [f"{verdict} (p = {self.pvalue:.2g}; alpha = {self.alpha:g})."]
+        if self.since is not None:
+            lines.append(f"The change began near row {self.since:,} of the stream.")
         if self.alarm:
             lines += [
-                f"The change began near row {self.since:,} of the stream.",
                 f"Seen best by: {self.view}; over {self.scale}.",
                 f"Changes in {counted(len(self.columns), 'column')}:"
                 if self.columns

@@ -19,63 +19,80 @@ _MOST_BINS = 2048
 _MOST_ROUNDS = 3
 _LARGE_SAMPLE_BINS = 320
 _STRATIFIED_BINS = 256
+_LEAST_LOTS = 48
 
 
-@dataclass(frozen=True)
-class Design:
-    """For each pooled row, a number for its unit (or UNUSED) and one for its stratum.
+@dataclass(frozen=True, eq=False)
+class Units:
+    """What changes samples. Each array has a number for every pooled row."""
 
-    A unit lies in one sample and one stratum. None means single rows, or one stratum.
-    """
-
-    units: np.ndarray | None = None
-    strata: np.ndarray | None = None
-    name: str = "rows"
+    unit: np.ndarray | None = None
+    """Rows of one sample that move together, or UNUSED. None means single rows."""
+    stratum: np.ndarray | None = None
+    """Units change places only within one of these."""
+    covariate: np.ndarray | None = None
+    """Classes that cut across the units, within which rows are compared."""
     notes: tuple[str, ...] = ()
 
-    @property
-    def plain(self) -> bool:
-        return self.units is None and self.strata is None
 
-
-def deal(sizes: Sequence[int], design: Design, rng: np.random.Generator) -> Bins:
-    if design.plain:
-        return _bins(*_deal_freely(sizes, rng), design)
+def deal(sizes: Sequence[int], units: Units, rng: np.random.Generator) -> Bins:
+    if units.unit is None and units.stratum is None:
+        of_row, bin_sample, stratum, rows = _deal_freely(sizes, _STRATIFIED_BINS, rng)
+        return Bins(of_row, bin_sample.astype(np.int16), stratum, rows.astype(np.float64))
     sample = np.repeat(np.arange(len(sizes)), sizes)
-    units = np.arange(len(sample)) if design.units is None else design.units
-    used = np.flatnonzero(units != UNUSED)
+    labels = np.arange(len(sample)) if units.unit is None else units.unit
+    used = np.flatnonzero(labels != UNUSED)
     # Units are numbered by their first row, and so sample by sample.
-    _, first, unit = np.unique(units[used], return_index=True, return_inverse=True)
+    _, first, unit = np.unique(labels[used], return_index=True, return_inverse=True)
     order = np.argsort(first)
     first, unit = used[first[order]], np.argsort(order)[unit]
-    if design.strata is None:
-        of_unit, bin_sample, stratum, _ = _deal_freely(np.bincount(sample[first]).tolist(), rng)
+    classes = 1 if units.covariate is None else int(units.covariate.max()) + 1
+    target = int(np.clip(_MOST_BINS // 2 // classes, _LEAST_LOTS, _STRATIFIED_BINS))
+    if units.stratum is None:
+        counts = np.bincount(sample[first]).tolist()
+        of_unit, bin_sample, stratum, _ = _deal_freely(counts, target, rng)
     else:
-        of_unit, bin_sample, stratum = _deal_within(sample[first], design.strata[first], rng)
+        of_unit, bin_sample, stratum = _deal_within(
+            sample[first], units.stratum[first], target, rng
+        )
+    of_used, lot = of_unit[unit].astype(np.intp), None
+    compared = None if units.stratum is None else stratum
+    if units.covariate is not None:
+        covariate = _pooled_classes(units.covariate[used], sample[used], of_used)
+        cells, of_used = np.unique(of_used * classes + covariate, return_inverse=True)
+        lot, own = np.divmod(cells, classes)
+        bin_sample, stratum = bin_sample[lot], stratum[lot]
+        compared = own if compared is None else stratum * classes + own
     of_row = np.full(len(sample), UNUSED, np.int16)
-    of_row[used] = of_unit[unit]
-    rows = np.bincount(of_row[used], minlength=len(stratum))
-    return _bins(of_row, bin_sample, stratum, rows, design)
+    of_row[used] = of_used
+    rows = np.bincount(of_used, minlength=len(stratum)).astype(np.float64)
+    clustered = units.unit is not None
+    return Bins(of_row, bin_sample.astype(np.int16), stratum, rows, compared, clustered, lot)
 
 
-def _bins(
-    of_row: np.ndarray, sample: np.ndarray, stratum: np.ndarray, rows: np.ndarray, design: Design
-) -> Bins:
-    kinds = design.strata is not None, design.units is not None
-    return Bins(of_row, sample.astype(np.int16), stratum, rows.astype(np.float64), *kinds)
+def _pooled_classes(covariate: np.ndarray, sample: np.ndarray, lot: np.ndarray) -> np.ndarray:
+    """If the classes would make too many bins, merge those with a like mix of the samples, which
+    are the ones whose merging confounds least.
+    """
+    if len(np.unique(lot * (covariate.max() + 1) + covariate)) <= _MOST_BINS:
+        return covariate
+    counts = np.zeros((covariate.max() + 1, sample.max() + 1))
+    np.add.at(counts, (covariate, sample), 1)
+    ranks = np.argsort(np.lexsort(counts.T / counts.sum(axis=1).clip(1)))
+    return (ranks * max(_MOST_BINS // (lot.max() + 1), 1) // len(ranks))[covariate]
 
 
-def _units_to_a_bin(counts: Sequence[int]) -> tuple[int, int]:
+def _units_to_a_bin(counts: Sequence[int], most_bins: int) -> tuple[int, int]:
     """The size of a bin, and the most bins that a sample gets."""
     total, samples = sum(counts), len(counts)
-    target = 128 if total < 8192 else 256
+    target = min(128 if total < 8192 else 256, most_bins)
     least = 3 * target // 8 if samples == 2 else int(np.clip(512 // samples, 8, 32))
     size = min(round(total / max(target, samples * least)), min(counts) // least)
     return max(size, 1), max(2 * least, _LARGE_SAMPLE_BINS // (samples - 1))
 
 
 def _deal_freely(
-    counts: Sequence[int], rng: np.random.Generator
+    counts: Sequence[int], most_bins: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each unit's bin, and each bin's sample, stratum and units.
 
@@ -87,7 +104,7 @@ def _deal_freely(
     left, dealing = list(counts), list(range(len(counts)))
     bins: list[tuple[int, int, int]] = []
     for stratum in range(_MOST_ROUNDS):
-        size, most = _units_to_a_bin([left[g] for g in dealing])
+        size, most = _units_to_a_bin([left[g] for g in dealing], most_bins)
         labels = rng.permutation(np.repeat(dealing, [min(left[g] // size, most) for g in dealing]))
         for g in dealing:
             own = len(bins) + np.flatnonzero(labels == g)
@@ -108,14 +125,14 @@ def _deal_freely(
 
 
 def _deal_within(
-    sample: np.ndarray, stratum: np.ndarray, rng: np.random.Generator
+    sample: np.ndarray, stratum: np.ndarray, target: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """As `_deal_freely`, where a unit may only change places within its stratum."""
     stratum = np.unique(stratum, return_inverse=True)[1]
-    if len(sample) <= 1.5 * _STRATIFIED_BINS:
+    if len(sample) <= 1.5 * target:
         return _number_bins(stratum, sample, np.arange(len(sample)), rng)
     for most_slots in (8, 2, 1):
-        merged, slot = _merge_sets(sample, stratum, most_slots, rng)
+        merged, slot = _merge_sets(sample, stratum, most_slots, target, rng)
         dealt = _number_bins(merged, sample, slot, rng)
         if len(dealt[1]) <= _MOST_BINS:
             return dealt
@@ -125,7 +142,7 @@ def _deal_within(
 
 
 def _merge_sets(
-    sample: np.ndarray, stratum: np.ndarray, most_slots: int, rng: np.random.Generator
+    sample: np.ndarray, stratum: np.ndarray, most_slots: int, target: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cut each stratum into small matched sets, and merge sets of the same make-up slot by slot.
 
@@ -141,7 +158,7 @@ def _merge_sets(
     make_up = np.zeros((sets.sum(), samples), np.int8)
     np.add.at(make_up, (set_[seated], sample[seated]), 1)
     kind = np.unique(make_up.view(f"V{samples}").ravel(), return_inverse=True)[1]
-    share = np.bincount(kind) * _STRATIFIED_BINS / max(int(seated.sum()), 1)
+    share = np.bincount(kind) * target / max(int(seated.sum()), 1)
     strata = np.ceil(share).astype(int)
     merged = (np.cumsum(strata) - strata)[kind] + ranks_within(kind, rng) % strata[kind]
     return np.where(seated, merged[set_], strata.sum() + sample), slot * seated

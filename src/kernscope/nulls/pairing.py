@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
+from scipy import sparse
 
 from kernscope.engine.grid import EMPTY
 from kernscope.errors import InputError
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.euclidean import Space
 from kernscope.nulls.dealing import ranks_within
-from kernscope.nulls.designs import require_one_stratum_each
+from kernscope.nulls.design import Design
 from kernscope.nulls.permutation import count_arrangements, rearrange, shuffled
+from kernscope.nulls.serial import Series
 from kernscope.statistics.pairings import BinPairings, Pairings, RowPairings
 
 _ROW_BY_ROW_UP_TO = 64
@@ -21,32 +25,27 @@ _RARE_BY_ROW_UP_TO = 2500
 _RARE_ROWS = 16
 _LEAST_SUBJECTS_TO_A_CLASS = 8
 _VALUES_TO_A_BLOCK = 2**16
+_MEMORIES_TO_A_BIN = 24
+"""A series this long may be moved in bins of consecutive rows, which is far quicker."""
 
 
 def pairings(
-    sides: Sequence[Blind],
-    groups: np.ndarray | None,
-    strata: np.ndarray | None,
-    series: bool,
-    n_resamples: int,
-    rng: np.random.Generator,
-) -> tuple[Pairings, str, list[str]]:
-    """The pairings, a name for what they move, and notes."""
-    rows = sides[0].pooled.size
-    if series:
-        note = "Rows were treated as a series: y was shifted whole against x, round a circle."
-        return _shifts(rows, n_resamples, rng), "series", [note]
-    if groups is not None:
-        moved, notes = _subjects(groups, strata, n_resamples, rng)
-        return moved, "subjects", notes
-    if strata is None and rows > _ROW_BY_ROW_UP_TO and not all(map(_is_rare, sides)):
-        return _in_bins(rows, n_resamples, rng), "rows", []
-    classes = np.zeros(rows, int) if strata is None else strata
-    order = np.lexsort((rng.random(rows), classes))
-    moved = _by_unit(
-        order, np.ones(rows, int), classes[order], strata is not None, n_resamples, rng
-    )
-    return moved, "rows" if strata is None else "rows within strata", []
+    sides: Sequence[Blind], design: Design, n_resamples: int, rng: np.random.Generator
+) -> tuple[Pairings, list[str]]:
+    """The pairings, and notes. Of a row and its copies, one is paired."""
+    strata, is_copy = design.strata, design.is_copy
+    rows = np.arange(sides[0].pooled.size) if is_copy is None else np.flatnonzero(~is_copy)
+    if design.series is not None:
+        return _series(rows, design.series, strata, n_resamples, rng)
+    if design.subjects is not None:
+        return _subjects(design.subjects, strata, n_resamples, rng)
+    if strata is None and len(rows) > _ROW_BY_ROW_UP_TO and not all(map(_is_rare, sides)):
+        rng.shuffle(rows)
+        return _in_bins(rows, n_resamples, rng), []
+    classes = np.zeros(len(rows), int) if strata is None else strata[rows]
+    order = np.lexsort((rng.random(len(rows)), classes))
+    lengths = np.ones(len(rows), int)
+    return _by_unit(rows[order], lengths, classes[order], strata is not None, n_resamples, rng), []
 
 
 def _is_rare(data: Blind) -> bool:
@@ -56,17 +55,18 @@ def _is_rare(data: Blind) -> bool:
     return int(np.count_nonzero(Space.fit(data).locate(data.rows()).norms)) <= _RARE_ROWS
 
 
-def _in_bins(rows: int, n_resamples: int, rng: np.random.Generator) -> BinPairings:
-    """Bins of two sizes move apart, so the count divides the rows or splits them evenly."""
-    counts = range(16, 22) if rows <= 2000 else range(13, 19)
-    count = min(counts, key=lambda c: (rows % c != 0, abs(rows % c / c - 0.5), -c))
-    slots, longer = -(-rows // count), rows % count
-    order = np.full(slots * count, EMPTY, np.int32 if rows < 2**31 else np.int64)
-    order[:rows] = np.arange(rows, dtype=order.dtype)
-    rng.shuffle(order[:rows])
-    stratum = (np.arange(count) >= longer).astype(int)
+def _in_bins(rows: np.ndarray, n_resamples: int, rng: np.random.Generator) -> BinPairings:
+    """Bins of consecutive `rows`. Those of two sizes move apart, so the count divides the rows or
+    splits them evenly.
+    """
+    size = len(rows)
+    counts = range(16, 22) if size <= 2000 else range(13, 19)
+    count = min(counts, key=lambda c: (size % c != 0, abs(size % c / c - 0.5), -c))
+    grid = np.full((count, -(-size // count)), EMPTY, np.int32 if size < 2**31 else np.int64)
+    stratum = (np.arange(count) >= size % count).astype(int)
+    grid[np.arange(grid.shape[1]) < (size // count + 1 - stratum)[:, None]] = rows
     orders, _ = rearrange(np.arange(count, dtype=np.int16), stratum, n_resamples, rng)
-    return BinPairings(order.reshape(slots, count).T, orders, stratum)
+    return BinPairings(grid, orders, stratum)
 
 
 def _block_sizes(count: int, rows: int) -> list[int]:
@@ -74,56 +74,93 @@ def _block_sizes(count: int, rows: int) -> list[int]:
     return [min(step, count - start) for start in range(0, count, step)]
 
 
-def _shifts(rows: int, n_resamples: int, rng: np.random.Generator) -> RowPairings:
-    """Shifts keep each series' own dependence at every lag, which blocks would cut."""
-    enumerated = rows <= n_resamples + 1
-    shifts = np.arange(rows) if enumerated else np.append(0, rng.integers(rows, size=n_resamples))
-    pieces = np.split(shifts, np.cumsum(_block_sizes(len(shifts), rows))[:-1])
-    blocks = [partial(_shifted, rows, piece) for piece in pieces]
-    return RowPairings(
-        np.arange(rows), blocks, np.zeros(rows, np.int64), len(shifts), False, enumerated
-    )
+def _series(
+    rows: np.ndarray,
+    series: Series,
+    strata: np.ndarray | None,
+    n_resamples: int,
+    rng: np.random.Generator,
+) -> tuple[Pairings, list[str]]:
+    """Shifts keep each series' own dependence at every lag, which short blocks would cut."""
+    if series.order is not None:
+        rows = series.order[np.isin(series.order, rows)]
+    if strata is None and len(rows) > max(2000, 18 * _MEMORIES_TO_A_BIN * series.memory):
+        note = "Rows were treated as a series: long stretches of y were moved against those of x."
+        return _in_bins(rows, n_resamples, rng), [note]
+    orbits = np.zeros(len(rows), np.int64)
+    if strata is not None:
+        rows = rows[np.argsort(strata[rows], kind="stable")]
+        orbits = np.unique(strata[rows], return_inverse=True)[1]
+    longest = int(np.bincount(orbits).max())
+    enumerated = longest <= n_resamples + 1
+    shifts = np.arange(longest)
+    if not enumerated:
+        shifts = np.append(0, rng.integers(longest, size=n_resamples))
+    pieces = np.split(shifts, np.cumsum(_block_sizes(len(shifts), len(rows)))[:-1])
+    blocks = [partial(_shifted, orbits, piece) for piece in pieces]
+    note = "Rows were treated as a series: y was shifted whole against x, round a circle."
+    return RowPairings(rows, blocks, orbits, len(shifts), strata is not None, enumerated), [note]
 
 
-def _shifted(rows: int, shifts: np.ndarray) -> np.ndarray:
-    return ((np.arange(rows) + shifts[:, None]) % rows).astype(np.int32)
+def _shifted(orbits: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Each stratum turns by the same share of its length, which keeps their times together."""
+    sizes = np.bincount(orbits)
+    starts, steps = (np.cumsum(sizes) - sizes)[orbits], np.outer(shifts, sizes) // sizes.max()
+    places = np.arange(len(orbits)) - starts + steps[:, orbits]
+    return (starts + places % sizes[orbits]).astype(np.int32, order="C")
 
 
 def _subjects(
-    groups: np.ndarray, strata: np.ndarray | None, n_resamples: int, rng: np.random.Generator
+    subjects: np.ndarray, strata: np.ndarray | None, n_resamples: int, rng: np.random.Generator
 ) -> tuple[RowPairings, list[str]]:
-    """One subject's x can only meet another's y row for row, so subjects form classes of like
-    size, and each gives as many rows as the smallest in its class.
+    """One subject's x can only meet another's y row for row, and stratum for stratum. So subjects
+    form classes of like make-up, and each gives as many rows of a stratum as any in its class has.
     """
-    _, first, subject, sizes = np.unique(groups, True, True, True)
-    if strata is not None:
-        require_one_stratum_each(subject, strata)
-    stratum = np.zeros(len(sizes), int) if strata is None else strata[first]
-    order = np.lexsort((rng.random(len(sizes)), -sizes, stratum))
-    classes = _size_classes(sizes[order].tolist(), stratum[order].tolist())
-    lengths = sizes[order][np.searchsorted(classes, classes, "right") - 1]
+    subject = np.unique(subjects, return_inverse=True)[1]
+    stratum = np.zeros(len(subject), int) if strata is None else strata
+    counts = sparse.csr_array((np.ones(len(subject), int), (subject, stratum)))
+    make_ups = [
+        Counter(dict(zip(counts.indices[a:b].tolist(), counts.data[a:b].tolist(), strict=True)))
+        for a, b in pairwise(counts.indptr.tolist())
+    ]
+    order = sorted(
+        rng.permutation(len(make_ups)).tolist(),
+        key=lambda i: (tuple(make_ups[i]), -make_ups[i].total(), tuple(make_ups[i].values())),
+    )
+    classes, quotas = _classes([make_ups[i] for i in order])
     place = np.argsort(order)[subject]
-    kept = np.flatnonzero(ranks_within(subject, None) < lengths[place])
+    cells = zip(classes[place].tolist(), stratum.tolist(), strict=True)
+    quota = np.array([quotas[own][where] for own, where in cells])
+    kept = np.flatnonzero(ranks_within(subject * (stratum.max() + 1) + stratum, None) < quota)
     if len(kept) < 4:
         raise InputError("The subjects have fewer than 4 rows that can be matched with another's.")
-    rows = kept[np.argsort(place[kept], kind="stable")]
-    notes = [f"Whole subjects were exchanged: {len(sizes):,} in all."]
-    if len(kept) < len(groups):
+    rows = kept[np.lexsort((stratum[kept], place[kept]))]
+    notes = [f"Whole subjects were exchanged: {len(order):,} in all."]
+    if len(kept) < len(subject):
         notes.append(
             f"Subjects of like size were cut to a common length so that their rows can meet, "
-            f"which left out {len(groups) - len(kept):,} of {len(groups):,} rows."
+            f"which left out {len(subject) - len(kept):,} of {len(subject):,} rows."
         )
+    lengths = np.bincount(place[kept])
     return _by_unit(rows, lengths, classes, strata is not None, n_resamples, rng), notes
 
 
-def _size_classes(sizes: list[int], strata: list[int]) -> np.ndarray:
-    """Cut the subjects, largest first, where the size changes once a class has enough."""
-    starts = [0]
-    for i in range(1, len(sizes)):
-        enough = i - starts[-1] >= _LEAST_SUBJECTS_TO_A_CLASS
-        if strata[i] != strata[i - 1] or (sizes[i] != sizes[i - 1] and enough):
-            starts.append(i)
-    return np.repeat(np.arange(len(starts)), np.diff([*starts, len(sizes)]))
+def _classes(make_ups: list[Counter[int]]) -> tuple[np.ndarray, list[Counter[int]]]:
+    """Each subject's class, and the rows by stratum that a class's members all have. A class
+    closes where the make-up changes once it has enough, or if it would lose most of its strata.
+    """
+    classes, quotas, members = [0], [make_ups[0]], 1
+    for own in make_ups[1:]:
+        common = quotas[-1] & own
+        full = members >= _LEAST_SUBJECTS_TO_A_CLASS and own != quotas[-1]
+        if full or 2 * len(common) < max(len(own), len(quotas[-1])):
+            quotas.append(own)
+            members = 1
+        else:
+            quotas[-1] = common
+            members += 1
+        classes.append(len(quotas) - 1)
+    return np.array(classes), quotas
 
 
 def _by_unit(

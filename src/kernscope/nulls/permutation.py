@@ -16,7 +16,9 @@ def relabel(
 ) -> tuple[Relabellings, bool]:
     """Labellings of all the bins or of the chosen ones, and whether they are all there are."""
     design = bins if chosen is None else bins.subset(chosen)
-    labels, enumerated = rearrange(design.sample, design.stratum, n_resamples, rng)
+    first, lot = design.lots
+    labels, enumerated = rearrange(design.sample[first], design.stratum[first], n_resamples, rng)
+    labels = labels if design.lot is None else np.ascontiguousarray(labels[:, lot])
     return Relabellings(labels, design, slice(None) if chosen is None else chosen), enumerated
 
 

@@ -124,6 +124,10 @@ class Result:
         verdict = self.verdicts[self.reject].format(names=listed(self.names))
         if self.smallest_pvalue > self.alpha:
             verdict = f"Too little information to test {listed(self.names)}"
+        if lacking := [*map(repr, self.unshared_columns)]:
+            noun, verb = ("columns", "are") if len(lacking) > 1 else ("column", "is")
+            verdict += f", {'and' if self.reject else 'but'} {noun} {listed(lacking)} {verb} "
+            verdict += "missing from a sample"
         return f"{verdict} (p = {self.pvalue:.2g}{floor}; alpha = {self.alpha:g})."
 
     def summary(self) -> list[str]:

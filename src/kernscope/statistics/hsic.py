@@ -71,7 +71,7 @@ def near_linear_hsic(
     crossing = CrossViews(("components", "components"), [], (weights / unit).astype(np.float32))
     pooled = [side.pooled for side in sides]
     draws = pairings.cross([x, y], pooled, [crossing], runner)[0].draws
-    rows, chance = pooled[0].size, draws.values[:, -max(draws.values.size - 1, 1) :].mean()
+    rows, chance = pairings.size, draws.values[:, -max(draws.values.size - 1, 1) :].mean()
     values = ((draws.values - chance) * unit + (not unbiased) * weights.sum()) / rows
     norms = np.array([side.eigenvalues @ side.eigenvalues for side in (x, y)])
     return Hsic(Draws(values, draws.tolerance * unit / rows), norms)

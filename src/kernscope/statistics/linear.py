@@ -37,8 +37,8 @@ class Runs:
     length: int
 
     @classmethod
-    def draw(cls, sizes: tuple[int, ...], rng: np.random.Generator) -> Runs:
-        length = -(-min(sizes) // _MOST_RUNS)
+    def draw(cls, sizes: tuple[int, ...], least: int, rng: np.random.Generator) -> Runs:
+        length = max(-(-min(sizes) // _MOST_RUNS), least)
         terms = min(sizes) // length // 2
         chosen = [rng.choice(size // length // 2 * 2, (terms, 2), replace=False) for size in sizes]
         return cls(np.hstack(chosen) * length, rng.integers(length, size=(terms, 4)), length)

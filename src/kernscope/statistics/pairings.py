@@ -17,7 +17,7 @@ from kernscope._runtime.arrays import Array, to_dense
 from kernscope._runtime.jit import jit
 from kernscope._runtime.memory import require_memory
 from kernscope.engine.features import sum_rows
-from kernscope.engine.grid import Features, block_products, centring_offsets, cross_sums
+from kernscope.engine.grid import EMPTY, Features, block_products, centring_offsets, cross_sums
 from kernscope.engine.pairs import require_finite
 from kernscope.engine.runner import Runner, Task
 from kernscope.inputs.pooled import Pooled
@@ -66,6 +66,11 @@ class BinPairings:
     """Bins of the same size share one."""
     enumerated: bool = False
 
+    @property
+    def size(self) -> int:
+        """How many rows are in use."""
+        return int(np.count_nonzero(self.grid != EMPTY))
+
     def work(self, cost: float) -> float:
         return self.grid.size**2 * (cost + len(self.grid) ** 2 / 100)
 
@@ -74,9 +79,7 @@ class BinPairings:
     ) -> Hsic:
         sums = block_products(bounds, sides, self.grid, unbiased, runner)
         values = _sum_blocks(sums.table, self.orders)
-        return _hsic(
-            values, sums.squares, sums.levels, bounds, sides[0].size, len(self.grid), unbiased
-        )
+        return _hsic(values, sums.squares, sums.levels, bounds, self.size, len(self.grid), unbiased)
 
     def cross(
         self,
@@ -87,7 +90,7 @@ class BinPairings:
     ) -> list[Crossed]:
         tables = cross_sums(features, sides, self.grid, [c.names for c in crossings], runner)
         tasks = [
-            Task(self._score, *pair, sides[0].size) for pair in zip(tables, crossings, strict=True)
+            Task(self._score, *pair, self.size) for pair in zip(tables, crossings, strict=True)
         ]
         return runner.local().keep(tasks)
 
@@ -117,6 +120,10 @@ class RowPairings:
     count: int
     stratified: bool
     enumerated: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
 
     def work(self, cost: float) -> float:
         return len(self.rows) ** 2 * (cost + self.count / 3)

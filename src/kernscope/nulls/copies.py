@@ -1,0 +1,230 @@
+"""Rows that are copies of one another, and not equal by chance.
+
+Equal rows are copies if independent rows would hardly ever agree in all those values, and if they
+are too few to be a value of their own, such as a default that was filled in.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import sparse, special
+
+from kernscope._runtime.arrays import Array, fetched, to_dense, to_host
+from kernscope._runtime.jit import jit
+from kernscope.inputs.blind import MOST_ROWS, Blind
+from kernscope.inputs.pooled import Pooled
+
+_BLOCK_VALUES = 2**22
+_MOST_COLUMNS = 64
+_MARGIN_ROWS = 2048
+_CHANCE_PARTNERS = 0.1
+"""A row with more equals to expect among the distinct rows may have met one by chance."""
+_HARMLESS_SHARE = 1e-3
+"""Fewer copies move the finest view by under a tenth of its standard deviation."""
+_LARGEST_SHARE = 0.05
+"""Of a sample, that the copies of one row can be."""
+_SPIKE_RATIO, _MOST_SPIKES = 5, 3
+"""So many values, repeated so much more often than all the others, are no copies."""
+_STICKY_SPELL, _IRREGULAR = 1.5, 0.45
+"""A chain that moves two times in three has spells of this mean, and a relative spread of 0.58."""
+_UNLIKELY = 1e-3
+"""How often independent rows may be mistaken for copies on the evidence of their labels."""
+
+
+def copies_within_samples(data: Blind) -> np.ndarray | None:
+    """For each pooled row, the first row of its sample that it copies, or itself; None for none.
+
+    Equal rows that fall into the samples as chance would deal them leave the rows exchangeable.
+    """
+    pooled = data.pooled
+
+    def among(rows: np.ndarray | range) -> np.ndarray | None:
+        if (tied := _unexplained_ties([pooled], rows, _hashes(pooled, rows))) is None:
+            return None
+        sample, sizes = np.searchsorted(pooled.starts, rows, "right") - 1, np.array(pooled.sizes)
+        if not _keep_to_their_samples(tied, sample, sizes / pooled.size):
+            return None
+        return _ordinary(first_alike(tied * len(sizes) + sample), sizes[sample])
+
+    return _screened(data, among)
+
+
+def copies_across_sides(sides: Sequence[Blind]) -> np.ndarray | None:
+    """As `copies_within_samples`, for paired rows that are repeated on every side at once."""
+    pooled = [side.pooled for side in sides]
+
+    def among(rows: np.ndarray | range) -> np.ndarray | None:
+        hashes = [_hashes(pooled[0], rows)]
+        if not _has_ties(hashes[0]):
+            return None
+        hashes += [_hashes(side, rows) for side in pooled[1:]]
+        joint = row_hashes(np.column_stack(hashes).view(np.int32))
+        if (tied := _unexplained_ties(pooled, rows, joint)) is None:
+            return None
+        if len(sides) > 1:  # independent sides agree as often as their own ties imply
+            shares = [np.bincount(own)[own] / len(rows) for own in map(first_alike, hashes)]
+            expected = len(rows) * np.prod(shares, axis=0)
+            tied = np.where(expected > np.bincount(tied)[tied] / 4, np.arange(len(rows)), tied)
+        return _ordinary(tied, np.full(len(rows), pooled[0].size))
+
+    return _screened(sides[0], among)
+
+
+def without_stays(originals: np.ndarray, order: np.ndarray | None) -> np.ndarray:
+    """A series that stays where it is has not copied a row."""
+    rows = np.arange(len(originals))
+    order, stays = rows if order is None else order, np.zeros(len(rows), bool)
+    stays[order[1:]] = originals[order[1:]] == originals[order[:-1]]
+    return np.where(stays, rows, originals)
+
+
+def is_sticky(originals: np.ndarray, starts: np.ndarray) -> bool:
+    """Whether some sample often stays where it is, for irregular spells, as a Metropolis chain
+    does. Rows that were written twice are too few for that, or too regular.
+    """
+    for own in np.split(originals, starts[1:-1]):
+        spells = np.diff(np.flatnonzero(np.diff(own, prepend=-1, append=-1)))
+        if spells.mean() > _STICKY_SPELL and spells.std() > _IRREGULAR * spells.mean():
+            return True
+    return False
+
+
+def row_hashes(rows: Array) -> np.ndarray:
+    """A 64-bit number for each row, the same for equal rows."""
+    if sparse.issparse(rows):
+        entries = np.column_stack([rows.indices, rows.data]).astype(np.float64)
+        totals = np.append(np.uint64(0), np.cumsum(row_hashes(entries) * (rows.data != 0)))
+        return np.diff(totals[rows.indptr])
+    if rows.dtype == object:
+        return np.array([hash(_content(item)) for item in rows], np.int64).view(np.uint64)
+    hashes = np.empty(len(rows), np.uint64)
+    _hash_rows(np.ascontiguousarray(rows, np.float64), hashes)
+    return hashes
+
+
+def chance_of_equal(rows: Array, distinct: Array) -> np.ndarray:
+    """For each of `rows`, about the chance that a new row equals it, if the columns were
+    independent and their values as common as among the `distinct` rows.
+    """
+    count = distinct.shape[0]
+    if rows.dtype == object:
+        # Short labels and phrases recur in any text; four words and more seldom do.
+        return np.array([float(isinstance(row, str) and row.count(" ") < 3) for row in rows])
+    if sparse.issparse(rows):
+        shares = np.bincount(distinct.indices, minlength=rows.shape[1]).clip(1) / count
+        logs = np.append(0, np.cumsum(np.log(shares[rows.indices])))
+        return np.exp(np.diff(logs[rows.indptr]))
+    chance = np.ones(len(rows))
+    varying = np.flatnonzero(distinct.min(axis=0) < distinct.max(axis=0))
+    for column in varying[:: -(-len(varying) // _MOST_COLUMNS) or 1]:
+        known, values = np.sort(distinct[:, column]).astype(np.float64), rows[:, column]
+        others = np.searchsorted(known, values, "right") - np.searchsorted(known, values) - 1
+        levels = np.unique(known)
+        # A value that no other row has is still one of a grid with the finest step seen.
+        span = levels[len(levels) * 9 // 10] - levels[len(levels) // 10]
+        chance *= np.maximum(others / count, np.diff(levels).min() / span)
+    return chance
+
+
+def _content(item: object) -> object:
+    """Texts and series are compared by value; graphs and the user's objects are never equal."""
+    if isinstance(item, np.ndarray):
+        return item.tobytes()
+    return item if isinstance(item, str) else id(item)
+
+
+def _screened(
+    data: Blind, among: Callable[[np.ndarray | range], np.ndarray | None]
+) -> np.ndarray | None:
+    """A large sample is read in full only if a random part of it has copies."""
+    if data.pooled.size > MOST_ROWS and among(data.order) is None:
+        return None
+    return among(range(data.pooled.size))
+
+
+def _hashes(pooled: Pooled, rows: np.ndarray | range) -> np.ndarray:
+    step = max(_BLOCK_VALUES // (256 if sparse.issparse(pooled.parts[0]) else pooled.width), 16)
+    if isinstance(rows, range):
+        blocks = (
+            fetched(part[first : first + step])
+            for part, size in zip(pooled.parts, pooled.sizes, strict=True)
+            for first in range(0, size, step)
+        )
+        return np.concatenate([row_hashes(to_host(block)) for block in blocks])
+    ascending, hashes = np.argsort(rows), np.empty(len(rows), np.uint64)
+    for places in np.split(ascending, range(step, len(rows), step)):
+        hashes[places] = row_hashes(to_host(pooled.take(rows[places])))
+    return hashes
+
+
+def _has_ties(hashes: np.ndarray) -> bool:
+    ordered = np.sort(hashes)
+    return bool(np.count_nonzero(ordered[1:] == ordered[:-1]) > 1)
+
+
+def first_alike(labels: np.ndarray) -> np.ndarray:
+    """For each place, the first with the same label."""
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return first[inverse]
+
+
+def _unexplained_ties(
+    sides: Sequence[Pooled], rows: np.ndarray | range, hashes: np.ndarray
+) -> np.ndarray | None:
+    """For each place among `rows`, the first that it equals beyond chance, or itself."""
+    if not _has_ties(hashes):
+        return None
+    rows, first, places = np.asarray(rows), first_alike(hashes), np.arange(len(hashes))
+    distinct, repeated = np.flatnonzero(first == places), np.flatnonzero(np.bincount(first) > 1)
+    partners = np.full(len(repeated), float(len(distinct)))
+    for side in sides:
+        margins = _values(side, rows[distinct[:: -(-len(distinct) // _MARGIN_ROWS)]])
+        step = max(_BLOCK_VALUES // min(side.width, 2**14), 16)
+        for start in range(0, len(repeated), step):
+            values = _values(side, rows[repeated[start : start + step]])
+            partners[start : start + step] *= chance_of_equal(values, margins)
+    unexplained = np.isin(first, repeated[partners < _CHANCE_PARTNERS])
+    return np.where(unexplained, first, places) if unexplained.any() else None
+
+
+def _values(pooled: Pooled, rows: np.ndarray) -> Array:
+    values = pooled.take(rows)
+    return values if sparse.issparse(values) else to_dense(values)
+
+
+def _keep_to_their_samples(tied: np.ndarray, sample: np.ndarray, shares: np.ndarray) -> bool:
+    """Whether sets of equal rows span two samples never, or far less often than by chance."""
+    sizes = np.bincount(tied)
+    mixed, sizes = len(np.unique(tied[sample != sample[tied]])), sizes[sizes > 1]
+    # The binomial at the mean chance has the heavier tail.
+    chance = 1 - (shares[:, None] ** sizes).sum(axis=0).mean()
+    return not mixed or bool(special.bdtr(mixed, len(sizes), chance) < _UNLIKELY)
+
+
+def _ordinary(first: np.ndarray, sample_rows: np.ndarray) -> np.ndarray | None:
+    """Undo the sets of equal rows that are large enough to be a value, and so a difference."""
+    places, sizes = np.arange(len(first)), np.bincount(first)
+    surplus = np.append(np.sort(sizes[sizes > 1] - 1)[::-1][: _MOST_SPIKES + 1], 1)
+    spikes = np.flatnonzero(surplus[:-1] > _SPIKE_RATIO * surplus[1:])
+    spikes = spikes[spikes < _MOST_SPIKES]
+    most = surplus[spikes[-1]] if len(spikes) else np.inf
+    large = sizes[first] > np.minimum(most, np.maximum(_LARGEST_SHARE * sample_rows, 3))
+    first = np.where(large, places, first)
+    # A part of a sample holds both a row and its copy less often.
+    harmless = max(_HARMLESS_SHARE * len(first) * min(len(first) / sample_rows.max(), 1), 1)
+    return first if np.count_nonzero(first != places) > harmless else None
+
+
+@jit
+def _hash_rows(values: np.ndarray, out: np.ndarray) -> None:
+    bits = values.view(np.uint64)
+    for i in range(len(bits)):
+        total = np.uint64(0)
+        for j in range(bits.shape[1]):
+            word = np.uint64(0) if values[i, j] == 0 else bits[i, j]  # -0 equals 0
+            word = (word ^ word >> np.uint64(32)) + np.uint64(j) * np.uint64(0x9E3779B97F4A7C15)
+            word *= np.uint64(0xBF58476D1CE4E5B9)
+            total += word ^ word >> np.uint64(29)
+        out[i] = total
