@@ -74,7 +74,7 @@ def test_a_distance_matrix_is_no_gram_matrix():
 def test_a_job_that_cannot_fit_names_the_method_that_would(rng):
     x, y = rng.standard_normal((2, 400_000))
     with pytest.raises(ks.InputError, match=r"GiB.*approximate"):
-        ks.independence(x, y, kernel=k.Gaussian(1.0), series=True, method="exact")
+        ks.independence(x, y, kernel=k.Gaussian(1.0), strata=np.arange(len(x)) % 2, method="exact")
 
 
 @pytest.mark.parametrize(

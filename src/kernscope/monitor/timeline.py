@@ -48,6 +48,6 @@ def _onset(sums: np.ndarray, counts: np.ndarray, fitted: int) -> float:
     def departs(total: float, count: float) -> bool:
         return bool(abs(total) > _EVIDENT * np.sqrt(count + count**2 / fitted))
 
-    if not departs(after[start, view], rows[start]):
+    if not departs(float(after[start, view]), rows[start]):
         return 1.0
     return np.nan if departs(sums[:start, view].sum(), earlier) else float(earlier / rows[0])
