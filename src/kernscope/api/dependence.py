@@ -11,6 +11,7 @@ import numpy as np
 
 from kernscope.api.labels import column_names, row_labels
 from kernscope.errors import InputError
+from kernscope.inputs.aligning import index_orders
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.detect import opened
 from kernscope.inputs.pooled import Pooled, RowContext
@@ -66,6 +67,9 @@ class Dependence:
             return self, dict(samples)
         from kernscope.inputs.named import Named, shared_labels
 
+        if sides:
+            orders = index_orders(samples)
+            samples = {n: s.iloc[orders[n]] if n in orders else s for n, s in samples.items()}
         tables = [Named(title, opened(data)) for title, data in samples.items()]
         labels: dict[str, Any] = {
             option: shared_labels(tables, names) if sides else [t.labels(names) for t in tables]

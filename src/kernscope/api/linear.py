@@ -60,21 +60,24 @@ def linear_test(
     _refuse_what_does_not_fit(kernels, options, dependence, unbiased)
     kernel = kernels[0] if kernels else Gaussian()
     kind = kernel.takes if kernels else None
-    samples, read = drained(samples, kind, not kernels, missing)
+    samples, read, tables = drained(samples, kind, not kernels, missing, types)
+    if tables is not None:
+        _refuse_subjects(tables.subject_column)
+        types = None
     plain = isinstance(kernel, RadialKernel) and kernel.bandwidth != "rate"
     run = partial(_pass, kernel, options, dependence.series)
     found = None
     with single_threaded_blas():
-        if plain and missing in (None, "raise") and _are_large_floats(*samples.values()):
+        if (
+            plain
+            and not types
+            and missing in (None, "raise")
+            and _are_large_floats(*samples.values())
+        ):
             found = _unchecked_pass(samples, options, run)
         if found is None:
-            types = None if read else types  # batches are encoded already
             pooled = pool(samples, kind=kind, adaptive=not kernels, missing=missing, types=types)
-            if pooled.context.subjects is not None:
-                raise InputError(
-                    f"Column {pooled.context.subject_column!r} marks subjects, which "
-                    f'method="linear" cannot allow for. {_INSTEAD}'
-                )
+            _refuse_subjects(pooled.context.subject_column)
             few = plain and pooled.kind == "vectors"
             data = Blind(pooled, options.rng(0), _MEDIAN_ROWS if few else MOST_ROWS)
             found = run(data if kernels else vector_data(data))
@@ -98,9 +101,16 @@ def linear_test(
         views=view_table(kernel_views(bound), verdict),
         names=pooled.names,
         sizes=pooled.sizes,
-        unshared_columns=pooled.unshared,
+        unshared_columns=(pooled if tables is None else tables).unshared,
         _evidence=None,
     )
+
+
+def _refuse_subjects(column: str) -> None:
+    if column:
+        raise InputError(
+            f'Column {column!r} marks subjects, which method="linear" cannot allow for. {_INSTEAD}'
+        )
 
 
 def _pass(kernel: Kernel, options: Options, as_series: bool | None, data: Blind) -> _Pass:

@@ -12,8 +12,8 @@ from typing import Any, Literal
 import numpy as np
 
 from kernscope.errors import InputError
+from kernscope.io.table import BLANKS
 
-BLANKS = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
 DAY = 86_400
 TAG_BREAK = "\x1f"
 """A list of tags is one level, with this after each tag."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -25,22 +25,34 @@ from kernscope.inputs.pooled import Kind
 _HELD_BYTES = 2**22
 
 
+class Drained(NamedTuple):
+    samples: dict[str, Any]
+    """With a matrix in place of each iterator."""
+    notes: tuple[str, ...] = ()
+    tables: TableBatches | None = None
+    """How they were encoded, if they were tables."""
+
+
 def drained(
-    samples: Mapping[str, Any], kind: Kind | None, adaptive: bool, missing: str | None
-) -> tuple[dict[str, Any], tuple[str, ...]]:
-    """The samples with a matrix in place of each iterator, and notes on how they were read."""
+    samples: Mapping[str, Any],
+    kind: Kind | None,
+    adaptive: bool,
+    missing: str | None,
+    types: Mapping[str, str] | None,
+) -> Drained:
     samples = {name: _blocks(data) for name, data in samples.items()}
     streams = {name: data for name, data in samples.items() if isinstance(data, Iterator)}
     heads = {n: _first(n, data) if n in streams else opened(data) for n, data in samples.items()}
     if not streams:
-        return heads, ()
+        return Drained(heads)
     form, notes = detect(heads, kind), []
     if form not in ("vectors", "table") or any(sparse.issparse(heads[name]) for name in streams):
         raise InputError("Batches must be dense arrays or tables. Pass other data all at once.")
     encode: Callable[[str, Any], np.ndarray]
+    tables = None
     if form == "table":
-        encode = TableBatches.fit(heads, adaptive, missing)
-        notes += [*encode.notes, "Scales and levels were fitted to each sample's first batch."]
+        encode = tables = TableBatches.fit(heads, adaptive, missing, types=types)
+        notes += [*tables.notes, "Scales and levels were fitted to each sample's first batch."]
     for name in list(heads if form == "table" else streams):
         if form != "table":
             shape = tuple(as_numbers(name, heads[name]).shape[1:])
@@ -49,7 +61,7 @@ def drained(
             encode = partial(array_batch, row_shape=shape)
         batches = enumerate(chain([heads[name]], streams.get(name, ())))
         heads[name] = _spooled(name, (encode(f"Batch {i} of {name}", b) for i, b in batches))
-    return heads, tuple(notes)
+    return Drained(heads, tuple(notes), tables)
 
 
 def _blocks(data: Any) -> Any:
