@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import kernscope as ks
-from kernscope.nulls.dealing import Design, deal
+from kernscope.nulls.dealing import Units, deal
 from kernscope.nulls.permutation import relabel
 from kernscope.statistics.lopsided import most_lopsided
 
@@ -39,7 +39,7 @@ def refunds(rng, rows, unit=1.0):
 @given(st.lists(st.integers(4, 40), min_size=2, max_size=4), st.integers(0, 99))
 def test_the_ratio_is_the_g_statistic_over_its_dispersion(sizes, seed):
     rng = np.random.default_rng(seed)
-    bins = deal(sizes, Design(), rng)
+    bins = deal(sizes, Units(), rng)
     held = (rng.permutation(bins.count) < 5).astype(float)
     relabellings, _ = relabel(bins, 30, rng)
     expected = np.zeros(len(relabellings))

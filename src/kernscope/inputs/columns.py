@@ -270,7 +270,7 @@ def _label(item: Any) -> str:
     if isinstance(item, bytes):
         item = item.decode(errors="backslashreplace")
     if isinstance(item, str):
-        return unicodedata.normalize("NFC", item.strip())
+        return unicodedata.normalize("NFC", item.strip().replace("\N{NO-BREAK SPACE}", " "))
     if is_absent(item):
         return ""
     if not isinstance(item, float):
