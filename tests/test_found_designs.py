@@ -11,9 +11,9 @@ from kernscope import kernels as k
 QUICK = {"n_resamples": 99, "kernel": k.Gaussian()}
 
 
-def log(values, start="2030", **columns):
+def log(values, start="2030"):
     times = pd.date_range(start, periods=len(values), freq="min")
-    return pd.DataFrame({"at": times, "value": np.ravel(values), **columns})
+    return pd.DataFrame({"value": np.ravel(values)}, index=times)
 
 
 def states(rng):
@@ -108,7 +108,7 @@ def test_an_outage_is_no_memory(coefficient, outage):
     def test(rng):
         x, y = 8 + autoregressive(rng, 900, 2, coefficient).T
         y[outage] = 0
-        return ks.two_sample(log(x), log(y, "2031"), rng=rng, n_resamples=199)
+        return ks.two_sample(log(x).reset_index(), log(y, "2031").reset_index(), rng=rng)
 
     assert rejection_rate(test, 5) == 1
 
@@ -181,15 +181,17 @@ def repeated(rng, share, rows=300, width=4):
 @pytest.mark.parametrize(
     "test",
     [
-        lambda rng, **o: ks.two_sample(repeated(rng, 0.2), repeated(rng, 0.2), **o),
-        lambda rng, **o: ks.two_sample(*np.hsplit(repeated(rng, 2, 60), 2), paired=True, **o),
-        lambda rng, **o: ks.independence(*np.hsplit(repeated(rng, 0.3, 150), 2), **o),
-        lambda rng, **o: ks.goodness_of_fit(repeated(rng, 1, 80), np.negative, **o),
+        lambda g, **o: ks.two_sample(repeated(g, 0.2), repeated(g, 0.2), **o),
+        lambda g, **o: ks.two_sample(*np.hsplit(repeated(g, 2, 60), 2), paired=True, **o),
+        lambda g, **o: ks.independence(*np.hsplit(repeated(g, 0.3, 150), 2), **o),
+        lambda g, **o: ks.goodness_of_fit(repeated(g, 1, 80), np.negative, **o),
     ],
     ids=["two samples", "pairs", "independence", "fit"],
 )
 def test_copies_are_not_evidence(test):
-    assert rejection_rate(lambda rng: test(rng, n_resamples=99), 40) <= most_false_alarms(40)
+    assert rejection_rate(lambda rng: test(rng, n_resamples=99, rng=rng), 40) <= most_false_alarms(
+        40
+    )
 
 
 def test_more_copies_in_one_sample_are_named(rng):

@@ -130,10 +130,9 @@ def test_few_rows_are_enumerated_and_equal_rows_are_refuted():
     assert run(np.zeros((30, 2))).reject
 
 
-def test_an_undeclared_chain_warns():
+def test_an_undeclared_chain_is_a_series():
     x = lfilter([0.19**0.5], [1, -0.9], np.random.default_rng(1).normal(size=600))
-    with pytest.warns(ks.RowOrderWarning):
-        run(x)
+    assert run(x).design == "series"
 
 
 def test_plot_and_report(tmp_path):

@@ -22,7 +22,7 @@ def batches(rows, sizes=(1, 0, 7, 300, 2)):
 
 def fours(sizes):
     """The rows of x, x', y and y' that seed 0 puts together."""
-    runs = Runs.draw(sizes, Options("normal", "linear", 1, 0.05, 0, None).rng(1))
+    runs = Runs.draw(sizes, 1, Options("normal", "linear", 1, 0.05, 0, None).rng(1))
     steps = np.arange(runs.length)[:, None, None]
     return (runs.firsts + (runs.turns + steps) % runs.length).reshape(-1, 4).T
 
@@ -123,7 +123,9 @@ NULLS = {
 def test_level(name, monkeypatch):
     monkeypatch.setattr(linear, "_MOST_RUNS", 100)
     draws = (NULLS[name](np.random.default_rng(seed)) for seed in range(300))
-    pvalues = np.array([run(x, y, rng=seed).pvalue for seed, (x, y) in enumerate(draws)])
+    pvalues = np.array(
+        [run(x, y, rng=seed, series=False).pvalue for seed, (x, y) in enumerate(draws)]
+    )
     assert np.mean(pvalues <= 0.05) <= 0.075
     assert pvalues.min() > 2e-5
     assert name != "independent" or 0.35 < np.mean(pvalues <= 0.5) < 0.55
@@ -156,8 +158,7 @@ def test_values_that_are_not_finite_are_refused_with_their_place(bad, rows, row)
     [
         ({"null": "spectrum"}, 'null="normal"'),
         ({"null": "gamma"}, 'null="normal"'),
-        ({"paired": True}, "independent rows"),
-        ({"series": True}, "independent rows"),
+        ({"paired": True}, "takes no groups"),
         ({"kernel": [k.Gaussian(), k.Cauchy()]}, "one fixed kernel"),
         ({"kernel": k.Gaussian("cv")}, "one fixed kernel"),
     ],

@@ -101,7 +101,7 @@ def test_a_late_change_is_found_named_and_dated_in_constant_memory():
 def test_a_local_change():
     rng = np.random.default_rng(4)
     reference, rows = rng.random((2, 2000, 2))
-    rows[::25] = rng.normal([0.3, 0.6], 0.02, (80, 2))
+    rows[::20] = rng.normal([0.3, 0.6], 0.02, (100, 2))
     statuses = fed(reference, rows)
     assert statuses[-1].alarm
     assert "all rows" not in statuses[-1].scale

@@ -88,3 +88,10 @@ def test_a_job_that_cannot_fit_names_the_method_that_would(rng):
 def test_k_sample(samples, options, message):
     with pytest.raises(ks.InputError, match=message):
         ks.k_sample(samples, **options)
+
+
+def test_both_tests_refuse_to_approximate_a_gram_matrix(rng):
+    gram = k.Gaussian()(rng.normal(size=(20, 2)))
+    for test, data in ((ks.two_sample, (gram[:9], gram[9:])), (ks.independence, (gram, gram))):
+        with pytest.raises(ks.InputError, match="every pair"):
+            test(*data, kernel=k.Precomputed(), method="approximate")

@@ -117,6 +117,8 @@ class _Association:
         moved, notes = pairings(self.sides, design, options.n_resamples, options.rng(1))
         notes = [*self.notes, *design.notes, *notes]
         precomputed = any(b.kernel.precomputed for pair in self.bounds for b in pair)
+        if precomputed:
+            options.require_every_pair()
         work = sum(moved.work(x.cost + y.cost) for x, y in self.bounds)
         exact = precomputed or options.is_exact(work)
         estimates = [self._hsic(pair, moved, exact, self.unbiased) for pair in self.bounds]

@@ -18,7 +18,6 @@ from kernscope.api.choices import (
 from kernscope.api.dependence import Dependence
 from kernscope.api.options import Options, float32_pays
 from kernscope.engine.bins import Bins
-from kernscope.errors import InputError
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool
 from kernscope.kernels.base import Bound, Kernel, Use
@@ -133,8 +132,7 @@ class _Comparison:
 
     def _is_exact(self) -> bool:
         if any(bound.kernel.precomputed for bound in self.bounds):
-            if self.options.method == "approximate":
-                raise InputError('A Gram matrix holds every pair already: use method="exact".')
+            self.options.require_every_pair()
             return True
         pairs = self.data.pooled.size**2 / 2
         if self.options.method == "auto" and not self.bounds and is_text(self.data):

@@ -37,6 +37,8 @@ from kernscope.statistics.named import kernel_views
 _MEDIAN_ROWS = 256
 _MEMORIES_TO_A_RUN = 2
 _LEAST_TERMS = 16
+_HARMLESS_MEMORY = 3
+"""Rows are paired at random, so a short memory hardly reaches the statistic."""
 _INSTEAD = 'Use method="approximate", which is near-linear.'
 
 
@@ -118,8 +120,9 @@ def _pass(kernel: Kernel, options: Options, as_series: bool | None, data: Blind)
     if as_series is not False:
         series = find_series(data, declared=bool(as_series), may_wander=True)
     if series is not None:
-        length = math.ceil(_MEMORIES_TO_A_RUN * series.memory)
-        if series.order is not None or min(sizes) < 2 * _LEAST_TERMS * length:
+        longest = max(min(sizes) // (2 * _LEAST_TERMS), 1)
+        length = min(math.ceil(_MEMORIES_TO_A_RUN * series.memory), longest)
+        if series.memory > max(1 if series.order is not None else longest, _HARMLESS_MEMORY):
             raise InputError(
                 'The rows form a series that is too short for method="linear", or out of order. '
                 f"{_INSTEAD} series=False takes them as independent."

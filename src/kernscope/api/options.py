@@ -92,6 +92,10 @@ class Options:
         budget = _EXACT_NANOSECONDS * (1 if self.runner.device is None else _GPU_SPEEDUP)
         return self.method == "exact" or (self.method == "auto" and work <= budget)
 
+    def require_every_pair(self) -> None:
+        if self.method == "approximate":
+            raise InputError('A Gram matrix holds every pair already: use method="exact".')
+
     def fields(self, verdict: Verdict, design: Design, notes: Sequence[str]) -> dict[str, Any]:
         """The fields of a result that follow from the options and the verdict."""
         notes = list(notes)

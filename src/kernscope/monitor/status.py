@@ -100,7 +100,7 @@ class Status:
                 f"Seen best by: {self.view}; over {self.scale}.",
                 f"Changes in {counted(len(self.columns), 'column')}:"
                 if self.columns
-                else "No single column accounts for it.",
+                else "No column is significant on its own yet.",
                 *(f"  {row.name}: {row.change} (p = {row.pvalue:.2g})" for row in self.columns[:3]),
             ]
         seen = f"{counted(self.rows, 'row')} so far, to batch {self.batches:,}; seed {self.seed}."

@@ -43,11 +43,12 @@ def _onset(sums: np.ndarray, counts: np.ndarray, fitted: int) -> float:
     after, rows = np.cumsum(sums[::-1], axis=0)[::-1], np.cumsum(counts[::-1])[::-1].clip(1)
     gains = after**2 / rows[:, None]
     start, view = np.unravel_index(gains.argmax(), gains.shape)
-    earlier = rows[0] - rows[start]
 
-    def departs(total: float, count: float) -> bool:
-        return bool(abs(total) > _EVIDENT * np.sqrt(count + count**2 / fitted))
+    def departs(totals: np.ndarray, count: np.ndarray) -> bool:
+        return bool(np.any(abs(totals) > _EVIDENT * np.sqrt(count + count**2 / fitted)))
 
-    if not departs(float(after[start, view]), rows[start]):
+    if not departs(after[start, view], rows[start]):
         return 1.0
-    return np.nan if departs(sums[:start, view].sum(), earlier) else float(earlier / rows[0])
+    if departs(np.cumsum(sums[:start, view]), np.cumsum(counts[:start])):
+        return np.nan
+    return float(1 - rows[start] / rows[0])

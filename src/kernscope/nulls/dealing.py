@@ -86,7 +86,7 @@ def _units_to_a_bin(counts: Sequence[int], most_bins: int) -> tuple[int, int]:
     """The size of a bin, and the most bins that a sample gets."""
     total, samples = sum(counts), len(counts)
     target = min(128 if total < 8192 else 256, most_bins)
-    least = 3 * target // 8 if samples == 2 else int(np.clip(512 // samples, 8, 32))
+    least = 3 * target // 8 if samples == 2 else int(np.clip(512 // samples, 12, 32))
     size = min(round(total / max(target, samples * least)), min(counts) // least)
     return max(size, 1), max(2 * least, _LARGE_SAMPLE_BINS // (samples - 1))
 

@@ -134,7 +134,9 @@ def _separation(
     rows = np.flatnonzero(np.append(held, False)[bins.of_row])
     rows = rows if len(rows) <= most_rows else rng.choice(rows, most_rows, replace=False)
     points = evidence.data.pooled.take(rows)
-    return [_area(evidence.witness(v, contrast, points), bins.of_row[rows], bins) for v in views]
+    return [
+        _area(evidence.witness(v, contrast, points, rows), bins.of_row[rows], bins) for v in views
+    ]
 
 
 def _area(values: np.ndarray, of_row: np.ndarray, bins: Bins) -> tuple[float, float, float, float]:

@@ -147,19 +147,7 @@ def _typical(result: Result) -> str:
 
 
 def _cells(drawn: Excerpt, index: int, places: np.ndarray) -> tuple[str, list[str]]:
-    kind = drawn.data.pooled.feature(index).kind
-
-    def spelled(value: float) -> str:
-        if np.isnan(value):
-            return "(blank)"
-        if kind == "date":
-            return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00")
-        if kind == "number":
-            return f"{value:,.6g}" if not 1e5 <= abs(value) < 1e15 else f"{value:,.0f}"
-        return shown(value > 0.5)
-
-    values = drawn.values(index, places).tolist()
-    return column_title(drawn.data.pooled, index), [spelled(value) for value in values]
+    return column_title(drawn.data.pooled, index), drawn.spelled(index, places)
 
 
 def _views(result: Result) -> str:

@@ -213,6 +213,8 @@ def _hsic(
     sizes = np.sqrt(squares / pairs)
     tolerance = 16 * rounding / pieces * np.prod(sizes + 1e3 * rounding * levels)
     tolerance += 256 * np.finfo(np.float64).eps * (sizes @ levels[::-1] + np.prod(sizes))
+    if not unbiased and all(bound.kernel.positive_definite for bound in bounds):
+        sums = np.maximum(sums, 0)  # a squared norm, which only rounding takes below zero
     return Hsic(Draws(sums[None] / pairs, np.array([tolerance])), squares / pairs)
 
 

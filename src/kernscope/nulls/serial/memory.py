@@ -154,6 +154,8 @@ def _memory(
     decay = np.minimum(likeness[:-1, remembering] / _STRONG, 1 - 1e-9)
     borne_out = np.maximum(2 * own[long].min(axis=0), (2 * (1 + decay) / (1 - decay)).max(axis=0))
     rows = np.minimum(_decay_rows(traces, remembering), borne_out)
+    least = np.minimum(likeness[-1, remembering], _STRONG)
+    rows = np.maximum(rows, (1 + least) / (1 - least))
     # Taking out each run's own mean hides some of the memory, and most in a short run.
     rows *= 1 + _HIDDEN * np.minimum(rows / max(run.shape[1] for run in traces), 1 / _HIDDEN)
     count = len(traces[0]) if near[-1] and not near[:-1].any() else len(rows)
