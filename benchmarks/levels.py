@@ -1,6 +1,6 @@
 """Every test, method, null and design under its null hypothesis.
 
-python benchmarks/levels.py [tests] [analytic] [designs] [halves]
+python benchmarks/levels.py [tests] [analytic] [designs] [found] [halves]
 """
 
 from functools import partial
@@ -193,6 +193,122 @@ def designs():
         show(f"{name} {effect}", *(np.mean(pvalues(name, test, *run) <= 0.05) for run in runs))
 
 
+def memory(rng, coefficient, rows=500, width=1):
+    noise = np.sqrt(1 - coefficient**2) * rng.standard_normal((rows + 200, width))
+    return lfilter([1], [1, -coefficient], noise, axis=0)[200:]
+
+
+def log(values, year, series=1):
+    times = np.datetime64(f"{year}-01-01T00") + np.arange(len(values)).repeat(series)
+    table = {"timestamp": times, "value": values.ravel()}
+    return table | {"sensor": np.tile(list("abcd"), len(values))} if series > 1 else table
+
+
+def copied(rng, rows=400, width=4):
+    values = rng.standard_normal((rows, width))
+    return rng.permutation(np.r_[values, values[: rows // 10]])
+
+
+def visits(rng, first, shift):
+    who = rng.permutation(np.arange(20).repeat(8))
+    level = rng.standard_normal(20)[who] + rng.standard_normal(160) + shift
+    return {"patient_id": who + first, "level": level}
+
+
+def across_strata(apart, effect, rng):
+    who = np.arange(8).repeat(30)
+    kinds = [rng.choice(3, 240, p=mix) for mix in ([0.5, 0.3, 0.2], [0.2, 0.3, 0.5])]
+    x, y = (2 * kind + rng.standard_normal(8)[who] + rng.standard_normal(240) for kind in kinds)
+    return x, y + effect, {"groups": (who, who + apart), "strata": kinds}
+
+
+def found():
+    """Designs that nobody declared, and subjects across strata. Each draw takes its effect."""
+    two, relate, fit = ks.two_sample, ks.independence, ks.goodness_of_fit
+
+    def arrays(*shape):
+        return lambda e, g: (memory(g, *shape), memory(g, *shape) + e)
+
+    def linked(draw):
+        return lambda e, g: (lambda x, y: (x, y + e * x))(*np.hsplit(draw(g), 2))
+
+    def states(effect, rng):
+        return [np.cumsum(rng.random(1000) < 0.1) % 3 + shift for shift in (0, effect)]
+
+    def outage(effect, rng):
+        x, y = memory(rng, 0.5, 720, 2).T
+        return log(x, 2030), log(y + effect * (np.arange(720) >= 400), 2031)
+
+    def by_class(effect, rng):
+        centres = 3 * rng.standard_normal((6, 3))
+        return [
+            centres[np.sort(rng.integers(6, size=400))] + rng.normal(e, size=(400, 3))
+            for e in (0, effect)
+        ]
+
+    def stream(effect, rng):
+        reference, later = np.split(memory(rng, 0.9, 4000, 2), 2)
+        return reference, later + effect
+
+    cases = {
+        "arrays, AR(0.5), 500 x 3, shift": (two, arrays(0.5, 500, 3), 0.25),
+        "arrays, AR(0.9), 500 x 3, shift": (two, arrays(0.9, 500, 3), 0.8),
+        "arrays, AR(0.9), 100 x 1, shift": (two, arrays(0.9, 100), 2.5),
+        "a chain against independent draws, shift": (
+            two,
+            lambda e, g: (memory(g, 0.9, 800), g.normal(e, size=800)),
+            0.6,
+        ),
+        "chains of three states, shift": (two, states, 0.5),
+        "four sensors in a long table, shift": (
+            two,
+            lambda e, g: (
+                log(memory(g, 0.9, 300, 4), 2030, 4),
+                log(memory(g, 0.9, 300, 4) + e, 2031, 4),
+            ),
+            0.8,
+        ),
+        "24 rows against 1,000, AR(0.9), shift": (
+            two,
+            lambda e, g: (log(memory(g, 0.9, 1000), 2030), log(memory(g, 0.9, 24) + e, 2031)),
+            3,
+        ),
+        "a dated log, AR(0.5), late step": (two, outage, 2),
+        "rows sorted by class, shift": (two, by_class, 0.4),
+        "10% copies, shift": (two, lambda e, g: (copied(g), copied(g) + e), 0.15),
+        "an identifier that marks subjects, shift": (
+            two,
+            lambda e, g: (visits(g, 0, 0), visits(g, 20, e)),
+            1,
+        ),
+        "paired subjects across strata, shift": (two, partial(across_strata, 0), 2),
+        "separate subjects across strata, shift": (two, partial(across_strata, 8), 2),
+        "independence, AR(0.9), 500, slope": (
+            relate,
+            linked(lambda g: memory(g, 0.9, 500, 2)),
+            0.5,
+        ),
+        "independence, AR(0.5), 3,000, slope": (
+            relate,
+            linked(lambda g: memory(g, 0.5, 3000, 2)),
+            0.08,
+        ),
+        "independence, 10% copies, slope": (relate, linked(copied), 0.12),
+        "goodness_of_fit, AR(0.9), 600, shift": (
+            fit,
+            lambda e, g: (memory(g, 0.9, 600) + e, np.negative),
+            0.8,
+        ),
+        "linear, AR(0.9), 5,000, shift": (partial(two, method="linear"), arrays(0.9, 5000), 1),
+        "Monitor, AR(0.9), 2,000 and 2,000 x 2, shift": (monitored, stream, 1),
+    }
+    show("design and effect", "level", "power")
+    for name, (test, draw, effect) in cases.items():
+        runs = [(partial(draw, 0.0), RUNS // 2), (partial(draw, effect), 100)]
+        rates = (np.mean(pvalues(name, test, d, {"series": None}, n) <= 0.05) for d, n in runs)
+        show(f"{name} {effect}", *rates)
+
+
 def halves():
     import pandas as pd
 
@@ -209,4 +325,4 @@ def halves():
 
 
 if __name__ == "__main__":
-    run_parts(tests, analytic, designs, halves)
+    run_parts(tests, analytic, designs, found, halves)
