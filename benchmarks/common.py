@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from kernscope._runtime.threads import working
-from kernscope.results.table import shown
+from kernscope.explain.table import shown
 
 SHARED = Path(os.environ.get("KERNSCOPE_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 if not (SHARED / "problems.py").exists():

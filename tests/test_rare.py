@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import kernscope as ks
-from kernscope.nulls.dealing import Units, deal
-from kernscope.nulls.permutation import relabel
+from kernscope.resampling.dealing import Units, deal
+from kernscope.resampling.permutation import relabel
 from kernscope.statistics.lopsided import most_lopsided
 
 QUICK = {"n_resamples": 399, "series": False, "rng": 0}

@@ -12,6 +12,7 @@ import numpy as np
 
 from kernscope.api.two_sample import two_sample
 from kernscope.errors import InputError, require_count, require_positive, require_share
+from kernscope.explain.effect import Interval
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool
 from kernscope.kernels.bandwidth import SMOOTHNESS, apply_rule, rate_factor
@@ -19,7 +20,6 @@ from kernscope.kernels.base import Kernel
 from kernscope.kernels.dimension import LEAST_ROWS, estimate_dimension
 from kernscope.kernels.euclidean import Space
 from kernscope.kernels.radial import Gaussian, Radial, RadialKernel, median_euclidean
-from kernscope.results.effect import Interval
 
 __all__ = [
     "Divergence",

@@ -17,7 +17,7 @@ from kernscope._runtime.threads import single_threaded_blas, thread_map
 from kernscope.api.options import Seed, make_runner, seed_of
 from kernscope.api.two_sample import two_sample
 from kernscope.errors import InputError, require_count, require_share
-from kernscope.results.effect import Interval
+from kernscope.explain.effect import Interval
 
 Draw: TypeAlias = Callable[[np.random.Generator, int], Any]
 

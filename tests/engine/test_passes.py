@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernscope.engine.bins import Bins
-from kernscope.engine.forest import Tree
 from kernscope.engine.grid import EMPTY, block_products
-from kernscope.engine.pairs import pair_sums
+from kernscope.engine.kernel_sums import kernel_sums
 from kernscope.engine.runner import Runner
+from kernscope.features.forest import Tree
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool
 from kernscope.kernels import Gaussian
@@ -39,7 +39,7 @@ def test_pair_sums_for_any_bins(size, count, seed):
     rng = np.random.default_rng(seed)
     rows, bins = rng.standard_normal((size, 3)), uneven_bins(size, min(count, size), rng)
     data = blind(rows)
-    sums = pair_sums(Gaussian(1.0).bind(data, Use()), data.pooled, bins, Runner())
+    sums = kernel_sums(Gaussian(1.0).bind(data, Use()), data.pooled, bins, Runner())
     expected = naive_sums(oracles.gaussian(1.0)(rows, rows), bins)
     np.testing.assert_allclose(sums.between[0], expected, rtol=1e-10, atol=1e-12)
     np.testing.assert_allclose(sums.own[0], bins.sizes)
@@ -51,7 +51,7 @@ def test_fused_ladder_equals_the_plain_formula(single, rng):
     data, halvings = blind(rows), np.array([-3, 0, 1, 2, 4, 6, 7, 8, 9])
     rungs = Rungs(1.7, halvings, np.ones(len(halvings)))
     ladder = Ladder(rungs, Space.fit(data).resolving(0.05, single))
-    sums = pair_sums(ladder, data.pooled, bins, Runner())
+    sums = kernel_sums(ladder, data.pooled, bins, Runner())
     for layer, bandwidth in zip(sums.between, rungs.bandwidths, strict=True):
         expected = naive_sums(oracles.gaussian(bandwidth)(rows, rows), bins)
         np.testing.assert_allclose(layer, expected, rtol=3e-5)

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from kernscope import InputError
-from kernscope.inputs import rare, sources, tables
 from kernscope.inputs.batches import TableBatches
 from kernscope.inputs.samples import pool, pool_sides
+from kernscope.inputs.tables import pooling, rare, sources
 
 N = 240
 
@@ -155,7 +155,7 @@ def test_an_index_gives_subjects_times_and_keys(stored, tmp_path):
 
 @pytest.mark.parametrize("holder", ["memory", "parquet", "dask"])
 def test_subjects_and_rare_items_cover_every_row_of_a_large_table(holder, monkeypatch, tmp_path):
-    monkeypatch.setattr(tables, "FITTED_CELLS", 0)
+    monkeypatch.setattr(pooling, "FITTED_CELLS", 0)
     monkeypatch.setattr(sources, "BLOCK_CELLS", 0)
     rng, n = draw(0), 6000
     both = pd.DataFrame({"user_id": np.arange(n) // 3, "code": rng.zipf(1.3, n) % 900})

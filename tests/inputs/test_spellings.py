@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernscope.errors import AmbiguousSpelling, InputError
-from kernscope.inputs import moments, tables
 from kernscope.inputs.batches import TableBatches
 from kernscope.inputs.samples import pool
-from kernscope.inputs.spellings import number, unit_apart
+from kernscope.inputs.tables import moments, pooling
+from kernscope.inputs.tables.spellings import number, unit_apart
 
 examples = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 MEASURED = [f"{value:.2f}" for value in np.random.default_rng(0).normal(50, 5, 40)]
@@ -202,7 +202,7 @@ def test_later_batches_are_read_as_the_reference_was():
 
 
 def test_a_large_table_marks_an_infinity_that_its_subset_missed(monkeypatch):
-    monkeypatch.setattr(tables, "FITTED_CELLS", 0)
+    monkeypatch.setattr(pooling, "FITTED_CELLS", 0)
     values = np.random.default_rng(0).normal(size=200_000)
     values[[7, 11]] = np.inf, np.nan
     found = decoded(values)

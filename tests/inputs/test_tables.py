@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from kernscope import InputError
 from kernscope._runtime import store
-from kernscope.inputs import sources, tables
 from kernscope.inputs.samples import pool
+from kernscope.inputs.tables import pooling, sources
 
 
 def people(seed, n=60):
@@ -295,7 +295,7 @@ def test_new_points_are_encoded_as_the_samples_were():
 @pytest.mark.parametrize("missing", ["keep", "drop"])
 def test_large_tables_encode_alike_from_memory_parquet_and_dask(missing, monkeypatch, tmp_path):
     dd = pytest.importorskip("dask.dataframe")
-    monkeypatch.setattr(tables, "FITTED_CELLS", 0)
+    monkeypatch.setattr(pooling, "FITTED_CELLS", 0)
     monkeypatch.setattr(sources, "BLOCK_CELLS", 0)
     monkeypatch.setattr(store, "SPILLED_BYTES", 1000)
     x, y = people(0, 2500).assign(row=range(2500)), people(1, 1500).assign(row=range(1500))

@@ -16,9 +16,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernscope import InputError, read
-from kernscope.inputs.named import Named
 from kernscope.inputs.samples import pool
-from kernscope.inputs.sources import Source
+from kernscope.inputs.tables.named import Named
+from kernscope.inputs.tables.sources import Source
 from kernscope.io import files
 
 WORDS = ["Köln", "a, b", "x;y", 'say "hi"', "two\nlines", "°C", "€", "tab\there", "p|q", "#1", "ok"]

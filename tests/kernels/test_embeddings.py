@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from kernscope._runtime.arrays import to_dense
+from kernscope.features.embeddings import as_vectors
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool
-from kernscope.kernels.embeddings import as_vectors
 
 RNG = np.random.default_rng(0)
 SAMPLES = {

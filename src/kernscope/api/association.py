@@ -18,24 +18,24 @@ from kernscope.api.choices import (
     require_definite,
     with_candidates,
 )
-from kernscope.api.dependence import Dependence
 from kernscope.api.options import Options, float32_pays
+from kernscope.api.stated_design import StatedDesign
+from kernscope.explain.links import Links
+from kernscope.features.embeddings import vector_data
+from kernscope.inference.verdict import Verdict, judge
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool_sides
 from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.combined import common_kind
-from kernscope.kernels.embeddings import vector_data
 from kernscope.kernels.radial import Gaussian
-from kernscope.nulls.design import Design
-from kernscope.nulls.pairing import pairings
-from kernscope.nulls.pvalues import Verdict, judge
-from kernscope.results.dependence import Links
+from kernscope.resampling.design import Design
+from kernscope.resampling.pairing import pairings
+from kernscope.resampling.relabelling import Draws
 from kernscope.results.independence import IndependenceResult
 from kernscope.results.result import strongest_first, view_table
 from kernscope.statistics.crossings import SHARES, default_crossings, fit_sides
 from kernscope.statistics.hsic import hsic_view, near_linear_hsic
 from kernscope.statistics.pairings import BinPairings, Hsic, Pairings
-from kernscope.statistics.relabellings import Draws
 from kernscope.statistics.spectrum import GramSpectrum
 
 _CELLS_FROM_ROWS = 1024
@@ -53,7 +53,7 @@ def associate(
     names: list[str],
     kernels: list[list[Kernel | None]],
     options: Options,
-    dependence: Dependence,
+    stated: StatedDesign,
     unbiased: bool,
     missing: str | None,
     types: Mapping[str, str],
@@ -63,7 +63,7 @@ def associate(
     named = [[kernel for pair in kernels if (kernel := pair[side])] for side in (0, 1)]
     if options.null != "permutation":
         several = len(kernels) > 1 or any(map(is_cross_validated, named[0] + named[1]))
-        check_analytic_null(options.null, several, dependence)
+        check_analytic_null(options.null, several, stated)
         adaptive, notes = False, [ONE_KERNEL.format(null=options.null)] * adaptive
     x_kind, y_kind = (common_kind(side) if side else None for side in named)
     with working(options.runner.workers):
@@ -86,7 +86,7 @@ def associate(
                 require_definite(options.null, bound.kernel)
         for name, side in zip(names, sides, strict=True):
             notes += [f"{name}: {note}" for note in side.pooled.notes]
-        design = dependence.across_sides(sides)
+        design = stated.across_sides(sides)
         return _Association(sides, names, bounds, adaptive, options, unbiased, notes).run(design)
 
 
@@ -183,7 +183,7 @@ class _Association:
         links.keep(crossings, sums)
 
     def _analytic_verdict(self, shown: Hsic, moved: Pairings, exact: bool) -> Verdict | None:
-        from kernscope.nulls.analytic import analytic_verdict, limit_applies
+        from kernscope.inference.analytic import analytic_verdict, limit_applies
 
         options, rows = self.options, self.sides[0].pooled.size
         x, y = (

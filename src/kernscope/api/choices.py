@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from kernscope.api.dependence import Dependence
+from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError
+from kernscope.features.landmarks import Landmarks
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.base import Kernel, Use
-from kernscope.nulls.design import Design
-from kernscope.statistics.landmarks import Landmarks
+from kernscope.resampling.design import Design
 
 ONE_KERNEL = "The {null} null takes one kernel, so this is a Gaussian at the median distance."
 
 
-def check_analytic_null(null: str, several: bool, dependence: Dependence) -> None:
-    if dependence.declared:
+def check_analytic_null(null: str, several: bool, stated: StatedDesign) -> None:
+    if stated.declared:
         raise InputError(
             f'null="{null}" is for independent rows. With a design, use null="permutation".'
         )

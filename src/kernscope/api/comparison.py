@@ -15,28 +15,28 @@ from kernscope.api.choices import (
     require_definite,
     with_candidates,
 )
-from kernscope.api.dependence import Dependence
 from kernscope.api.options import Options, float32_pays
+from kernscope.api.stated_design import StatedDesign
 from kernscope.engine.bins import Bins
+from kernscope.explain.evidence import Evidence
+from kernscope.features.embeddings import vector_data
+from kernscope.inference.verdict import Verdict
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool
 from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.combined import common_kind
-from kernscope.kernels.embeddings import vector_data
 from kernscope.kernels.euclidean import Space
 from kernscope.kernels.radial import Gaussian
-from kernscope.nulls.dealing import deal
-from kernscope.nulls.design import Design
-from kernscope.nulls.pvalues import Verdict
-from kernscope.nulls.repeats import Repeats
-from kernscope.nulls.units import exchanged_units
-from kernscope.results.evidence import Evidence
+from kernscope.resampling.dealing import deal
+from kernscope.resampling.design import Design
+from kernscope.resampling.units import exchanged_units
 from kernscope.results.result import view_table
 from kernscope.results.samples import KSampleResult, TwoSampleResult
 from kernscope.statistics.default import default_families, is_text
 from kernscope.statistics.mmd import MmdViews, observed_mmd, unevenly_stratified
 from kernscope.statistics.named import bind_all, exact_family
 from kernscope.statistics.nystrom import near_linear_family
+from kernscope.statistics.repeats import Repeats
 from kernscope.statistics.spectrum import GramSpectrum
 from kernscope.statistics.views import Family
 
@@ -48,7 +48,7 @@ def compare(
     samples: Mapping[str, Any],
     kernels: list[Kernel],
     options: Options,
-    dependence: Dependence,
+    stated: StatedDesign,
     unbiased: bool,
     missing: str | None,
     types: Mapping[str, str],
@@ -57,7 +57,7 @@ def compare(
     if options.null != "permutation":
         notes = [] if kernels else [ONE_KERNEL.format(null=options.null)]
         several = len(kernels) > 1 or any(map(is_cross_validated, kernels))
-        check_analytic_null(options.null, several, dependence)
+        check_analytic_null(options.null, several, stated)
         kernels = kernels or [Gaussian()]
     kind = common_kind(kernels) if kernels else None
     with working(options.runner.workers):
@@ -66,7 +66,7 @@ def compare(
             kind=kind,
             adaptive=not kernels,
             missing=missing,
-            aligned=dependence.paired,
+            aligned=stated.paired,
             types=types,
         )
         data = Blind(pooled, options.rng(0))
@@ -76,7 +76,7 @@ def compare(
             require_definite(options.null, bounds[0].kernel)
         viewed = data if kernels else vector_data(data)
         notes = [*viewed.pooled.notes, *notes]
-        design = dependence.among_samples(viewed)
+        design = stated.among_samples(viewed)
         return _Comparison(viewed, bounds, options, unbiased, notes).run(design)
 
 
@@ -156,7 +156,7 @@ class _Comparison:
         return families
 
     def _analytic_verdict(self, family: Family, bins: Bins) -> Verdict | None:
-        from kernscope.nulls.analytic import analytic_verdict, limit_applies
+        from kernscope.inference.analytic import analytic_verdict, limit_applies
 
         assert isinstance(family, MmdViews)
         options, pooled = self.options, self.data.pooled

@@ -13,12 +13,14 @@ import numpy as np
 from kernscope._runtime.arrays import fetched, is_tensor, like, to_dense
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.api.choices import with_candidates
-from kernscope.api.dependence import Dependence
 from kernscope.api.options import KernelLike, Options, Seed, as_kernels
 from kernscope.api.scores import require_density
+from kernscope.api.stated_design import StatedDesign
 from kernscope.engine.bins import UNUSED, Bins
-from kernscope.engine.pairs import pair_sums, require_finite
+from kernscope.engine.kernel_sums import kernel_sums, require_finite
 from kernscope.errors import InputError, require_one_of
+from kernscope.features.landmarks import Landmarks
+from kernscope.inference.verdict import judge
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.detect import is_frame, opened
 from kernscope.inputs.matrices import as_numbers
@@ -27,12 +29,10 @@ from kernscope.inputs.samples import pool
 from kernscope.inputs.stage import columns_named
 from kernscope.kernels.base import Kernel, Use
 from kernscope.kernels.radial import Gaussian, bind_together
-from kernscope.nulls.design import Design
-from kernscope.nulls.pvalues import judge
-from kernscope.nulls.serial.blocks import cut_blocks
+from kernscope.resampling.design import Design
+from kernscope.resampling.serial.blocks import cut_blocks
 from kernscope.results.fit import FitResult
 from kernscope.results.result import view_table
-from kernscope.statistics.landmarks import Landmarks
 from kernscope.statistics.named import kernel_views
 from kernscope.statistics.stein import (
     SPREAD_WEIGHT,
@@ -87,10 +87,10 @@ def goodness_of_fit(
         nulls=("bootstrap",),
     )
     require_one_of("missing", missing, ("raise", "drop"))
-    kernels, dependence = as_kernels(kernel), Dependence(groups, series=series)
+    kernels, stated = as_kernels(kernel), StatedDesign(groups, series=series)
     for each in kernels:
         require_smooth(each)
-    dependence, named = dependence.from_columns({"x": opened(x)}, sides=True)
+    stated, named = stated.from_columns({"x": opened(x)}, sides=True)
     x = named["x"]
     pooled = pool(named, kind="vectors", adaptive=False, missing=missing, types=types)
     points, scores = given = _points_and_scores(x, score, pooled)
@@ -101,7 +101,7 @@ def goodness_of_fit(
     bare = replace(pool({"x": points}), kept=pooled.kept, given_sizes=pooled.given_sizes)
     data = Blind(replace(bare, context=pooled.context), options.rng(0))
     with single_threaded_blas():
-        design = dependence.across_sides([data])
+        design = stated.across_sides([data])
         result = _Fit(data, np.hstack([points, scores]), kernels, options, notes).run(design)
     if result.reject:
         require_density(*given, partial(_scores_at, score, x, pooled) if callable(score) else None)
@@ -223,7 +223,7 @@ class _Fit:
         base = bind_together(kernels, self.data, Use())
         bound, views = SteinBound(base), kernel_views(base)
         pooled = replace(self.data.pooled, parts=(self.rows,))
-        tables = pair_sums(bound, pooled, bins, self.options.runner).between
+        tables = kernel_sums(bound, pooled, bins, self.options.runner).between
         tables = tables / base.space.unit / base.space.unit
         if not self.kernels:
             views = [replace(v, weight=w) for v, w in zip(views, weights.values(), strict=True)]

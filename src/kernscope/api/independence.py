@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from kernscope.api.association import associate
-from kernscope.api.dependence import Dependence
 from kernscope.api.options import KernelLike, Options, Seed, as_kernel, kernel_pair, sample_names
 from kernscope.api.readings import under_every_reading
+from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.results.independence import IndependenceResult
@@ -69,9 +69,9 @@ def independence(
         for item in (kernel if isinstance(kernel, list) else [kernel])
     ]
     kernels = [] if pairs == [[None, None]] else pairs
-    dependence = Dependence(groups, strata, False, series)
-    dependence, sides = dependence.from_columns({"x": opened(x), "y": opened(y)}, sides=True)
+    stated = StatedDesign(groups, strata, False, series)
+    stated, sides = stated.from_columns({"x": opened(x), "y": opened(y)}, sides=True)
     x, y = sides.values()
     spelled = sample_names(names, 2)
-    test = partial(associate, x, y, spelled, kernels, options, dependence, unbiased, missing)
+    test = partial(associate, x, y, spelled, kernels, options, stated, unbiased, missing)
     return under_every_reading(test, types)

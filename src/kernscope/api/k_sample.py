@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from kernscope.api.comparison import compare
-from kernscope.api.dependence import Dependence
 from kernscope.api.options import KernelLike, Options, Seed, as_kernels, sample_names
 from kernscope.api.readings import under_every_reading
+from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
-from kernscope.nulls.dealing import MOST_SAMPLES
+from kernscope.resampling.dealing import MOST_SAMPLES
 from kernscope.results.result import listed
 from kernscope.results.samples import KSampleResult
 
@@ -67,7 +67,7 @@ def k_sample(
         client=client,
     )
     named = dict(zip(spelled, map(opened, by_key.values()), strict=True))
-    dependence, named = Dependence(groups, strata, paired, series).from_columns(named)
-    test = partial(compare, named, as_kernels(kernel), options, dependence, unbiased, missing)
+    stated, named = StatedDesign(groups, strata, paired, series).from_columns(named)
+    test = partial(compare, named, as_kernels(kernel), options, stated, unbiased, missing)
     result = under_every_reading(test, types)
     return result if control is None else replace(result, control=str(control))

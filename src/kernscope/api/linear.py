@@ -13,10 +13,12 @@ from scipy.special import ndtr, ndtri
 
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.api.choices import ONE_KERNEL, is_cross_validated
-from kernscope.api.dependence import Dependence
 from kernscope.api.options import Options
+from kernscope.api.stated_design import StatedDesign
 from kernscope.engine.runner import Runner
 from kernscope.errors import InputError
+from kernscope.features.embeddings import vector_data
+from kernscope.inference.verdict import LEAST_PVALUE, Verdict
 from kernscope.inputs.blind import MOST_ROWS, Blind
 from kernscope.inputs.matrices import as_matrix
 from kernscope.inputs.pooled import Pooled
@@ -24,11 +26,9 @@ from kernscope.inputs.samples import pool
 from kernscope.inputs.scan import column_range
 from kernscope.inputs.streams import drained
 from kernscope.kernels.base import Bound, Kernel, Use
-from kernscope.kernels.embeddings import vector_data
 from kernscope.kernels.radial import Gaussian, RadialKernel
-from kernscope.nulls.design import Design
-from kernscope.nulls.pvalues import LEAST_PVALUE, Verdict
-from kernscope.nulls.serial import find_series
+from kernscope.resampling.design import Design
+from kernscope.resampling.serial import find_series
 from kernscope.results.result import view_table
 from kernscope.results.samples import TwoSampleResult
 from kernscope.statistics.linear import Runs, linear_terms
@@ -54,12 +54,12 @@ def linear_test(
     samples: Mapping[str, Any],
     kernels: list[Kernel],
     options: Options,
-    dependence: Dependence,
+    stated: StatedDesign,
     unbiased: bool,
     missing: str | None,
     types: Mapping[str, str] | None,
 ) -> TwoSampleResult:
-    _refuse_what_does_not_fit(kernels, options, dependence, unbiased)
+    _refuse_what_does_not_fit(kernels, options, stated, unbiased)
     kernel = kernels[0] if kernels else Gaussian()
     kind = kernel.takes if kernels else None
     samples, read, tables = drained(samples, kind, not kernels, missing, types)
@@ -67,7 +67,7 @@ def linear_test(
         _refuse_subjects(tables.subject_column)
         types = None
     plain = isinstance(kernel, RadialKernel) and kernel.bandwidth != "rate"
-    run = partial(_pass, kernel, options, dependence.series)
+    run = partial(_pass, kernel, options, stated.series)
     found = None
     with single_threaded_blas():
         if (
@@ -160,13 +160,13 @@ def _unchecked_pass(
 
 
 def _refuse_what_does_not_fit(
-    kernels: list[Kernel], options: Options, dependence: Dependence, unbiased: bool
+    kernels: list[Kernel], options: Options, stated: StatedDesign, unbiased: bool
 ) -> None:
     if not unbiased:
         raise InputError(f'method="linear" has no biased estimate. {_INSTEAD}')
     if options.null != "normal":
         raise InputError(f'null="{options.null}" does not fit method="linear". Use null="normal".')
-    if dependence.labelled or dependence.paired:
+    if stated.labelled or stated.paired:
         raise InputError(f'method="linear" takes no groups=, strata= or paired=. {_INSTEAD}')
     if len(kernels) > 1 or any(map(is_cross_validated, kernels)):
         raise InputError(f'method="linear" takes one fixed kernel, and cannot choose. {_INSTEAD}')

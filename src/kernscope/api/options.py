@@ -23,10 +23,10 @@ from kernscope.errors import (
     require_one_of,
     require_share,
 )
+from kernscope.inference.verdict import Verdict
 from kernscope.kernels.base import Kernel
 from kernscope.kernels.custom import Custom
-from kernscope.nulls.design import Design
-from kernscope.nulls.pvalues import Verdict
+from kernscope.resampling.design import Design
 
 KernelLike: TypeAlias = Kernel | Callable[[Any, Any], Any]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None

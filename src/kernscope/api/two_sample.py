@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any, cast
 
 from kernscope.api.comparison import compare
-from kernscope.api.dependence import Dependence
 from kernscope.api.options import KernelLike, Options, Seed, as_kernels, sample_names
 from kernscope.api.readings import under_every_reading
+from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.results.samples import TwoSampleResult
@@ -69,17 +69,17 @@ def two_sample(
         methods=("auto", "exact", "approximate", "linear"),
     )
     samples = dict(zip(sample_names(names, 2), (x, y), strict=True))
-    kernels, dependence = as_kernels(kernel), Dependence(groups, strata, paired, series)
-    dependence, samples = dependence.from_columns(samples)
+    kernels, stated = as_kernels(kernel), StatedDesign(groups, strata, paired, series)
+    stated, samples = stated.from_columns(samples)
     if method == "linear":
         from kernscope.api.linear import linear_test
 
-        return linear_test(samples, kernels, options, dependence, unbiased, missing, types)
+        return linear_test(samples, kernels, options, stated, unbiased, missing, types)
     if null == "normal":
         raise InputError(
             'null="normal" fits method="linear" only. '
             'Here the nulls are "permutation", "spectrum" and "gamma".'
         )
     samples = {name: opened(data) for name, data in samples.items()}
-    test = partial(compare, samples, kernels, options, dependence, unbiased, missing)
+    test = partial(compare, samples, kernels, options, stated, unbiased, missing)
     return cast(TwoSampleResult, under_every_reading(test, types))

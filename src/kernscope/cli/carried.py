@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from kernscope.errors import InputError
-from kernscope.inputs.declared import SPELLINGS, Declared
-from kernscope.inputs.matched import Matched
-from kernscope.inputs.named import Named
-from kernscope.inputs.roles import role
+from kernscope.inputs.tables.declared import SPELLINGS, Declared
+from kernscope.inputs.tables.matched import Matched
+from kernscope.inputs.tables.named import Named
+from kernscope.inputs.tables.roles import role
 from kernscope.io.table import FileTable
 
 _CARRIED = {"a timestamp": "time", "subjects": "subject"}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kernscope._runtime.arrays import Array, to_host
-from kernscope.engine.pairs import panel_rows, prepared_panels
+from kernscope.engine.kernel_sums import panel_rows, prepared_panels
 from kernscope.engine.runner import Runner, Task
 from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Bound, Points

@@ -14,8 +14,8 @@ import numpy as np
 from scipy import sparse
 
 from kernscope._runtime.arrays import Array, cast, like, namespace, product, to_host
-from kernscope.engine.features import block_rows
-from kernscope.engine.pairs import panel_rows, prepared_panels, require_finite
+from kernscope.engine.kernel_sums import panel_rows, prepared_panels, require_finite
+from kernscope.engine.row_sums import block_rows
 from kernscope.engine.runner import Runner, Task
 from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Bound, Points

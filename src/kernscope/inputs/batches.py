@@ -12,16 +12,16 @@ import numpy as np
 
 from kernscope._runtime.arrays import fetched, to_dense
 from kernscope.errors import InputError
-from kernscope.inputs.codes import Code, LevelCode, NumberCode, TermCode, is_prose
-from kernscope.inputs.columns import Column, as_coded
-from kernscope.inputs.declared import Declared
 from kernscope.inputs.detect import opened
-from kernscope.inputs.encoder import TableEncoder, keyed
-from kernscope.inputs.matched import Matched
 from kernscope.inputs.matrices import as_matrix, as_numbers
-from kernscope.inputs.sources import Columns, Source
 from kernscope.inputs.stage import columns_named
-from kernscope.inputs.tables import complete_rows, is_scaled
+from kernscope.inputs.tables.codes import Code, LevelCode, NumberCode, TermCode, is_prose
+from kernscope.inputs.tables.columns import Column, as_coded
+from kernscope.inputs.tables.declared import Declared
+from kernscope.inputs.tables.encoder import TableEncoder, keyed
+from kernscope.inputs.tables.matched import Matched
+from kernscope.inputs.tables.pooling import complete_rows, is_scaled
+from kernscope.inputs.tables.sources import Columns, Source
 
 
 def array_batch(name: str, batch: Any, row_shape: tuple[int, ...]) -> np.ndarray:

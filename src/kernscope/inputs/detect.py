@@ -12,9 +12,9 @@ from scipy import sparse
 
 from kernscope._runtime.arrays import is_dask, is_tensor, to_dense
 from kernscope.errors import InputError
-from kernscope.inputs.columns import is_absent
-from kernscope.inputs.frames import frame_items, holds_objects, is_frame
 from kernscope.inputs.pooled import Kind
+from kernscope.inputs.tables.columns import is_absent
+from kernscope.inputs.tables.frames import frame_items, holds_objects, is_frame
 
 Form = Kind | Literal["table"]
 

@@ -7,13 +7,13 @@ from typing import Any, cast, get_args
 import numpy as np
 
 from kernscope.errors import InputError
-from kernscope.inputs.aligning import index_orders
-from kernscope.inputs.declared import Declared
 from kernscope.inputs.detect import detect, opened
 from kernscope.inputs.objects import Objects
 from kernscope.inputs.pooled import Kind, Pooled
 from kernscope.inputs.stage import Missing, Stage, counted
-from kernscope.inputs.tables import Tables
+from kernscope.inputs.tables.aligning import index_orders
+from kernscope.inputs.tables.declared import Declared
+from kernscope.inputs.tables.pooling import Tables
 from kernscope.inputs.vectors import Vectors
 
 

@@ -23,14 +23,14 @@ from kernscope._runtime.arrays import (
 from kernscope._runtime.memory import require_memory
 from kernscope._runtime.store import stored
 from kernscope.errors import InputError
-from kernscope.inputs.declared import Declared
 from kernscope.inputs.detect import opened
 from kernscope.inputs.matrices import RowSubset, alike, as_matrix, as_numbers, is_small
 from kernscope.inputs.pooled import Feature, Pooled
 from kernscope.inputs.rounding import column_decimals, decimals, rounded, seen_rows
 from kernscope.inputs.scan import Range, column_range, drawn_rows, finite_rows, joined, row_slices
 from kernscope.inputs.stage import LAST_BITS, ONE_PRECISION, Missing, columns_named
-from kernscope.inputs.tables import Tables
+from kernscope.inputs.tables.declared import Declared
+from kernscope.inputs.tables.pooling import Tables
 
 _EXACT_IN_FLOAT = 2**53
 _CHUNK_BYTES = 2**24

@@ -10,8 +10,8 @@ from hashlib import blake2b
 
 import numpy as np
 
-from kernscope.nulls.copies import row_hashes
-from kernscope.nulls.design import Design
+from kernscope.resampling.copies import row_hashes
+from kernscope.resampling.design import Design
 
 _MEMORIES_APART = 1.2
 """Rows this far apart have a correlation of 0.09, which the bets' own slack absorbs."""

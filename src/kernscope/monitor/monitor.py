@@ -10,9 +10,9 @@ import numpy as np
 
 from kernscope._runtime.memory import require_memory
 from kernscope._runtime.threads import single_threaded_blas
-from kernscope.api.dependence import Dependence
 from kernscope.api.options import Seed, seed_of
-from kernscope.engine.features import sum_rows
+from kernscope.api.stated_design import StatedDesign
+from kernscope.engine.row_sums import sum_rows
 from kernscope.errors import InputError, require_share
 from kernscope.inputs.batches import TableBatches, array_batch
 from kernscope.inputs.blind import Blind
@@ -120,7 +120,7 @@ class Monitor:
         pooled = pool(samples, missing=missing, least_rows=_LEAST_ROWS, types=types)
         size = 8.0 * pooled.width * (pooled.size + 16 * _MOST_FITTED_ROWS)
         require_memory(size, "This reference", "Pass fewer rows or columns.")
-        design = Dependence(series=series).across_sides([Blind(pooled, self._rng)])
+        design = StatedDesign(series=series).across_sides([Blind(pooled, self._rng)])
         self._encode: Callable[[str, Any], np.ndarray] = partial(
             _array_rows, pooled.row_shape, missing
         )

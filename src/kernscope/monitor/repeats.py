@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kernscope.monitor.betting import unspent
-from kernscope.nulls.copies import chance_of_equal, first_alike, row_hashes
+from kernscope.resampling.copies import chance_of_equal, first_alike, row_hashes
 
 _LEAST_SHARE = 0.03
 _MARGIN = 2.0

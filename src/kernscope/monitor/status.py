@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from kernscope.explain.table import Row, Table, plain, printable
+from kernscope.inference.verdict import LEAST_PVALUE
 from kernscope.inputs.pooled import Feature
 from kernscope.inputs.stage import counted
 from kernscope.monitor.betting import BETS, Gamblers
-from kernscope.nulls.pvalues import LEAST_PVALUE
-from kernscope.results.table import Row, Table, plain, printable
 
 _SHARE_WORDS = {"higher": "more often", "lower": "less often"}
 _DATE_WORDS = {"higher": "later", "lower": "earlier"}

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from kernscope.features.axes import Axes
+from kernscope.features.scores import NormalScores
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool
 from kernscope.kernels.bandwidth import positive_median
 from kernscope.kernels.ladder import choose_rungs
-from kernscope.statistics.axes import Axes
-from kernscope.statistics.columns import NormalScores
 
 _MOST_LANDMARKS = 64
 _MOST_AXES = 8

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernscope._runtime.arrays import Array, to_host
+from kernscope.explain.evidence import Evidence
+from kernscope.explain.spelling import spelled
+from kernscope.explain.table import shown
+from kernscope.features.embeddings import vector_data
+from kernscope.features.landmarks import row_values
+from kernscope.features.values import QUANTITIES, GivenValues, overriding
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Feature, Pooled
-from kernscope.kernels.embeddings import vector_data
-from kernscope.results.evidence import Evidence
 from kernscope.results.samples import KSampleResult, TwoSampleResult
-from kernscope.results.spelling import spelled
-from kernscope.results.table import shown
-from kernscope.statistics.landmarks import row_values
-from kernscope.statistics.values import QUANTITIES, GivenValues, overriding
 
 CHANNELS = (1, 3, 4)
 _MOST_ROWS = 6000

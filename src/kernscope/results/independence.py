@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from kernscope.errors import InputError
-from kernscope.results.dependence import ColumnLink, Links
+from kernscope.explain.links import ColumnLink, Links
+from kernscope.explain.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Table
 from kernscope.results.result import Result
-from kernscope.results.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Table
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

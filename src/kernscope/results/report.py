@@ -12,11 +12,11 @@ import numpy as np
 
 from kernscope import __version__
 from kernscope._runtime.saving import require_replaceable, save
+from kernscope.explain.table import SHOWN_ROWS, html_table, printable, shown
 from kernscope.results.excerpt import Excerpt, are_images, column_title, excerpt
 from kernscope.results.independence import IndependenceResult
 from kernscope.results.result import Result, listed
 from kernscope.results.samples import KSampleResult, TwoSampleResult
-from kernscope.results.table import SHOWN_ROWS, html_table, printable, shown
 
 _PAGE = """<!doctype html>
 <html lang="en">

@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from kernscope.explain.table import Row, Table, plain, printable
+from kernscope.inference.verdict import Verdict, strongest_first
 from kernscope.kernels.base import Kernel
-from kernscope.nulls.pvalues import Verdict
-from kernscope.results.table import Row, Table, plain, printable
 from kernscope.statistics.views import View
 
 
@@ -31,20 +31,6 @@ class ViewRow(Row):
     @property
     def bandwidth(self) -> float | None:
         return getattr(self.kernel, "bandwidth", None)
-
-
-def strongest_first(views: Sequence[View], verdict: Verdict) -> list[int]:
-    """Beyond the resamples' reach the evidence is too rough to rank one kind's scales, whose
-    scores are comparable.
-    """
-    evidence, scores = verdict.view_evidence.tolist(), verdict.view_scores.tolist()
-    pvalues = verdict.view_pvalues.tolist()
-    by_kind: dict[str, float] = {}
-    for view, value in zip(views, evidence, strict=True):
-        by_kind[view.name] = max(value, by_kind.get(view.name, 0))
-    return sorted(
-        range(len(views)), key=lambda i: (pvalues[i], -by_kind[views[i].name], -scores[i])
-    )
 
 
 def view_table(views: Sequence[View], verdict: Verdict) -> Table[ViewRow]:

@@ -11,12 +11,12 @@ import numpy as np
 
 from kernscope._runtime.threads import single_threaded_blas, thread_map
 from kernscope.errors import InputError, require_share
-from kernscope.nulls.pvalues import Verdict, holm
-from kernscope.results.columns import ColumnChange, column_changes
-from kernscope.results.effect import Effect, clearest_view, effect
-from kernscope.results.evidence import Evidence
+from kernscope.explain.columns import ColumnChange, column_changes
+from kernscope.explain.effect import Effect, clearest_view, effect
+from kernscope.explain.evidence import Evidence
+from kernscope.explain.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Row, Table, labelled
+from kernscope.inference.verdict import Verdict, holm
 from kernscope.results.result import Result, listed, strongest_first
-from kernscope.results.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Row, Table, labelled
 
 Value = TypeVar("Value")
 

@@ -9,10 +9,12 @@ import numpy as np
 
 from kernscope._runtime.arrays import Array
 from kernscope.engine.bins import Bins
+from kernscope.features.cell_kinds import FarValues, Filled, Levels
+from kernscope.features.cells import CellKind, Cells, Counts, rare_cells
+from kernscope.features.scores import ColumnScores, NormalScores
+from kernscope.features.values import any_feature
 from kernscope.inputs.pooled import Pooled
-from kernscope.statistics.cell_kinds import FarValues, Filled, Levels
-from kernscope.statistics.cells import CellKind, Cells, Counts, rare_cells
-from kernscope.statistics.columns import ColumnScores, NormalScores
+from kernscope.resampling.relabelling import Draws, Relabellings
 from kernscope.statistics.lopsided import (
     ROUNDING,
     can_stand_out,
@@ -20,8 +22,6 @@ from kernscope.statistics.lopsided import (
     most_lopsided,
     overlaps,
 )
-from kernscope.statistics.relabellings import Draws, Relabellings
-from kernscope.statistics.values import any_feature
 from kernscope.statistics.views import View
 
 _RARE = 0.15

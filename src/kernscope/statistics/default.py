@@ -11,17 +11,17 @@ import numpy as np
 from kernscope._runtime.arrays import Array, to_dense
 from kernscope.engine.bins import UNUSED, Bins
 from kernscope.engine.expansion import expand
-from kernscope.engine.features import over_blocks, sum_rows
-from kernscope.engine.pairs import pair_sums
+from kernscope.engine.kernel_sums import kernel_sums
+from kernscope.engine.row_sums import over_blocks, sum_rows
 from kernscope.engine.runner import Runner
+from kernscope.features.axes import Axes
+from kernscope.features.cells import Counts, add_counts, count_marks
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Use
 from kernscope.kernels.ladder import Ladder
 from kernscope.kernels.vector import Linear
-from kernscope.statistics.axes import Axes
 from kernscope.statistics.cell_views import CellScan
-from kernscope.statistics.cells import Counts, add_counts, count_marks
 from kernscope.statistics.mmd import MmdViews
 from kernscope.statistics.named import exact_family, kernel_witness
 from kernscope.statistics.near_linear import NearLinearLadder
@@ -99,7 +99,7 @@ def _block_sums(
 def _exact_ladder(geometric: Geometric, pooled: Pooled, bins: Bins, runner: Runner) -> list[Family]:
     rungs, share = geometric.landmarks.rungs, shares(geometric.landmarks.thinness)
     ladder = Ladder(rungs, geometric.landmarks.space)
-    sums = pair_sums(ladder, pooled, bins, runner)
+    sums = kernel_sums(ladder, pooled, bins, runner)
     layers = [partial(ladder.layer, index) for index in range(ladder.depth)]
     witness = partial(kernel_witness, layers, pooled, bins, runner.local())
     density = partial(_density, ladder, pooled, bins, runner.local())

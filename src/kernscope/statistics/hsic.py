@@ -11,11 +11,11 @@ from kernscope._runtime.arrays import Array
 from kernscope.engine.runner import Runner
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.base import Bound
+from kernscope.resampling.relabelling import Draws
 from kernscope.statistics.crossings import CrossViews
 from kernscope.statistics.named import scale_of
 from kernscope.statistics.nystrom import Nystrom
 from kernscope.statistics.pairings import Hsic, Pairings
-from kernscope.statistics.relabellings import Draws
 from kernscope.statistics.views import View
 
 _COMPONENTS = 48

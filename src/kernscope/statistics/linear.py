@@ -14,7 +14,7 @@ import numpy as np
 
 from kernscope._runtime.arrays import to_host
 from kernscope._runtime.jit import jit
-from kernscope.engine.pairs import require_finite
+from kernscope.engine.kernel_sums import require_finite
 from kernscope.engine.runner import Runner, Task
 from kernscope.errors import InputError
 from kernscope.inputs.pooled import Pooled

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from kernscope._runtime.jit import jit
 from kernscope.engine.bins import Bins
+from kernscope.resampling.relabelling import Relabellings
 from kernscope.statistics.mmd import within_samples
 from kernscope.statistics.quadratic import LANES
-from kernscope.statistics.relabellings import Relabellings
 from kernscope.statistics.views import FEATURES_AT_ONCE
 
 ROUNDING = 1e-4

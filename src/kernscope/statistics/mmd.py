@@ -9,10 +9,10 @@ import numpy as np
 
 from kernscope._runtime.arrays import Array
 from kernscope.engine.bins import Bins
-from kernscope.engine.pairs import PairSums
+from kernscope.engine.kernel_sums import KernelSums
 from kernscope.kernels.base import Kernel
+from kernscope.resampling.relabelling import Draws, Relabellings
 from kernscope.statistics.quadratic import sums_within
-from kernscope.statistics.relabellings import Draws, Relabellings
 from kernscope.statistics.views import View
 
 
@@ -23,7 +23,7 @@ class MmdViews:
     """
 
     views: Sequence[View]
-    sums: PairSums
+    sums: KernelSums
     expand: Callable[[int, np.ndarray, Array], np.ndarray]
     """(view, weight of each bin's rows, rows) -> the weighted sum of the kernel at those rows."""
     unbiased: bool = True
@@ -79,7 +79,7 @@ def within_samples(table: np.ndarray, relabellings: Relabellings) -> np.ndarray:
     return np.array([rest, within] if smaller else [within, rest])
 
 
-def gram_sums(features: Sequence[np.ndarray], bins: Bins) -> PairSums:
+def gram_sums(features: Sequence[np.ndarray], bins: Bins) -> KernelSums:
     """Pair sums for kernels given as (bins, features) sums. A row's product with itself is not
     known apart from its bin's other pairs, so centring is followed by leaving out all of those.
     """
@@ -87,4 +87,4 @@ def gram_sums(features: Sequence[np.ndarray], bins: Bins) -> PairSums:
     between = np.array([sums @ sums.T for sums in centred], np.float64)
     moving = np.flatnonzero(bins.movable)
     between[:, moving, moving] = 0
-    return PairSums(between, np.zeros(between.shape[:2]))
+    return KernelSums(between, np.zeros(between.shape[:2]))

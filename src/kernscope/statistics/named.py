@@ -12,7 +12,7 @@ import numpy as np
 from kernscope._runtime.arrays import Array
 from kernscope.engine.bins import Bins
 from kernscope.engine.expansion import expand
-from kernscope.engine.pairs import pair_sums
+from kernscope.engine.kernel_sums import kernel_sums
 from kernscope.engine.runner import Runner
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Pooled
@@ -45,7 +45,7 @@ def scale_of(kernel: Kernel) -> str:
 
 
 def exact_family(bound: Bound, data: Blind, bins: Bins, unbiased: bool, runner: Runner) -> MmdViews:
-    sums = pair_sums(bound, data.pooled, bins, runner)
+    sums = kernel_sums(bound, data.pooled, bins, runner)
     layers = [partial(_uncentred, bound, index, data) for index in range(bound.depth)]
     witness = partial(kernel_witness, layers, data.pooled, bins, runner.local())
     return MmdViews(kernel_views(bound), sums, witness, unbiased, bound.dtype)

@@ -8,14 +8,14 @@ import numpy as np
 
 from kernscope._runtime.arrays import Array
 from kernscope.engine.bins import Bins
-from kernscope.engine.forest import Tree, count_cells
-from kernscope.engine.pairs import PairSums
+from kernscope.engine.kernel_sums import KernelSums
 from kernscope.engine.runner import Runner, Task
 from kernscope.engine.tiles import add_ladder
+from kernscope.features.forest import Tree, count_cells
+from kernscope.features.landmarks import Landmarks
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.euclidean import Located
 from kernscope.kernels.ladder import Ladder
-from kernscope.statistics.landmarks import Landmarks
 from kernscope.statistics.mmd import MmdViews, gram_sums
 from kernscope.statistics.nystrom import inverse_root
 from kernscope.statistics.shares import density_views, rung_views, shares
@@ -94,7 +94,7 @@ class NearLinearLadder:
         weight = self.shares["Gaussian"] * _CELL_SHARE / len(levels)
         rows = self.bins.sizes.sum()
         views = [View("cells", f"about {rows / 2**level:,.0f} rows", weight) for level in levels]
-        sums = PairSums(between, np.zeros(between.shape[:2]))
+        sums = KernelSums(between, np.zeros(between.shape[:2]))
         return MmdViews(views, sums, cells.witness, dtype=np.float32)
 
 

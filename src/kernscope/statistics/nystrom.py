@@ -9,14 +9,14 @@ import numpy as np
 
 from kernscope._runtime.arrays import Array
 from kernscope.engine.bins import UNUSED, Bins
-from kernscope.engine.features import over_blocks, sum_rows
-from kernscope.engine.forest import Tree
-from kernscope.engine.pairs import PairSums, require_finite
+from kernscope.engine.kernel_sums import KernelSums, require_finite
+from kernscope.engine.row_sums import over_blocks, sum_rows
 from kernscope.engine.runner import Runner, Task
 from kernscope.engine.tiles import add_tile
+from kernscope.features.forest import Tree
+from kernscope.features.landmarks import MOST_LANDMARKS, Landmarks
 from kernscope.inputs.blind import MOST_ROWS, Blind
 from kernscope.kernels.base import Bound, Points
-from kernscope.statistics.landmarks import MOST_LANDMARKS, Landmarks
 from kernscope.statistics.mmd import MmdViews, gram_sums
 from kernscope.statistics.named import kernel_views
 
@@ -91,7 +91,7 @@ def near_linear_family(
         between += _leaf_sums(nystrom, data, bins, runner.local())
     own = bins.sizes * nystrom.variance
     witness = partial(nystrom.witness, features)
-    pairs = PairSums(between[None], own[None])
+    pairs = KernelSums(between[None], own[None])
     return MmdViews(kernel_views(bound), pairs, witness, unbiased, bound.dtype)
 
 

@@ -16,13 +16,13 @@ from scipy import sparse
 from kernscope._runtime.arrays import Array, to_dense
 from kernscope._runtime.jit import jit
 from kernscope._runtime.memory import require_memory
-from kernscope.engine.features import sum_rows
 from kernscope.engine.grid import EMPTY, Features, block_products, centring_offsets, cross_sums
-from kernscope.engine.pairs import require_finite
+from kernscope.engine.kernel_sums import require_finite
+from kernscope.engine.row_sums import sum_rows
 from kernscope.engine.runner import Runner, Task
 from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Bound
-from kernscope.statistics.relabellings import Draws
+from kernscope.resampling.relabelling import Draws
 
 _VALUES_AT_ONCE = 2**19
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from kernscope._runtime.arrays import Array
 from kernscope.engine.runner import Runner, Task
+from kernscope.features.axes import Axes, products
+from kernscope.features.landmarks import Landmarks, fit_rows, neighbour_similarities
+from kernscope.features.scores import NormalScores, fit_columns
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.euclidean import Located
-from kernscope.statistics.axes import Axes, products
-from kernscope.statistics.columns import NormalScores, fit_columns
-from kernscope.statistics.landmarks import Landmarks, fit_rows, neighbour_similarities
 
 MOST_COMPONENTS = 64
 _PAIRED_COMPONENTS = 16

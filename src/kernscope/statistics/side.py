@@ -6,12 +6,12 @@ import numpy as np
 from scipy import sparse, special
 
 from kernscope._runtime.arrays import Array, to_dense
-from kernscope.engine.forest import Tree
 from kernscope.engine.runner import Runner
+from kernscope.features.axes import Axes
+from kernscope.features.forest import Tree
+from kernscope.features.landmarks import Landmarks, fit_rows
+from kernscope.features.scores import FrequentColumns, NormalScores
 from kernscope.inputs.blind import Blind
-from kernscope.statistics.axes import Axes
-from kernscope.statistics.columns import FrequentColumns, NormalScores
-from kernscope.statistics.landmarks import Landmarks, fit_rows
 
 MOST_COMPONENTS = 32
 LEADING = 4

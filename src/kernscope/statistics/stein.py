@@ -19,7 +19,7 @@ from kernscope.kernels.base import Bound, Kernel
 from kernscope.kernels.combined import Several
 from kernscope.kernels.euclidean import squared_distances
 from kernscope.kernels.ladder import Rungs
-from kernscope.statistics.relabellings import Draws
+from kernscope.resampling.relabelling import Draws
 
 SPREAD_WEIGHT = 0.08
 _MOST_FINE_RUNGS = 4

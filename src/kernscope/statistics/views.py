@@ -11,7 +11,7 @@ import numpy as np
 from kernscope._runtime.arrays import Array
 from kernscope.engine.bins import Bins
 from kernscope.kernels.base import Kernel
-from kernscope.statistics.relabellings import Draws, Relabellings
+from kernscope.resampling.relabelling import Draws, Relabellings
 
 FEATURES_AT_ONCE = 256
 

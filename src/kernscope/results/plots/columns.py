@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import PercentFormatter
 
+from kernscope.explain.columns import ColumnChange
+from kernscope.explain.table import labelled
 from kernscope.inputs.pooled import Pooled
-from kernscope.results.columns import ColumnChange
 from kernscope.results.excerpt import column_title, excerpt
 from kernscope.results.plots.style import (
     MOST_BARS,
@@ -25,7 +26,6 @@ from kernscope.results.plots.style import (
     within,
 )
 from kernscope.results.samples import KSampleResult
-from kernscope.results.table import labelled
 
 
 def column_panels(result: KSampleResult) -> list[Panel]:

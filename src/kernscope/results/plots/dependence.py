@@ -10,8 +10,9 @@ from matplotlib.axis import Axis
 from matplotlib.figure import FigureBase
 
 from kernscope._runtime.arrays import to_dense, to_host
+from kernscope.explain.links import ColumnLink
+from kernscope.features.values import QUANTITIES
 from kernscope.inputs.blind import Blind
-from kernscope.results.dependence import ColumnLink
 from kernscope.results.excerpt import column_title, column_values, excerpt_size
 from kernscope.results.independence import IndependenceResult
 from kernscope.results.plots.style import (
@@ -25,7 +26,6 @@ from kernscope.results.plots.style import (
     time_ticks,
     within,
 )
-from kernscope.statistics.values import QUANTITIES
 
 _MOST_DOTS = 3000
 _MOST_LEVELS = 8

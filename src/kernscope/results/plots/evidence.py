@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import NullLocator
 
+from kernscope.explain.table import shown
 from kernscope.results.plots.style import (
     ACCENT,
     FAINT,
@@ -22,7 +23,6 @@ from kernscope.results.plots.style import (
 )
 from kernscope.results.result import Result, ViewRow
 from kernscope.results.samples import KSampleResult
-from kernscope.results.table import shown
 from kernscope.statistics.shares import AT_MEDIAN
 
 

@@ -9,8 +9,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import FigureBase
 
 from kernscope._runtime.arrays import to_dense
+from kernscope.explain.neighbour_map import neighbour_map
 from kernscope.results.excerpt import CHANNELS, Excerpt, are_images, column_title, excerpt
-from kernscope.results.neighbour_map import neighbour_map
 from kernscope.results.plots.style import SAMPLES, Panel, dot_size, label, span, within
 from kernscope.results.samples import TwoSampleResult
 

@@ -16,8 +16,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 
-from kernscope.results.spelling import spelled
-from kernscope.results.table import printable
+from kernscope.explain.spelling import spelled
+from kernscope.explain.table import printable
 
 INK, MUTED, FAINT, ACCENT = "#1f2933", "#616e7c", "#c3cbd4", "#5b3f9e"
 SAMPLES = ("#1f6fb2", "#d9531e", "#1b9e77", "#cc79a7", "#e6ab02", "#52606d")

@@ -1,0 +1,142 @@
+"""One pass over every pair of rows, leaving the kernel's sums between bins."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy import sparse
+
+from kernscope._runtime.arrays import Array, to_host
+from kernscope._runtime.memory import require_memory
+from kernscope.engine.bins import Bins
+from kernscope.engine.row_sums import sum_rows
+from kernscope.engine.runner import Runner, Task
+from kernscope.engine.tiles import add_ladder, add_tile, edges_of
+from kernscope.errors import InputError
+from kernscope.inputs.pooled import Pooled
+from kernscope.kernels.base import Bound, Points
+from kernscope.kernels.euclidean import inner_products, squared_distances
+from kernscope.kernels.ladder import Ladder
+
+_TASK_NANOSECONDS = 1.5e8
+_LARGEST_FLOAT32_SQUARE = 1e30
+
+
+@dataclass(frozen=True)
+class KernelSums:
+    between: np.ndarray
+    """(layers, bins, bins): the sum over ordered pairs of different rows."""
+    own: np.ndarray
+    """(layers, bins): the sum of k(z, z); zero for a ladder, whose tests are unbiased."""
+
+
+def panel_rows(bound: Bound, rows: int, runner: Runner) -> int:
+    """Rows to a side of one task: enough tasks to share out, each short enough to interrupt."""
+    if runner.device is not None:
+        return 4096
+    most = int(np.clip(np.sqrt(_TASK_NANOSECONDS / bound.cost), 16, 1024))
+    wanted = min(most, max(320 if bound.cost < 100 else 16, rows // 4))
+    return -(-rows // -(-rows // wanted))
+
+
+def prepared_panels(
+    bound: Bound, pooled: Pooled, panels: list[np.ndarray], runner: Runner
+) -> list[Points]:
+    if pooled.kind == "vectors" and not sparse.issparse(pooled.parts[0]):
+        require_memory(
+            pooled.size * pooled.width * np.dtype(bound.dtype).itemsize,
+            f"The exact test on {pooled.size:,} rows of {pooled.width:,} columns",
+            'method="approximate" reads the rows in chunks, and would fit.',
+        )
+    tasks = [runner.points(bound, pooled, rows) for rows in panels]
+    return runner.keep(tasks, 4.0 * pooled.size * pooled.width)
+
+
+def kernel_sums(bound: Bound, pooled: Pooled, bins: Bins, runner: Runner) -> KernelSums:
+    order = bins.sorted_rows()
+    if bound.linear and runner.device is None:
+        return _linear_sums(bound, pooled, bins, order)
+    step = panel_rows(bound, len(order), runner)
+    panels = [order[start : start + step] for start in range(0, len(order), step)]
+    points = prepared_panels(bound, pooled, panels, runner)
+    members = [bins.of_row[rows] for rows in panels]
+    edges = [edges_of(bins_here) for bins_here in members]
+    spans = [slice(int(here[0]), int(here[-1]) + 1) for here in members]
+    # Strips that fit the cache suit cheap kernels; matrix products want them tall.
+    strip = step if runner.device is not None else int(np.clip(48 * bound.cost, 64, 512))
+    pairs = list(combinations_with_replacement(range(len(panels)), 2))
+    tasks = [
+        Task(_panel_sums, bound, points[i], points[j], edges[i], edges[j], i == j, strip)
+        for i, j in pairs
+    ]
+    upper = np.zeros((bound.depth, bins.count, bins.count))
+    own = np.zeros((bound.depth, bins.count))
+    results = runner.run(tasks, "kernel sums", bound.cost * len(order) ** 2 / 2)
+    for (i, j), (between, diagonal) in zip(pairs, results, strict=True):
+        upper[:, spans[i], spans[j]] += between
+        own[:, spans[i]] += diagonal
+    require_finite(bound, upper, own)
+    return KernelSums(upper + upper.transpose(0, 2, 1), own)
+
+
+@np.errstate(over="ignore", invalid="ignore")  # `require_finite` names the kernel
+def _panel_sums(
+    bound: Bound,
+    a: Points,
+    b: Points,
+    a_edges: np.ndarray,
+    b_edges: np.ndarray,
+    same: bool,
+    strip: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    between = np.zeros((bound.depth, len(a_edges) - 1, len(b_edges) - 1))
+    own = np.zeros(between.shape[:2])
+    for start in range(0, a_edges[-1], strip):
+        rows = a[start : start + strip]
+        row_edges = np.minimum(np.maximum(a_edges - start, 0), strip)
+        columns, column_edges = (
+            (b[start:], np.maximum(b_edges - start, 0)) if same else (b, b_edges)
+        )
+        if isinstance(bound, Ladder) and isinstance(rows.norms, np.ndarray):
+            squares = as_float32(squared_distances(rows, columns))
+            add_ladder(
+                squares, bound.rates, bound.squarings, row_edges, column_edges, same, between
+            )
+            continue
+        for layer, tile in enumerate(bound.layers(rows, columns)):
+            add_tile(tile, row_edges, column_edges, same, between[layer])
+            if same and not isinstance(bound, Ladder):
+                running = np.cumsum(np.append(0.0, to_host(tile.diagonal())))
+                own[layer] += np.diff(running[row_edges])
+    return between, own
+
+
+def as_float32(squares: np.ndarray) -> np.ndarray:
+    if squares.dtype == np.float32:
+        return squares
+    return np.minimum(squares, _LARGEST_FLOAT32_SQUARE).astype(np.float32)
+
+
+def _linear_sums(bound: Bound, pooled: Pooled, bins: Bins, order: np.ndarray) -> KernelSums:
+    """A linear kernel needs no pairs: its sums are inner products of the bins' feature sums."""
+    totals: Array = None
+    own = np.zeros(bins.count)
+    for start in range(0, len(order), 2**15):
+        rows = order[start : start + 2**15]
+        features = bound.pooled_points(pooled, rows)
+        features, members = to_host(features), bins.of_row[rows]
+        sums = sum_rows(features, members, bins.count)
+        totals = sums if totals is None else totals + sums
+        own += np.bincount(members, (features * features).sum(axis=1), bins.count)
+    between = inner_products(totals, totals) - np.diag(own)
+    require_finite(bound, between)
+    between[np.diag_indices(bins.count)] *= abs(between.diagonal()) > 1e-13 * own  # rounding
+    return KernelSums(between[None], own[None])
+
+
+def require_finite(bound: Bound, *sums: Array) -> None:
+    """A NaN would compare false with every resample, and so get the smallest p-value."""
+    if not all(np.isfinite(values).all() for values in sums):
+        raise InputError(f"{bound.kernel!r} is not finite on these data: it overflows.")

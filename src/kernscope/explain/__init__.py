@@ -1,0 +1,1 @@
+"""What differs or depends, where, and by how much."""

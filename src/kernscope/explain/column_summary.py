@@ -1,0 +1,90 @@
+"""Each sample's level or spread in some columns, from a bounded number of its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kernscope._runtime.arrays import to_host
+from kernscope.engine.bins import UNUSED, Bins
+from kernscope.engine.row_sums import block_rows
+from kernscope.features.values import GivenValues
+from kernscope.inputs.blind import Blind
+
+_MOST_VALUES = 2**23
+_MOST_ROWS = 2**20
+_LEAST_ROWS = 2000
+
+
+def mix_weights(bins: Bins) -> np.ndarray:
+    """A weight for each bin's rows that gives every sample the same mix of strata."""
+    with np.errstate(divide="ignore"):
+        common = 1 / (1 / bins.shares).sum(axis=1)
+    own = bins.shares[np.arange(bins.count), bins.sample]
+    return common / own if common.any() else np.ones(bins.count)
+
+
+class ColumnSummary:
+    """Values are encoded ones, without the stand-ins for blanks and words."""
+
+    def __init__(self, data: Blind, bins: Bins, columns: Sequence[int]) -> None:
+        pooled, self.bins = data.pooled, bins
+        self._place = {index: place for place, index in enumerate(columns)}
+        most = np.clip(_MOST_VALUES // max(len(columns), 1), _LEAST_ROWS, _MOST_ROWS)
+        most = max(most // bins.samples, _LEAST_ROWS)
+        rows = np.concatenate(
+            [
+                start + np.sort(data.rng(3).choice(size, min(size, most), replace=False))
+                for start, size in zip(pooled.starts, pooled.sizes, strict=False)
+            ]
+        )
+        self.is_whole = len(rows) == pooled.size
+        rows = rows[bins.of_row[rows] != UNUSED]
+        self.members = bins.of_row[rows]
+        self.weights = mix_weights(bins)[self.members]
+        self._edges = np.searchsorted(rows, pooled.starts)
+        given, step = GivenValues(pooled, np.array(columns, np.intp)), 8 * block_rows(pooled)
+        self._values = np.empty((len(columns), len(rows)))
+        for first in range(0, len(rows) if len(columns) else 0, step):
+            block = to_host(pooled.take(rows[first : first + step]))
+            self._values[:, first : first + step] = given(block).T
+
+    def sample(self, index: int, sample: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One sample's values in a column, with their weights and their bins."""
+        span = slice(*self._edges[sample : sample + 2])
+        values, weights = self._values[self._place[index], span], self.weights[span]
+        real = ~np.isnan(values) & (weights > 0)
+        return values[real], weights[real], self.members[span][real]
+
+    def measured(self, index: int, measure: str) -> list[float]:
+        samples = (self.sample(index, sample)[:2] for sample in range(self.bins.samples))
+        return [MEASURES[measure](*sample) if len(sample[0]) else np.nan for sample in samples]
+
+
+def _mean(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(values[0] + (values - values[0]) @ (weights / weights.sum()))
+
+
+def _deviation(values: np.ndarray, weights: np.ndarray) -> float:
+    gaps = values - _mean(values, weights)
+    unit = abs(gaps).max() or 1.0  # keeps the squares in range
+    return float(unit * np.sqrt((gaps / unit) ** 2 @ weights / weights.sum()))
+
+
+def _quantiles(values: np.ndarray, weights: np.ndarray, shares: list[float]) -> np.ndarray:
+    """With equal weights, these are NumPy's usual quantiles."""
+    order = np.argsort(values)
+    places = np.cumsum(weights[order]) - weights[order] / 2
+    return np.interp(places[0] + np.array(shares) * np.ptp(places), places, values[order])
+
+
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(_quantiles(values, weights, [0.5])[0])
+
+
+def _quartile_range(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.ptp(_quantiles(values, weights, [0.25, 0.75])))
+
+
+MEASURES = {"mean": _mean, "median": _median, "sd": _deviation, "IQR": _quartile_range}

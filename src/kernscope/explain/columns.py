@@ -1,0 +1,184 @@
+"""Which columns differ, in which direction and by how much, in the user's own terms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from scipy import special
+
+from kernscope.explain.column_reading import ColumnReader, Reading
+from kernscope.explain.column_scan import ColumnScan, Finding
+from kernscope.explain.evidence import Evidence
+from kernscope.explain.spelling import spelled, spelled_apart, spelled_shares, spelled_spreads
+from kernscope.explain.table import NEAR_MISS, Row, Table
+from kernscope.features.embeddings import vector_data
+from kernscope.features.values import QUANTITIES, last_encoded
+
+_SPREADS = ("sd", "IQR")
+_WORDS = dict.fromkeys(_SPREADS, ("narrower", "wider")) | {"share": ("less often", "more often")}
+_MOST_AGAINST_CONTROL = 6
+_MEASURES_TRIED = 3
+"""A move, a spread and a share: the chances that each sample has to differ from the control."""
+
+
+@dataclass(frozen=True)
+class ColumnChange(Row):
+    """The change from the first sample to the second. Among more it is from the least to the
+    most, or from the control to the sample that differs most.
+    """
+
+    name: str
+    pvalue: float
+    """Family-wise, over all the columns."""
+    direction: str
+    """higher, lower, later, earlier, wider, narrower, more often, less often or same."""
+    size: float
+    """The difference in `measure`, in the column's units (seconds for dates and times)."""
+    measure: str
+    """mean, median, sd, IQR, share, or a word's weight."""
+    level: str | None
+    """What the share is of: a level, a word or a range of values."""
+    values: dict[str, float]
+    """The measure in each sample."""
+    change: str
+    score: float
+    """The evidence, in standard deviations of its null."""
+    index: int
+    """The encoded column; for an array, the column's number."""
+    headings: ClassVar = {"name": "column", "pvalue": "p-value", "change": "change"}
+
+
+def column_changes(evidence: Evidence, level: float, control: int | None) -> Table[ColumnChange]:
+    """A change is worded as one only if its p-value is within `level`."""
+    data = vector_data(evidence.data)
+    scan = ColumnScan(evidence, data)
+    findings, rows = scan.findings(), []
+    count = sum(finding.pvalue <= max(NEAR_MISS, level) for finding in findings)
+    # The few columns that changed are read apart, so that more of their rows fit in memory.
+    for changed, part in ((True, findings[:count]), (False, findings[count:])):
+        reader = ColumnReader(scan, data, [finding.name for finding in part])
+        for finding in part:
+            pairs = _pairs(scan, finding, control)
+            if changed:
+                readings = [(reader.read(finding.name, pair), pair) for pair in pairs]
+                readings.sort(key=lambda each: -each[0].evidence)
+            else:
+                plain = reader.plainly(finding.name)
+                readings = [(plain, max(pairs, key=lambda pair: abs(_size(plain, pair))))]
+            if control is None and scan.bins.samples > 2 and _size(*readings[0]) < 0:
+                readings = [(readings[0][0], readings[0][1][::-1])]
+            rows.append(_row(scan, finding, readings, level))
+    return Table(rows)
+
+
+def _pairs(scan: ColumnScan, finding: Finding, control: int | None) -> list[tuple[int, int]]:
+    if control is not None:
+        return [(control, other) for other in range(scan.bins.samples) if other != control]
+    least, most = scan.extremes(finding) if scan.bins.samples > 2 else (0, 1)
+    return [(least, most) if least != most else (0, 1)]
+
+
+def _row(
+    scan: ColumnScan,
+    finding: Finding,
+    readings: Sequence[tuple[Reading, tuple[int, int]]],
+    level: float,
+) -> ColumnChange:
+    pooled, (reading, pair) = scan.pooled, readings[0]
+    change = _sentence(reading, pair, pooled.names)
+    if finding.pvalue > level:
+        change = f"perhaps {change}" if finding.pvalue <= NEAR_MISS else "no clear change"
+    else:
+        if reading.measure == "share" and scan.is_diffuse(finding):
+            many = "words" if reading.feature.kind == "term" else "levels"
+            change = f"many {many} changed; most of all, {change}"
+        change = "; ".join([change, *_other_samples(readings[1:], pooled.names, level)])
+    offset = reading.feature.offset if reading.measure in ("mean", "median") else 0.0
+    return ColumnChange(
+        name=finding.name,
+        pvalue=finding.pvalue,
+        direction=_direction(reading, pair),
+        size=_size(reading, pair),
+        measure=_measure(reading),
+        level=_range(reading) or reading.feature.level,
+        values={name: offset + v for name, v in zip(pooled.names, reading.values, strict=True)},
+        change=change,
+        score=math.sqrt(finding.evidence),
+        index=reading.index if reading.index < pooled.width else last_encoded(pooled, finding.name),
+    )
+
+
+def _other_samples(
+    readings: Sequence[tuple[Reading, tuple[int, int]]], names: Sequence[str], level: float
+) -> list[str]:
+    """The rest of the samples, each against the control."""
+    needed = special.chdtri(1, level / _MEASURES_TRIED / (len(readings) + 1))
+    clear = [_sentence(*each, names) for each in readings if each[0].evidence >= needed]
+    same = [names[pair[1]] for reading, pair in readings if reading.evidence < needed]
+    if (more := len(clear) - _MOST_AGAINST_CONTROL) > 0:
+        clear[_MOST_AGAINST_CONTROL:] = [f"changes in {more} more"]
+    if len(same) > _MOST_AGAINST_CONTROL:
+        same = [f"{len(same)} others"]
+    return [*clear, f"no clear change in {', '.join(same)}"] if same else clear
+
+
+def _size(reading: Reading, pair: tuple[int, int]) -> float:
+    return reading.values[pair[1]] - reading.values[pair[0]]
+
+
+def _measure(reading: Reading) -> str:
+    is_weight = reading.feature.kind == "term" and reading.measure == "mean"
+    return "weight" if is_weight else reading.measure
+
+
+def _direction(reading: Reading, pair: tuple[int, int]) -> str:
+    size, is_time = _size(reading, pair), reading.feature.kind in ("date", "clock")
+    words = _WORDS.get(reading.measure, ("earlier", "later") if is_time else ("lower", "higher"))
+    return words[size > 0] if abs(size) > 0 else "same"
+
+
+def _sentence(reading: Reading, pair: tuple[int, int], names: Sequence[str]) -> str:
+    feature, (before, after) = reading.feature, (reading.values[sample] for sample in pair)
+    if reading.measure == "share":
+        low, high = spelled_shares(before, after)
+    elif reading.measure in _SPREADS:
+        low, high = spelled_spreads(feature.kind, before, after)
+    else:
+        low, high = spelled_apart(feature.kind, feature.offset + before, feature.offset + after)
+    against = f"{low} in {names[pair[0]]}" if len(names) > 2 else low
+    change = " ".join(filter(None, [_subject(reading), _direction(reading, pair)]))
+    return f"{change} in {names[pair[1]]}: {_measure(reading)} {high} against {against}"
+
+
+def _subject(reading: Reading) -> str:
+    """What a share is of."""
+    feature = reading.feature
+    if reading.measure != "share":
+        return ""
+    if feature.kind in QUANTITIES:
+        return _range(reading) or "nonzero"
+    if feature.kind == "blank":
+        return "blank"
+    return "" if feature.level is None else repr(feature.level)
+
+
+def _range(reading: Reading) -> str | None:
+    if reading.span is None:
+        return None
+    feature = reading.feature
+    low, high = (
+        spelled(feature.kind, feature.offset + feature.scale * end) if math.isfinite(end) else None
+        for end in reading.span
+    )
+    if low is None and high is None:
+        return "any value"
+    if low == high:
+        return f"exactly {low}"
+    if high is None:
+        return f"{low} and above" if reading.closed else f"above {low}"
+    if low is None:
+        return f"{high} and below" if reading.closed else f"below {high}"
+    return f"{low} to {high}"

@@ -1,0 +1,58 @@
+"""What a comparison of samples keeps, so that it can explain itself when asked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array, fetched, to_host
+from kernscope.engine.bins import Bins
+from kernscope.engine.runner import Runner, Task
+from kernscope.inference.verdict import Verdict, judge
+from kernscope.inputs.blind import Blind
+from kernscope.resampling.permutation import relabel
+from kernscope.resampling.relabelling import Draws
+from kernscope.statistics.cell_views import CellViews
+from kernscope.statistics.views import Family, View
+
+_ROWS_AT_ONCE = 8192
+
+
+@dataclass(frozen=True)
+class Evidence:
+    data: Blind
+    bins: Bins
+    families: Sequence[Family]
+    runner: Runner
+    n_resamples: int
+    alpha: float
+
+    @property
+    def views(self) -> list[View]:
+        return [view for family in self.families for view in family.views]
+
+    def verdict(
+        self, rng: np.random.Generator, chosen: np.ndarray | None = None, resamples: int = 0
+    ) -> Verdict:
+        """The test on all the bins, or on the chosen ones alone."""
+        relabellings, enumerated = relabel(self.bins, resamples or self.n_resamples, rng, chosen)
+        tasks = [Task(family.draws, relabellings) for family in self.families]
+        draws = Draws.stack(self.runner.keep(tasks, 10.0 * relabellings.labels.size))
+        return judge(draws, [view.weight for view in self.views], self.alpha, enumerated)
+
+    def witness(
+        self, view: int, contrast: np.ndarray, rows: Array, numbers: np.ndarray | None = None
+    ) -> np.ndarray:
+        """At encoded rows. Their pooled `numbers`, if they have any, bring in their rare items."""
+        family, index = [(f, i) for f in self.families for i in range(len(f.views))][view]
+        values = []
+        for start in range(0, rows.shape[0], _ROWS_AT_ONCE):
+            span = slice(start, start + _ROWS_AT_ONCE)
+            block = fetched(to_host(rows[span]))
+            if isinstance(family, CellViews) and numbers is not None:
+                values.append(family.witness(index, self.bins, contrast, block, numbers[span]))
+            else:
+                values.append(family.witness(index, self.bins, contrast, block))
+        return np.concatenate(values).astype(np.float64)

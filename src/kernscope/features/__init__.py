@@ -1,0 +1,1 @@
+"""Functions of a row, fitted without sight of the labels."""

@@ -1,0 +1,179 @@
+"""A cell is the rows that hold one level or word, or a value in one range of a column.
+
+A kind of cell is fitted blind. It marks the rows of each block, and once the marks are summed by
+bin it makes cells of them, going by pooled counts alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Protocol
+
+import numpy as np
+from scipy import sparse
+
+from kernscope._runtime.arrays import Array
+from kernscope._runtime.jit import jit
+from kernscope.engine.bins import UNUSED, Bins
+from kernscope.features.values import GivenValues
+from kernscope.inputs.pooled import Pooled
+
+_PLACES_TO_AN_ENTRY = 4
+"""Up to this, counting entries into a dense table is faster than sorting them."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    feature: np.ndarray
+    """Each cell's encoded column or rare item, numbered as `any_feature` does."""
+    low: np.ndarray
+    high: np.ndarray
+    """The least and the greatest encoded value that belong to it; unused for sparse rows."""
+    counts: sparse.csr_array
+    """(cells, bins): its rows."""
+
+    def __len__(self) -> int:
+        return len(self.feature)
+
+    def __getitem__(self, chosen: np.ndarray) -> Cells:
+        return Cells(self.feature[chosen], self.low[chosen], self.high[chosen], self.counts[chosen])
+
+    @property
+    def totals(self) -> np.ndarray:
+        return self.counts @ np.ones(self.counts.shape[1])
+
+    @classmethod
+    def of_items(cls, first: int, counts: sparse.csr_array) -> Cells:
+        """A cell for each row of `counts`, whose features are numbered from `first`."""
+        everything = np.full(counts.shape[0], np.inf)
+        return cls(first + np.arange(counts.shape[0]), -everything, everything, counts)
+
+    @classmethod
+    def join(cls, pieces: Sequence[Cells]) -> Cells:
+        return cls(
+            np.concatenate([piece.feature for piece in pieces]),
+            np.concatenate([piece.low for piece in pieces]),
+            np.concatenate([piece.high for piece in pieces]),
+            sparse.vstack([piece.counts for piece in pieces], format="csr"),
+        )
+
+    def weigh(
+        self, weights: np.ndarray, pooled: Pooled, rows: Array, numbers: np.ndarray | None
+    ) -> np.ndarray:
+        """For each encoded row, the sum of its cells' weights. Rare items are not encoded, so
+        they count only where the rows' pooled `numbers` are known.
+        """
+        rare = self.feature >= pooled.width
+        own = ~rare & (weights != 0)
+        if sparse.issparse(rows):
+            total = (rows[:, self.feature[own]] != 0) @ weights[own]
+        else:
+            values = GivenValues(pooled, self.feature[own])(rows)
+            total = ((values >= self.low[own]) & (values <= self.high[own])) @ weights[own]
+        if pooled.rare is not None and numbers is not None:
+            present = pooled.rare.present[numbers][:, self.feature[rare] - pooled.width]
+            total += present @ weights[rare]
+        return total
+
+
+class CellKind(Protocol):
+    def marks(self, rows: Array) -> sparse.csr_array | None:
+        """(rows, marks), with an entry for each mark that a row bears; None if none does."""
+        ...
+
+    def cells(self, counts: sparse.csr_array) -> Cells:
+        """From the (marks, bins) counts."""
+        ...
+
+
+Counts = list[sparse.csr_array | None]
+"""For each kind of cell, the (marks, bins) counts of its marks."""
+
+
+def count_marks(kinds: Sequence[CellKind], count: int, rows: Array, members: np.ndarray) -> Counts:
+    every = (kind.marks(rows) for kind in kinds)
+    return [None if marks is None else _by_bin(marks, members, count) for marks in every]
+
+
+def add_counts(totals: Counts, block: Counts) -> Counts:
+    return [a if b is None else b if a is None else a + b for a, b in zip_longest(totals, block)]
+
+
+def rare_cells(pooled: Pooled, bins: Bins) -> Cells | None:
+    if pooled.rare is None:
+        return None
+    return Cells.of_items(pooled.width, _by_bin(pooled.rare.present, bins.of_row, bins.count))
+
+
+def _by_bin(marks: sparse.csr_array, members: np.ndarray, count: int) -> sparse.csr_array:
+    of_entry = np.repeat(members, np.diff(marks.indptr))
+    used = (of_entry != UNUSED) & (marks.data != 0)
+    places, shape = (marks.indices[used], of_entry[used]), (marks.shape[1], count)
+    if shape[0] * count > _PLACES_TO_AN_ENTRY * len(of_entry):
+        return sparse.csr_array((np.ones(len(places[0])), places), shape)
+    counts = np.bincount(np.ravel_multi_index(places, shape), minlength=shape[0] * count)
+    return sparse.csr_array(counts.reshape(shape).astype(np.float64))
+
+
+class Ladders:
+    """Marks a row by the highest rung that its value exceeds, on each of several ladders.
+
+    A ladder belongs to one column. It leads up, or with a sign of -1 down; its rungs are signed
+    values, ascending and padded with infinity.
+    """
+
+    def __init__(
+        self, pooled: Pooled, columns: np.ndarray, signs: np.ndarray, rungs: np.ndarray
+    ) -> None:
+        self.columns, self.signs = columns, signs
+        self.rungs = np.column_stack([rungs, np.full(len(rungs), np.inf)])
+        distinct, self._places = np.unique(columns, return_inverse=True)
+        self._values = GivenValues(pooled, distinct)
+
+    def marks(self, rows: Array) -> sparse.csr_array | None:
+        if not len(self.columns):
+            return None
+        marks = np.empty(rows.shape[0] * len(self.columns), np.int32)
+        ends = np.zeros(rows.shape[0] + 1, np.int32)
+        values = np.ascontiguousarray(self._values(rows))
+        _climb(values, self._places, self.signs, self.rungs, marks, ends)
+        if not ends[-1]:
+            return None
+        entries = np.ones(ends[-1], np.int8), marks[: ends[-1]], ends
+        return sparse.csr_array(entries, (rows.shape[0], self.rungs.size))
+
+    def between(
+        self, counts: sparse.csr_array, ladder: np.ndarray, first: np.ndarray, stop: np.ndarray
+    ) -> Cells:
+        """The cells of values beyond each ladder's rung `first`, but not beyond its rung `stop`."""
+        ends = np.append(0, np.cumsum(stop - first))
+        marks = np.repeat(ladder * self.rungs.shape[1] + first - ends[:-1], stop - first)
+        entries = np.ones(ends[-1]), marks + np.arange(ends[-1]), ends
+        membership = sparse.csr_array(entries, (len(ladder), self.rungs.size))
+        near, far = np.nextafter(self.rungs[ladder, first], np.inf), self.rungs[ladder, stop]
+        low, high = np.sort(self.signs[ladder] * np.array([near, far]), axis=0)
+        return Cells(self.columns[ladder], low, high, membership @ counts)
+
+
+@jit
+def _climb(
+    values: np.ndarray,
+    places: np.ndarray,
+    signs: np.ndarray,
+    rungs: np.ndarray,
+    marks: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    count = 0
+    for i in range(len(values)):
+        for ladder in range(len(places)):
+            value = signs[ladder] * values[i, places[ladder]]
+            if value > rungs[ladder, 0]:
+                passed = 0
+                for rung in range(1, rungs.shape[1]):
+                    passed += value > rungs[ladder, rung]
+                marks[count] = ladder * rungs.shape[1] + passed
+                count += 1
+        ends[i + 1] = count

@@ -1,0 +1,133 @@
+"""Each column on a scale of its own ranks, free of units and outliers."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from kernscope._runtime.arrays import Array, to_dense
+from kernscope._runtime.jit import jit
+from kernscope.engine.row_sums import sum_rows
+from kernscope.inputs.blind import Blind
+from kernscope.kernels.euclidean import Space
+
+_MOST_KNOTS = 1023
+_MOST_KNOT_VALUES = 2**22
+_MOST_SPARSE_COLUMNS = 2048
+
+
+class NormalScores:
+    """The normal quantile of each value's mid-rank among some pooled rows, standardised.
+
+    Its features are each column's score and then its square, for location and spread.
+    """
+
+    def __init__(self, data: Blind) -> None:
+        width = data.pooled.width
+        rows = to_dense(data.rows(int(np.clip(_MOST_KNOT_VALUES // width, 31, _MOST_KNOTS))))
+        count = len(rows)
+        self.columns = np.tile(np.arange(width), 2)
+        """The column behind each feature."""
+        self._knots = np.full((width, 1 << count.bit_length()), np.inf)
+        self._knots[:, :count] = rows.T
+        self._knots[:, :count].sort(axis=1)
+        self._quantiles = ndtri(np.arange(1, 2 * count + 2) / (2 * count + 2))
+        self._on_knot = np.zeros(self._knots.shape, np.float32)
+        self._standard = np.zeros((width, 2))
+        _score_knots(self._knots, self._quantiles, self._on_knot, self._standard)
+
+    @property
+    def sorted_values(self) -> np.ndarray:
+        """(columns, rows): the values that it was fitted to."""
+        return self._knots[:, : len(self._quantiles) // 2]
+
+    def quantiles(self, shares: np.ndarray) -> np.ndarray:
+        """(columns, shares)"""
+        values = self.sorted_values
+        return values[:, (shares * values.shape[1]).astype(np.intp)]
+
+    def scores(self, rows: Array) -> np.ndarray:
+        values = np.ascontiguousarray(to_dense(rows), np.float64)
+        out = np.empty(values.shape, np.float32)
+        _look_up(values, self._knots, self._quantiles, self._on_knot, self._standard, out)
+        return out
+
+    def features(self, scores: np.ndarray) -> np.ndarray:
+        return np.concatenate([scores, scores * scores], axis=1)
+
+
+class FrequentColumns:
+    """For sparse rows: the values themselves, in the columns that are most often filled."""
+
+    def __init__(self, data: Blind, most: int = _MOST_SPARSE_COLUMNS) -> None:
+        filled = np.bincount(data.rows(2**14).indices, minlength=data.pooled.width)
+        self._space = Space.fit(data)
+        frequent = np.argsort(-filled, kind="stable")[:most]
+        self.columns = np.sort(frequent[: max(np.count_nonzero(filled > 1), 1)])
+
+    def scores(self, rows: Array) -> Array:
+        return self._space.locate(rows).coordinates[:, self.columns]
+
+    def features(self, scores: Array) -> Array:
+        return scores
+
+
+ColumnScores = NormalScores | FrequentColumns
+
+
+def fit_columns(data: Blind) -> ColumnScores:
+    return FrequentColumns(data) if sparse.issparse(data.rows(1)) else NormalScores(data)
+
+
+def column_sums(columns: ColumnScores, count: int, rows: Array, members: np.ndarray) -> np.ndarray:
+    return to_dense(sum_rows(columns.features(columns.scores(rows)), members, count))
+
+
+@jit
+def _score_knots(
+    knots: np.ndarray, quantiles: np.ndarray, on_knot: np.ndarray, standard: np.ndarray
+) -> None:
+    count = len(quantiles) // 2
+    for column in range(len(knots)):
+        first, total, squares = 0, 0.0, 0.0
+        for stop in range(1, count + 1):
+            if knots[column, stop] > knots[column, first]:
+                score = quantiles[first + stop]
+                on_knot[column, first] = score
+                total += (stop - first) * score
+                squares += (stop - first) * score * score
+                first = stop
+        variance = squares / count - (total / count) ** 2
+        standard[column, 0] = total / count
+        standard[column, 1] = variance**-0.5 if variance > 1e-12 else 1.0
+
+
+@jit
+def _look_up(
+    values: np.ndarray,
+    knots: np.ndarray,
+    quantiles: np.ndarray,
+    on_knot: np.ndarray,
+    standard: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """A binary search without branches, run for many rows in step."""
+    sought, places = np.zeros(128), np.zeros(128, np.uint64)
+    for first in range(0, len(values), 128):
+        count = min(128, len(values) - first)
+        for column in range(values.shape[1]):
+            ladder = knots[column]
+            for i in range(count):
+                sought[i], places[i] = values[first + i, column], 0
+            step = np.uint64(len(ladder) // 2)
+            while step:
+                last = step - np.uint64(1)
+                for i in range(count):
+                    places[i] += step * np.uint64(ladder[places[i] + last] < sought[i])
+                step >>= np.uint64(1)
+            for i in range(count):
+                place = places[i]
+                tied, between = np.float64(on_knot[column, place]), quantiles[place + place]
+                score = tied if ladder[place] == sought[i] else between
+                out[first + i, column] = (score - standard[column, 0]) * standard[column, 1]

@@ -1,0 +1,1 @@
+"""From views and resamples to one p-value."""

@@ -1,0 +1,163 @@
+"""One exact p-value from one view or many.
+
+Every step treats the observed labelling as it does the others, so its final rank is uniform.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernscope._runtime.jit import jit
+from kernscope.resampling.relabelling import Draws
+from kernscope.statistics.views import View
+
+_TIE = 1e-9
+_ALIGNED_AT = 0.9
+"""A quantile near the usual level, yet steady on few resamples."""
+LEAST_PVALUE = 1e-300
+"""A p-value from a formula stops here, short of underflow."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    statistic: float
+    pvalue: float
+    threshold: float
+    """The test rejects when the statistic exceeds this."""
+    null_distribution: np.ndarray
+    smallest_pvalue: float
+    """The least p-value that these resamples allow."""
+    view_statistics: np.ndarray
+    view_scores: np.ndarray
+    """Each view's statistic in standard deviations of its null."""
+    view_pvalues: np.ndarray
+    """Family-wise."""
+    view_evidence: np.ndarray
+    """What each view adds to the combination; the largest saw the most."""
+
+    @classmethod
+    def of_limit(
+        cls, statistic: float, score: float, pvalue: float, threshold: float, smallest_pvalue: float
+    ) -> Verdict:
+        """One view, judged by a limiting law and so with no resamples."""
+        return cls(
+            statistic=statistic,
+            pvalue=pvalue,
+            threshold=float(threshold),
+            null_distribution=np.empty(0),
+            smallest_pvalue=smallest_pvalue,
+            view_statistics=np.array([statistic]),
+            view_scores=np.array([score]),
+            view_pvalues=np.array([pvalue]),
+            view_evidence=np.ones(1),
+        )
+
+
+def judge(draws: Draws, weights: Sequence[float], alpha: float, enumerated: bool) -> Verdict:
+    """One view is ranked as it is. Several are each turned into a p-value for every labelling;
+    the statistic is then minus the log of their weighted harmonic mean.
+    """
+    values = draws.values
+    if not np.isfinite(values).all():
+        raise FloatingPointError("A statistic is not finite, so there is no p-value.")
+    resampled = values[:, 1:] if values.shape[1] > 1 else values
+    unit = abs(resampled).max(axis=1) + 1e-300  # keeps the squares in range
+    spread = unit * (resampled / unit[:, None]).std(axis=1)
+    varies = spread > draws.tolerance
+    scores = varies * (values[:, 0] - resampled.mean(axis=1)) / np.where(varies, spread, 1)
+    if len(values) == 1:
+        combined, tolerance, evidence = values[0], float(draws.tolerance[0]), np.ones(1)
+        view_pvalues = np.zeros(1)
+    else:
+        surprise = _surprise(draws)
+        surprise *= (np.array(weights) / sum(weights))[:, None]
+        combined, tolerance, evidence = np.log(surprise.sum(axis=0)), _TIE, surprise[:, 0].copy()
+        view_pvalues = share_at_least(surprise.max(axis=0), evidence * (1 - _TIE))
+    ordered = np.sort(combined)
+    count = len(ordered)
+    pvalue, at_top = (
+        count - np.searchsorted(ordered, [combined[0] - tolerance, ordered[-1] - tolerance])
+    ) / count
+    allowed = min(int(alpha * count + 1e-9), count - 1)
+    return Verdict(
+        statistic=float(combined[0]),
+        pvalue=float(pvalue),
+        threshold=float(ordered[count - 1 - allowed] + tolerance),
+        null_distribution=combined if enumerated else combined[1:],
+        smallest_pvalue=float(at_top if enumerated else 1 / count),
+        view_statistics=values[:, 0].copy(),
+        view_scores=scores,
+        view_pvalues=np.maximum(view_pvalues, pvalue),
+        view_evidence=evidence,
+    )
+
+
+def share_at_least(reference: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return (len(reference) - np.searchsorted(np.sort(reference), values)) / len(reference)
+
+
+def handicap_of(largest: np.ndarray, weight: float = 1.0) -> float:
+    """What to take from one kind of squared z-score before it is compared with other kinds, given
+    its largest value on each resample and its share of the level. Every resample has the same say
+    in this, so p-values stay exact.
+    """
+    return float(np.quantile(largest, _ALIGNED_AT) - 2 * np.log(weight))
+
+
+def _surprise(draws: Draws) -> np.ndarray:
+    """One over each value's p-value within its own view."""
+    surprise = np.empty(draws.values.shape)
+    _invert_ranks(draws.values, np.argsort(draws.values, axis=1), draws.tolerance, surprise)
+    return surprise
+
+
+@jit
+def _invert_ranks(
+    values: np.ndarray, order: np.ndarray, tolerance: np.ndarray, out: np.ndarray
+) -> None:
+    count = values.shape[1]
+    ordered = np.zeros(count)
+    for view in range(len(values)):
+        for i in range(count):
+            ordered[i] = values[view, order[view, i]]
+        below = 0
+        for i in range(count):
+            while ordered[below] < ordered[i] - tolerance[view]:
+                below += 1
+            out[view, order[view, i]] = count / (count - below)
+        # Ranks cannot say how far ahead the leader is, so every view's leader would tie with an
+        # overwhelming one. Its lead is measured against an exponential fit to the next values.
+        if below > 1 and count - below <= max(2, count // 400):
+            runner_up, first = below - 1, max(below - 2 - max(count // 40, 10), 0)
+            scale = 0.0
+            for i in range(first + 1, below):
+                scale += (ordered[i] - ordered[first]) / (runner_up - first)
+            lead = ordered[count - 1] - ordered[runner_up]
+            scale = max(scale, (ordered[runner_up] - ordered[0]) / 20, lead / 200)
+            for i in range(below, count):
+                out[view, order[view, i]] *= np.exp(np.floor(16 * lead / scale + 0.37) / 16)
+
+
+def holm(pvalues: np.ndarray) -> np.ndarray:
+    """Family-wise p-values, valid under any dependence."""
+    order = np.argsort(pvalues, kind="stable")
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def strongest_first(views: Sequence[View], verdict: Verdict) -> list[int]:
+    """Beyond the resamples' reach the evidence is too rough to rank one kind's scales, whose
+    scores are comparable.
+    """
+    evidence, scores = verdict.view_evidence.tolist(), verdict.view_scores.tolist()
+    pvalues = verdict.view_pvalues.tolist()
+    by_kind: dict[str, float] = {}
+    for view, value in zip(views, evidence, strict=True):
+        by_kind[view.name] = max(value, by_kind.get(view.name, 0))
+    return sorted(
+        range(len(views)), key=lambda i: (pvalues[i], -by_kind[views[i].name], -scores[i])
+    )

@@ -1,0 +1,62 @@
+"""What the user says that columns are, with `types=`."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any
+
+from kernscope.errors import InputError, require_one_of
+from kernscope.inputs.stage import listed
+from kernscope.inputs.tables.columns import matching_key
+from kernscope.inputs.tables.readings import ORDERS, POINTS
+
+SPELLINGS = (*POINTS, *ORDERS)
+TYPES = ("number", "category", "text", "time", "subject", "ignore", *SPELLINGS)
+
+_ENTRY = re.compile(r"\[\d+\]$")
+
+
+@dataclass(frozen=True)
+class Declared:
+    types: Mapping[str, str] = field(default_factory=dict)
+    """By the name that the user wrote."""
+
+    @classmethod
+    def checked(cls, types: Any) -> "Declared":
+        if types is None:
+            return cls()
+        if not isinstance(types, Mapping):
+            raise InputError(
+                f"types must be a dict such as {{'zip': 'category'}}, not {type(types).__name__}."
+            )
+        for name, chosen in types.items():
+            require_one_of(f"The type of column {name!r}", chosen, TYPES)
+        return cls({str(name): chosen for name, chosen in types.items()})
+
+    def among(self, columns: Sequence[str]) -> dict[str, str]:
+        """The types of those of these columns that have one."""
+        return {
+            column: chosen
+            for wanted, chosen in self.types.items()
+            for column in _meant(wanted, columns)
+        }
+
+    def require_among(self, columns: Iterable[str]) -> None:
+        names = list(dict.fromkeys(columns))
+        for wanted in self.types:
+            if _meant(wanted, names):
+                continue
+            if near := get_close_matches(wanted, names, 3):
+                hint = f"Did you mean {' or '.join(map(repr, near))}?"
+            else:
+                hint = f"They have {listed(names, 12) or 'no columns'}."
+            raise InputError(f"types= names a column {wanted!r}, which the data lack. {hint}")
+
+
+def _meant(wanted: str, columns: Sequence[str]) -> list[str]:
+    """A column of vectors goes by its own name, as well as by those of its entries."""
+    if wanted in columns:
+        return [wanted]
+    key = matching_key(wanted)
+    return [c for c in columns if key in (matching_key(c), matching_key(_ENTRY.sub("", c)))]

@@ -1,0 +1,184 @@
+"""The columns that tables share: their values as one column, and which of them are tested."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kernscope.errors import InputError
+from kernscope.inputs.stage import columns_named, listed
+from kernscope.inputs.tables import identifiers
+from kernscope.inputs.tables.columns import Column, as_coded
+from kernscope.inputs.tables.declared import SPELLINGS, Declared
+from kernscope.inputs.tables.encoder import keyed
+from kernscope.inputs.tables.frames import index_labels
+from kernscope.inputs.tables.joining import joined
+from kernscope.inputs.tables.roles import Role, name_words, role
+from kernscope.inputs.tables.sources import Columns, Source
+
+MOST_COLUMNS = 100_000
+
+Rows = Sequence[np.ndarray | None]
+"""For each sample, some of its rows in order, or None for all."""
+
+_DECLARED_ROLES: dict[str, Role] = {"time": "a timestamp", "subject": "subjects"}
+
+
+@dataclass(frozen=True)
+class Assigned:
+    """Everything is by matching key."""
+
+    tested: Columns
+    roles: Mapping[str, Role]
+    subject: str | None
+
+
+class Matched:
+    def __init__(self, samples: Mapping[str, Any], declared: Declared) -> None:
+        self.sources = [Source(name, data) for name, data in samples.items()]
+        lead = next((source for source in self.sources if source.named), self.sources[0])
+        self.titles = keyed(lead)
+        self.names = [keyed(source, self.titles) for source in self.sources]
+        self.types: dict[str, str] = {}
+        for source, names in zip(self.sources, self.names, strict=True):
+            own = declared.among(source.columns)
+            self.types |= {key: own[name] for key, name in names.items() if name in own}
+        self.shared = [
+            key
+            for key in self.titles
+            if all(key in names for names in self.names) and self.types.get(key) != "ignore"
+        ]
+        self.indexes = [index_labels(data) for data in samples.values()]
+        self._remarks: dict[str, list[str]] = defaultdict(list)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(f"{said}: {columns_named(names)}." for said, names in self._remarks.items())
+
+    def note(self, said: str, key: str) -> None:
+        self._remarks[said].append(self.titles[key])
+
+    def require_shared(self) -> None:
+        if not self.shared and "ignore" in self.types.values():
+            raise InputError("No column is left to test, once those in types= are ignored.")
+        if not self.shared:
+            said = "; ".join(f"{s.name} has {listed(s.columns) or 'none'}" for s in self.sources)
+            raise InputError(f"The samples have no column in common: {said}.")
+        require_width(len(self.shared), "columns")
+
+    def unshared(self) -> tuple[str, ...]:
+        """The columns that some sample lacks, which are noted too."""
+        shared = set(self.shared)
+        found: dict[str, str] = {}
+        for source, names in zip(self.sources, self.names, strict=True):
+            extra = {
+                key: name
+                for key, name in names.items()
+                if key not in shared and self.types.get(key) != "ignore"
+            }
+            if extra:
+                said = f"Left out, as in {source.name} but not in every sample"
+                self._remarks[said] = list(extra.values())
+            if not source.named and any(other.named for other in self.sources):
+                self._remarks[f"Matched by position in {source.name}"] = [*self.titles.values()]
+            found |= extra
+        return tuple(found.values())
+
+    def map(self, task: Callable[[Columns], Any], keys: Sequence[str], rows: Rows) -> Iterator[Any]:
+        """The task's result on these columns, for each block of each sample in turn."""
+        for source, names, chosen in zip(self.sources, self.names, rows, strict=True):
+            yield from source.map(partial(_by_key, task, {key: names[key] for key in keys}), chosen)
+
+    def columns(self, rows: Rows) -> Columns:
+        """The shared columns over these rows of every sample, with text read as what it spells."""
+        blocks = [
+            (names, block)
+            for source, names, chosen in zip(self.sources, self.names, rows, strict=True)
+            for block in source.take(chosen)
+        ]
+        columns = {}
+        for key in self.shared:
+            name, chosen = self.titles[key], self.types.get(key)
+            pieces = [block[names[key]] for names, block in blocks]
+            if not chosen and all(_holds_labels(name, piece) for piece in pieces):
+                chosen = "category"
+            columns[key] = joined(name, pieces, chosen)
+        return columns
+
+    def assign(
+        self,
+        columns: Columns,
+        starts: Sequence[int],
+        adaptive: bool,
+        share: float = 1,
+        open_ended: bool = False,
+    ) -> Assigned:
+        """Decide what each column is for, as `role` does, and note those that are left out."""
+        declared = {
+            k: _DECLARED_ROLES[t] for k in columns if (t := self._type(k)) in _DECLARED_ROLES
+        }
+        if len(declared) == len(columns):
+            raise InputError("No column is left to test, besides the times and subjects in types=.")
+        guessed: dict[str, Role] = {}
+        if any(source.named for source in self.sources):
+            for key, column in columns.items():
+                if not self._type(key) and (
+                    found := role(self.titles[key], column, starts, share, open_ended)
+                ):
+                    guessed[key] = found
+        if len(declared) + sum(found != "a category" for found in guessed.values()) == len(columns):
+            guessed = {}  # A table of nothing else was given in order to compare these.
+        roles = declared | guessed
+        subject = self._subject(columns, declared) or self._subject(columns, guessed)
+        tested = {}
+        for key, column in columns.items():
+            found = roles.get(key)
+            if found is None or found == "a category":
+                tested[key] = as_coded(column) if found and adaptive else column
+            elif key == subject:
+                self.note("Left out, as it marks subjects", key)
+            elif adaptive or key in declared or found == "subjects":
+                self.note(f"Left out as {'an identifier' if found == 'subjects' else found}", key)
+            else:
+                self.note(f"A named kernel uses what looks like {found}", key)
+                tested[key] = column
+        return Assigned(tested, roles, subject)
+
+    def _type(self, key: str) -> str:
+        """To settle a spelling says nothing of a column's role."""
+        chosen = self.types.get(key, "")
+        return "" if chosen in SPELLINGS else chosen
+
+    def _subject(self, columns: Columns, roles: Mapping[str, Role]) -> str | None:
+        """Of patients and their visits, the patients: what moves whole must hold the rest."""
+        keys = sorted(key for key, found in roles.items() if found == "subjects")
+        return min(keys, key=lambda key: _distinct(columns[key]), default=None)
+
+
+def require_width(count: int, what: str) -> None:
+    if count > MOST_COLUMNS:
+        raise InputError(
+            f"The table has {count:,} {what}, and the limit is {MOST_COLUMNS:,}. "
+            "Choose fewer, or pass a NumPy or sparse array."
+        )
+
+
+def _holds_labels(name: str, piece: Column) -> bool:
+    """As numbers, the identifiers 12A and 12B would be one, and so would two of 20 digits."""
+    if piece.kind != "text" or not identifiers.is_named(name_words(name)):
+        return False
+    return not any("." in level or " " in level for level in piece.levels[:100])
+
+
+def _distinct(column: Column) -> int:
+    blank = column.blank()
+    return len(np.unique(column.values[~blank])) + int(blank.sum())
+
+
+def _by_key(
+    task: Callable[[Columns], Any], names: Mapping[str, str], block: Columns, rows: np.ndarray
+) -> Any:
+    return task({key: block[name] for key, name in names.items()})

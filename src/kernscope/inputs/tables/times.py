@@ -1,0 +1,125 @@
+"""Telling a column that says when each row was written from a measured date or duration."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from kernscope.inputs.tables.columns import DAY, Column
+
+LEAST_STEPS = 4
+
+_STAMP_NAME = re.compile(r"(.* )?(timestamp|time stamp|datetime)( (utc|local|s|ms|us|ns))?")
+_CALENDAR_NAME = re.compile(r"date|day|week|month|quarter|year|period")
+_TIME_NAME = re.compile(
+    r"t|ts|ds|dt|time|date|day|week|month|period|epoch|unix time|time (s|ms|utc)"
+    r"|created|updated|modified|.* at"
+)
+_EVENT_NAME = re.compile(
+    r"\b(order|sale|purchase|transaction|txn|invoice|payment|ship|visit|event|report|record|log"
+    r"|batch|load|run|snapshot|extract|export|ingest|partition|create|update|as ?of)(s|p?e?d)?\b"
+)
+_LIFE_NAME = re.compile(r"birth|\b(born|dob|bday)\b")
+_STAMP_TEXT = re.compile(r"\d:\d\d|(19|20)\d\d")
+
+_LONGEST_BATCH = 731 * DAY
+"""Dates of birth, hiring or building spread over many years; a batch of rows seldom does."""
+_NEARLY_ALL = 0.9
+_MOST_OVERLAP = 0.6
+"""Of the shortest sample's dates. Two draws from one stretch of time overlap far more."""
+_UNEVEN = 1.63
+"""Over the root of their number, how far times of random arrivals stray from even ones in 1% of
+cases (Kolmogorov's bound), as a share of their span."""
+_LEAST_UNEVEN = 0.1
+"""What a long log is allowed for nights and weekends. A sorted bell curve strays about 0.2."""
+
+
+def is_time(words: str, column: Column, samples: Sequence[np.ndarray], open_ended: bool) -> bool:
+    """Whether this is the rows' time. `samples` hold each sample's values, without blanks.
+
+    The rows of an `open_ended` table will be compared with later ones.
+    """
+    if _LIFE_NAME.search(words) or not all(map(len, samples)) or column.kind == "flag":
+        return False
+    stamp = bool(_STAMP_NAME.fullmatch(words))
+    timely = stamp or bool(_TIME_NAME.fullmatch(words))
+    if column.is_coded:
+        return stamp and all(map(_STAMP_TEXT.search, column.levels))
+    if column.kind == "date":
+        if timely or _EVENT_NAME.search(words) or all(map(in_order, samples)):
+            return True
+        # Whole days in a local zone fall at one or two times of day in UTC.
+        hours = np.unique(np.concatenate(samples) % DAY)
+        return len(hours) > 2 or _are_batch_dates(samples, open_ended)
+    dated = timely or "date" in words.split()
+    if _is_unix_time(column) and (dated or all(map(in_order, samples))):
+        return True
+    if dated and all(map(_are_packed_dates, samples)):
+        return True
+    if _CALENDAR_NAME.fullmatch(words) and all(s[0] % 1 == 0 and not np.ptp(s) for s in samples):
+        return len(samples) > 1 or open_ended
+    if stamp and all(map(in_order, samples)):
+        return True
+    return timely and (all(map(_are_on_a_grid, samples)) or _are_arrivals(samples))
+
+
+def in_order(values: np.ndarray) -> bool:
+    """Whether the values run one way, over enough steps for that to mean something."""
+    steps = np.diff(values[np.isfinite(values)])
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return bool(not (rises and falls) and rises + falls >= LEAST_STEPS)
+
+
+def is_even(values: np.ndarray) -> bool:
+    """Whether two or more distinct values are spread evenly over their range."""
+    ordered = np.sort(values)
+    elapsed = (ordered - ordered[0]) / (ordered[-1] - ordered[0])
+    strayed = np.abs(elapsed - np.linspace(0, 1, len(values))).max()
+    steps = np.count_nonzero(np.diff(ordered))
+    return bool(strayed <= max(_LEAST_UNEVEN, _UNEVEN / len(values) ** 0.5) + 1 / (steps + 1))
+
+
+def _are_batch_dates(samples: Sequence[np.ndarray], open_ended: bool) -> bool:
+    """Whether some sample covers a short stretch of time, much of which another lacks."""
+    first, last = np.transpose([np.quantile(sample, [0.05, 0.95]) for sample in samples])
+    shortest = (last - first).min()
+    if shortest > _LONGEST_BATCH:
+        return False
+    return open_ended or bool(
+        len(samples) > 1 and last.min() - first.max() <= _MOST_OVERLAP * shortest
+    )
+
+
+def _are_on_a_grid(values: np.ndarray) -> bool:
+    """Whether nearly all the steps are equal, and hold equally many rows, in whatever order."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= LEAST_STEPS:
+        return False
+    steps = np.diff(distinct)
+    usual = np.isclose(steps, np.median(steps), rtol=1e-3, atol=0)
+    return bool(usual.mean() >= _NEARLY_ALL and np.mean(counts == np.median(counts)) >= _NEARLY_ALL)
+
+
+def _are_arrivals(samples: Sequence[np.ndarray]) -> bool:
+    """Whether the values advance steadily, as sorted measurements do not, and either follow one
+    another from sample to sample or keep much the same pace.
+    """
+    if not all(in_order(sample) and is_even(sample) for sample in samples):
+        return False
+    paces = [np.ptp(sample) / len(sample) for sample in samples]
+    return bool(
+        min(map(np.max, samples)) <= max(map(np.min, samples)) or max(paces) < 2 * min(paces)
+    )
+
+
+def _is_unix_time(column: Column) -> bool:
+    """Whether these could be seconds to nanoseconds since 1970, spanning a minute or more."""
+    low, high = (float(end.reduce(column.values)) + column.origin for end in (np.fmin, np.fmax))
+    return any(9e8 < low / unit < high / unit - 60 < 2.5e9 for unit in (1, 1e3, 1e6, 1e9))
+
+
+def _are_packed_dates(values: np.ndarray) -> bool:
+    """Whether these are numbers such as 20240131."""
+    year, month, day = values // 10_000, values // 100 % 100, values % 100
+    valid = (year >= 1970) & (year < 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+    return bool(valid.all() and not (values % 1).any())

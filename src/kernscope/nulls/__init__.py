@@ -1,1 +1,0 @@
-"""Relabellings, analytic nulls, and the p-value of one or many views."""

@@ -1,0 +1,103 @@
+"""Cutting series into blocks that are nearly independent of one another."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernscope.engine.bins import UNUSED
+from kernscope.resampling.serial.series import Series
+
+# A block's length with its gap, in memories. Long blocks need hardly any gap, but a change in
+# part of a series shows only if it fills several blocks.
+_LONG, _SHORT, _SHORTEST, _TOO_SHORT = 12.0, 2.5, 1.8, 1.3
+_WANTED_BLOCKS, _MOST_BLOCKS = 16, 256
+_MOST_LEAKAGE = 0.09
+"""The share of the variance that may lie between neighbouring blocks, for one trace. It raises a
+level of 0.05 to about 0.06."""
+_ENOUGH, _BARELY_ENOUGH = 400, 40
+"""Arrangements of the blocks, for a p-value of 0.005 and of 0.05."""
+_LONE_BLOCK_PEERS = 30
+_LIKE_LENGTHS = 1.04
+_GROSS = 6.0
+"""A gap between the samples, in standard errors, that their memory cannot explain."""
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    of_row: np.ndarray
+    """Each pooled row's block, counted within its sample, or UNUSED in a gap."""
+    count: int
+    """In the smallest sample."""
+    notes: tuple[str, ...]
+
+
+def cut_blocks(sizes: Sequence[int], series: Series, paired: bool) -> Blocks:
+    """`paired` blocks can only be swapped with their partners, or have their signs flipped."""
+    count, smallest = block_count(sizes, series, paired), min(sizes)
+    gap = _gap(smallest / count, series)
+    if count == 1:  # the gaps are all in the longer samples, which must still give enough blocks
+        gap = int(np.clip(max(sizes) / _LONE_BLOCK_PEERS - smallest, 0, gap))
+    period = (smallest + gap) / count
+    of_row = np.concatenate([_blocks_of(size, period, gap) for size in sizes])
+    if series.order is not None:
+        of_row[series.order] = of_row.copy()
+    notes = [f"Rows were treated as a series, and moved in blocks of {period - gap:,.0f}."]
+    if left_out := np.count_nonzero(of_row == UNUSED):
+        notes.append(f"To keep the blocks apart, {left_out:,} rows between them were left out.")
+    if period < _SHORTEST * series.memory:
+        notes.append(
+            f"The series remembers about {series.memory:,.0f} rows, which is long for its length."
+        )
+    return Blocks(of_row, count, tuple(notes))
+
+
+def _blocks_of(size: int, period: float, gap: int) -> np.ndarray:
+    """Blocks must be alike in length to be exchangeable, so what is left over widens the gaps,
+    unless it is too little to matter.
+    """
+    count = int((size + gap) / period + 1e-9)
+    block = np.arange(size) * count // (size + gap)
+    spacing = (size + gap) / count
+    length = spacing - gap if spacing < _LIKE_LENGTHS * period else period - gap
+    within = np.arange(size) - np.searchsorted(block, block)
+    return np.where(within < math.ceil(length), block, UNUSED)
+
+
+def block_count(sizes: Sequence[int], series: Series, paired: bool) -> int:
+    """How many blocks the smallest sample gives."""
+    memories = min(sizes) / series.memory
+    count = max(min(memories / _SHORT, _WANTED_BLOCKS), min(memories / _LONG, _MOST_BLOCKS), 1)
+    enough, barely = (_least_blocks(sizes, paired, a) for a in (_ENOUGH, _BARELY_ENOUGH))
+    if series.contrast > _GROSS:
+        count = max(count, enough)
+    count = max(count, min(enough, memories / _SHORTEST), min(barely, memories / _TOO_SHORT))
+    return min(int(count), *sizes)
+
+
+def _least_blocks(sizes: Sequence[int], paired: bool, arrangements: int) -> int:
+    if paired:
+        return math.ceil(math.log2(arrangements))
+    count, ratio = 1, max(sizes) / min(sizes)
+    while math.comb(count + round(count * ratio), count) < arrangements:
+        count += 1
+    return count
+
+
+def _gap(period: float, series: Series) -> int:
+    """The least gap, up to half the period, at which neighbouring blocks' sums are nearly
+    uncorrelated if autocorrelations decay geometrically. The leakage of several traces adds up as
+    a bias does, against noise that grows as their root; but their memory is put at the longest
+    one's, which already allows for half of that.
+    """
+    decay = (series.memory - 1) / (series.memory + 1)
+    gaps = np.arange(int(period / 2) + 1, step=max(int(period / 200), 1))
+    lengths = period - gaps
+    kept = 1 - decay**lengths
+    between = 2 * decay ** (gaps + 1) * kept**2
+    within = lengths * (1 - decay**2) - 2 * decay * kept
+    small = between * series.traces**0.25 <= _MOST_LEAKAGE * within
+    return int(gaps[small.argmax() if small.any() else -1])

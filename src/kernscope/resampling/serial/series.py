@@ -1,0 +1,154 @@
+"""From a pooled sample to the runs of rows that show its memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from kernscope._runtime.arrays import Array, fetched, to_dense
+from kernscope.errors import InputError
+from kernscope.features.embeddings import as_vectors
+from kernscope.inputs.blind import Blind
+from kernscope.inputs.pooled import Pooled
+from kernscope.resampling.serial.memory import LEAST_ROWS, Memory, Order, Run, memory_of
+
+_MOST_ROWS = 4096
+_MOST_VALUES = 2**20
+_MOST_COLUMNS = 128
+_MOST_OBJECTS = 256
+"""Of each sample's texts, series or graphs, which are embedded for this purpose alone."""
+_MOST_KEYS = 8
+
+
+@dataclass(frozen=True)
+class Series:
+    memory: float
+    """About how many consecutive rows hold the information of one."""
+    declared: bool
+    traces: int = 1
+    """How many functions of the columns have memory."""
+    order: np.ndarray | None = None
+    """The pooled rows, sample by sample, in time order; None if they lie that way."""
+    strands: int = 1
+    """How many series are interleaved."""
+    key: str | None = None
+    """The column that tells them apart."""
+    contrast: float = 0.0
+    """The largest gap between the samples' means, in standard errors that allow for memory."""
+
+
+def find_series(
+    data: Blind, *, declared: bool, may_wander: bool, among: np.ndarray | None = None
+) -> Series | None:
+    """The rows as a series, if that is `declared` or their memory is evident.
+
+    `may_wander` counts slow movement as memory even without times. `among` masks the rows to read.
+    """
+    pooled = data.pooled
+    if pooled.kind == "objects" and not declared:
+        return None
+    if pooled.kind != "vectors":
+        pooled, among = _embedded(data), None
+    context, order = pooled.context, _time_order(pooled, data.rng(7))
+    known = Order.TIMED if context.timed or context.times is not None else Order.UNKNOWN
+    known = Order.SERIES if declared else known
+    samples: list[range | np.ndarray] = [range(*ends) for ends in pairwise(pooled.starts.tolist())]
+    if order is not None or among is not None:
+        numbers = np.arange(pooled.size) if order is None else order
+        pieces = np.split(numbers, pooled.starts[1:-1])
+        samples = [rows if among is None else rows[among[rows]] for rows in pieces]
+    keys = sorted(context.keys, key=lambda name: -context.keys[name].max())[:_MOST_KEYS]
+    most = int(np.clip(_MOST_VALUES // min(pooled.width, 2048), 512, _MOST_ROWS))
+    # A long sample is read twice: its first rows for short memory, and all through for long.
+    longest = max(map(len, samples))
+    found: list[tuple[Memory, list[Run]]] = []
+    for stride in {1, longest // most if longest >= 2 * most else 1}:
+        chosen = [rows[::stride][: most if stride == 1 else None] for rows in samples]
+        runs = _runs(pooled, chosen, keys)
+        wanders = may_wander and min(map(len, chosen)) >= LEAST_ROWS
+        if memory := memory_of(runs, known, wanders or known is not Order.UNKNOWN):
+            found.append((replace(memory, rows=memory.rows * stride), runs))
+    if not found:
+        return Series(1.0, declared, order=order) if declared else None
+    memory, runs = max(found, key=lambda pair: pair[0])
+    key = keys[memory.key] if memory.key >= 0 else None
+    contrast = _contrast(runs, pooled.sizes, memory.rows)
+    return Series(memory.rows, declared, memory.traces, order, memory.strands, key, contrast)
+
+
+def is_trend(data: Blind) -> bool:
+    """Whether the rows are one column of many values, in order."""
+    if data.pooled.kind != "vectors" or data.pooled.width > 1:
+        return False
+    steps = np.diff(to_dense(fetched(data.pooled.parts[0][:_MOST_ROWS])).astype(float), axis=0)
+    return bool(np.count_nonzero(steps) >= LEAST_ROWS and (steps.min() >= 0 or steps.max() <= 0))
+
+
+def _embedded(data: Blind) -> Pooled:
+    first = replace(data.pooled, parts=tuple(part[:_MOST_OBJECTS] for part in data.pooled.parts))
+    if first.kind == "objects":
+        raise InputError(
+            "These data have no columns in which to measure a series' memory. "
+            "Give blocks of consecutive rows as groups=."
+        )
+    return as_vectors(Blind(first, data.rng(8)))
+
+
+def _time_order(pooled: Pooled, rng: np.random.Generator) -> np.ndarray | None:
+    """Rows of one time are shuffled, since the table may be sorted by something else."""
+    times = pooled.context.times
+    if times is None or pooled.context.timed:
+        return None
+    sample = np.repeat(np.arange(len(pooled.sizes)), pooled.sizes)
+    return np.lexsort((rng.random(len(times)), times, sample))
+
+
+def _runs(pooled: Pooled, chosen: list[range | np.ndarray], keys: list[str]) -> list[Run]:
+    blocks = [_fetch(pooled, sample, rows) for sample, rows in enumerate(chosen)]
+    columns = _telling_columns(pooled, blocks)
+    times, labels = pooled.context.times, pooled.context.keys
+    return [
+        Run(
+            np.asarray(to_dense(block[:, columns]), np.float64),
+            None if times is None else times[rows],
+            [labels[name][rows] for name in keys],
+        )
+        for block, rows in zip(blocks, map(_indexer, chosen), strict=True)
+    ]
+
+
+def _indexer(rows: range | np.ndarray, first: int = 0) -> slice | np.ndarray:
+    if isinstance(rows, range):
+        return slice(rows.start - first, rows.stop - first, rows.step)
+    return rows - first
+
+
+def _fetch(pooled: Pooled, sample: int, rows: range | np.ndarray) -> Array:
+    return fetched(pooled.parts[sample][_indexer(rows, int(pooled.starts[sample]))])
+
+
+def _telling_columns(pooled: Pooled, blocks: list[Array]) -> slice | np.ndarray:
+    if pooled.width <= _MOST_COLUMNS:
+        return slice(None)
+    if sparse.issparse(blocks[0]):
+        filled = sum(np.bincount(block.indices, minlength=pooled.width) for block in blocks)
+        return np.sort(np.argsort(-filled, kind="stable")[:_MOST_COLUMNS])
+    spread = np.linspace(0, pooled.width - 1, _MOST_COLUMNS, dtype=int)
+    if pooled.features is None:
+        return spread
+    # One wide category must not crowd out a table's measurements.
+    numbers = np.flatnonzero([feature.kind == "number" for feature in pooled.features])
+    return np.union1d(numbers[:: -(-len(numbers) // _MOST_COLUMNS) or 1], spread[::4])
+
+
+@np.errstate(all="ignore")  # a wild value's square overflows, and counts as no contrast
+def _contrast(runs: list[Run], sizes: tuple[int, ...], memory: float) -> float:
+    read = [(run.values, size) for run, size in zip(runs, sizes, strict=False) if len(run.values)]
+    means = np.array([values.mean(axis=0) for values, _ in read])
+    variance = np.max([values.var(axis=0) for values, _ in read], axis=0)
+    shares = sorted(min(memory / size, 1) for _, size in read)[-2:]
+    scores = np.ptp(means, axis=0) / np.sqrt(variance * sum(shares))
+    return float(np.nan_to_num(scores).max())
