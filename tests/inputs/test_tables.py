@@ -311,3 +311,18 @@ def test_large_tables_encode_alike_from_memory_parquet_and_dask(missing, monkeyp
     lazy = pool({"x": dd.from_pandas(x, npartitions=3), "y": y}, missing=missing)
     assert all(hasattr(part, "dask") for part in lazy.parts)
     np.testing.assert_array_equal(lazy.take(np.arange(lazy.size)), expected)
+
+
+def test_notes_say_what_they_are_about_and_how_much_they_matter():
+    values = np.random.default_rng(0).normal(size=40)
+    x = {"v": values, "flat": np.ones(40), "row": np.arange(40), "lost": values}
+    y = {"v": np.r_[np.nan, values[1:]], "flat": np.ones(40), "row": np.arange(40)}
+    notes = pool({"x": x, "y": y}, missing="drop").notes
+    assert {note.split()[-1]: (note.kind, note.weight.name) for note in notes} == {
+        "y.": ("input", "NOTABLE"),
+        "'lost'.": ("input", "LIMITING"),
+        "'row'.": ("input", "NOTABLE"),
+        "'flat'.": ("constant", "ROUTINE"),
+        "'v'.": ("input", "ROUTINE"),
+    }
+    assert [note.kind for note in pool({"x": np.ones((5, 2))}).notes] == ["constant"]

@@ -26,7 +26,6 @@ from kernscope.inputs.detect import is_frame, opened
 from kernscope.inputs.matrices import as_numbers
 from kernscope.inputs.pooled import Pooled
 from kernscope.inputs.samples import pool
-from kernscope.inputs.stage import columns_named
 from kernscope.kernels.base import Kernel, Use
 from kernscope.kernels.radial import Gaussian, bind_together
 from kernscope.resampling.design import Design
@@ -43,6 +42,7 @@ from kernscope.statistics.stein import (
     wild_draws,
 )
 from kernscope.statistics.views import View
+from kernscope.wording import columns_named
 
 _MOST_BINS = 256
 _UNLIKE_SCALES = 4.0

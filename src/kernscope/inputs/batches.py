@@ -14,7 +14,6 @@ from kernscope._runtime.arrays import fetched, to_dense
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.matrices import as_matrix, as_numbers
-from kernscope.inputs.stage import columns_named
 from kernscope.inputs.tables.codes import Code, LevelCode, NumberCode, TermCode, is_prose
 from kernscope.inputs.tables.columns import Column, as_coded
 from kernscope.inputs.tables.declared import Declared
@@ -22,6 +21,8 @@ from kernscope.inputs.tables.encoder import TableEncoder, keyed
 from kernscope.inputs.tables.matched import Matched
 from kernscope.inputs.tables.pooling import complete_rows, is_scaled
 from kernscope.inputs.tables.sources import Columns, Source
+from kernscope.notes import Note
+from kernscope.wording import columns_named
 
 
 def array_batch(name: str, batch: Any, row_shape: tuple[int, ...]) -> np.ndarray:
@@ -40,7 +41,7 @@ class TableBatches:
     """Codes that keep room for blanks, new levels and movement in a column that was constant."""
 
     encoder: TableEncoder
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     subject: str | None = None
     """The matching key of the column that marks subjects."""
     ignored: tuple[str, ...] = ()

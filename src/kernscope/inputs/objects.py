@@ -13,6 +13,7 @@ from kernscope.inputs.matrices import as_numbers
 from kernscope.inputs.pooled import Kind, Pooled
 from kernscope.inputs.stage import Missing
 from kernscope.inputs.tables.columns import is_absent
+from kernscope.notes import Note
 
 _DROP = 'Pass missing="drop" to leave such rows out.'
 
@@ -36,12 +37,12 @@ class Objects:
         if kept is not None:
             parts = [part[rows] for part, rows in zip(parts, kept, strict=True)]
         channels = None
-        notes: tuple[str, ...] = ()
+        notes: tuple[Note, ...] = ()
         if self.kind == "series":
             channels = next((s.shape[1] for part in parts for s in part if s is not None), None)
         encode = ObjectEncoder(self.kind, channels, blank_text=missing != "raise")
         if self.kind == "text" and (blanks := sum(t is None for part in parts for t in part)):
-            notes = (f"Missing texts were read as empty ones ({blanks:,}).",)
+            notes = (Note(f"Missing texts were read as empty ones ({blanks:,})."),)
         checked = tuple(encode.checked(*pair) for pair in zip(self.names, parts, strict=True))
         return Pooled(checked, self.names, encode, self.kind, notes=notes)
 

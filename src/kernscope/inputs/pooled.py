@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from kernscope._runtime.arrays import Array, concatenate, fetched
+from kernscope.notes import Note
 
 Kind = Literal["vectors", "text", "series", "graphs", "objects"]
 
@@ -84,7 +85,7 @@ class Pooled:
     rare: RareItems | None = None
     unshared: tuple[str, ...] = ()
     """The columns that some sample lacks, unless the user chose to ignore them."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:

@@ -10,11 +10,13 @@ from kernscope.errors import InputError
 from kernscope.inputs.detect import detect, opened
 from kernscope.inputs.objects import Objects
 from kernscope.inputs.pooled import Kind, Pooled
-from kernscope.inputs.stage import Missing, Stage, counted
+from kernscope.inputs.stage import Missing, Stage
 from kernscope.inputs.tables.aligning import index_orders
 from kernscope.inputs.tables.declared import Declared
 from kernscope.inputs.tables.pooling import Tables
 from kernscope.inputs.vectors import Vectors
+from kernscope.notes import Note, Weight
+from kernscope.wording import counted
 
 
 def pool(
@@ -79,11 +81,12 @@ def _with_own_rows(pooled: Pooled, orders: Mapping[str, np.ndarray]) -> Pooled:
     if not (moved := [name for name in pooled.names if name in orders]):
         return pooled
     kept = zip(pooled.names, pooled.kept or map(np.arange, pooled.sizes), strict=True)
+    note = Note(f"The rows of {' and '.join(moved)} were paired by their index.")
     return replace(
         pooled,
         kept=tuple(orders[name][rows] if name in orders else rows for name, rows in kept),
         given_sizes=pooled.given_sizes or pooled.sizes,
-        notes=(f"The rows of {' and '.join(moved)} were paired by their index.", *pooled.notes),
+        notes=(note, *pooled.notes),
     )
 
 
@@ -133,7 +136,7 @@ def _finish_without(
     losses = " and ".join(
         f"{counted(int((~mask).sum()), 'row')} of {name}" for name, mask in masks.items()
     )
-    note = f"Left out for missing values: {losses}."
+    note = Note(f"Left out for missing values: {losses}.", weight=Weight.NOTABLE)
     rows = (np.flatnonzero(mask) for mask in masks.values())
     finished: list[Pooled] = []
     for stage in stages:

@@ -21,6 +21,7 @@ from kernscope.inputs.batches import TableBatches, array_batch
 from kernscope.inputs.detect import detect, opened
 from kernscope.inputs.matrices import as_numbers
 from kernscope.inputs.pooled import Kind
+from kernscope.notes import Note
 
 _HELD_BYTES = 2**22
 
@@ -28,7 +29,7 @@ _HELD_BYTES = 2**22
 class Drained(NamedTuple):
     samples: dict[str, Any]
     """With a matrix in place of each iterator."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     tables: TableBatches | None = None
     """How they were encoded, if they were tables."""
 
@@ -52,12 +53,15 @@ def drained(
     tables = None
     if form == "table":
         encode = tables = TableBatches.fit(heads, adaptive, missing, types=types)
-        notes += [*tables.notes, "Scales and levels were fitted to each sample's first batch."]
+        notes += [
+            *tables.notes,
+            Note("Scales and levels were fitted to each sample's first batch."),
+        ]
     for name in list(heads if form == "table" else streams):
         if form != "table":
             shape = tuple(as_numbers(name, heads[name]).shape[1:])
             if not shape:
-                notes.append(f"Each 1-D batch of {name} was read as rows of one column.")
+                notes.append(Note(f"Each 1-D batch of {name} was read as rows of one column."))
             encode = partial(array_batch, row_shape=shape)
         batches = enumerate(chain([heads[name]], streams.get(name, ())))
         heads[name] = _spooled(name, (encode(f"Batch {i} of {name}", b) for i, b in batches))

@@ -26,11 +26,13 @@ from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.matrices import RowSubset, alike, as_matrix, as_numbers, is_small
 from kernscope.inputs.pooled import Feature, Pooled
+from kernscope.inputs.remarks import CONSTANT, LAST_BITS, ONE_PRECISION, of_columns
 from kernscope.inputs.rounding import column_decimals, decimals, rounded, seen_rows
 from kernscope.inputs.scan import Range, column_range, drawn_rows, finite_rows, joined, row_slices
-from kernscope.inputs.stage import LAST_BITS, ONE_PRECISION, Missing, columns_named
+from kernscope.inputs.stage import Missing
 from kernscope.inputs.tables.declared import Declared
 from kernscope.inputs.tables.pooling import Tables
+from kernscope.notes import Note
 
 _EXACT_IN_FLOAT = 2**53
 _CHUNK_BYTES = 2**24
@@ -55,7 +57,7 @@ class Vectors:
         floats = {str(matrix.dtype).removeprefix("torch.") for matrix in matrices}
         if self.adaptive and {"float32", "float64"} <= floats:
             matrices = [cast(matrix, np.float32) for matrix in matrices]
-            notes.append(f"{ONE_PRECISION}.")
+            notes.append(Note(f"{ONE_PRECISION}."))
         parts = alike(matrices)
         if kept is not None:
             parts = [_subset(part, rows) for part, rows in zip(parts, kept, strict=True)]
@@ -70,9 +72,7 @@ class Vectors:
                 _rounded(name, part, places) for name, part in zip(self.names, parts, strict=True)
             ]
             low, high = rounded(low, places), rounded(high, places)
-            notes.append(
-                f"{LAST_BITS}: {columns_named(np.flatnonzero(places == places).tolist())}."
-            )
+            notes.append(of_columns(LAST_BITS, np.flatnonzero(~np.isnan(places)).tolist()))
         row_shape = max((shape[1:] for shape in self.shapes), key=len)
         origin = _integer_origin(low, high)
         features = None
@@ -81,8 +81,7 @@ class Vectors:
             low, high = _shifted(low, origin), _shifted(high, origin)
             features = [Feature(str(j), offset=float(start)) for j, start in enumerate(origin)]
         if (constant := low == high).any():
-            names = columns_named(np.flatnonzero(constant).tolist())
-            notes.append(f"Constant, and so without effect: {names}.")
+            notes.append(of_columns(CONSTANT, np.flatnonzero(constant).tolist()))
         return Pooled(
             tuple(parts),
             self.names,

@@ -12,8 +12,8 @@ import numpy as np
 from kernscope.explain.table import Row, Table, plain, printable
 from kernscope.inference.verdict import LEAST_PVALUE
 from kernscope.inputs.pooled import Feature
-from kernscope.inputs.stage import counted
 from kernscope.monitor.betting import BETS, Gamblers
+from kernscope.wording import counted
 
 _SHARE_WORDS = {"higher": "more often", "lower": "less often"}
 _DATE_WORDS = {"higher": "later", "lower": "earlier"}

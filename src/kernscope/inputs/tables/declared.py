@@ -7,9 +7,9 @@ from difflib import get_close_matches
 from typing import Any
 
 from kernscope.errors import InputError, require_one_of
-from kernscope.inputs.stage import listed
 from kernscope.inputs.tables.columns import matching_key
 from kernscope.inputs.tables.readings import ORDERS, POINTS
+from kernscope.wording import quoted
 
 SPELLINGS = (*POINTS, *ORDERS)
 TYPES = ("number", "category", "text", "time", "subject", "ignore", *SPELLINGS)
@@ -50,7 +50,7 @@ class Declared:
             if near := get_close_matches(wanted, names, 3):
                 hint = f"Did you mean {' or '.join(map(repr, near))}?"
             else:
-                hint = f"They have {listed(names, 12) or 'no columns'}."
+                hint = f"They have {quoted(names, 12) or 'no columns'}."
             raise InputError(f"types= names a column {wanted!r}, which the data lack. {hint}")
 
 

@@ -12,12 +12,13 @@ from kernscope._runtime.arrays import Array
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.pooled import Feature
-from kernscope.inputs.stage import Missing, columns_named
+from kernscope.inputs.stage import Missing
 from kernscope.inputs.tables.codes import Code
 from kernscope.inputs.tables.columns import Column, matching_key
 from kernscope.inputs.tables.joining import require_flat
 from kernscope.inputs.tables.sources import Columns, Source
 from kernscope.io.layout import places
+from kernscope.wording import columns_named
 
 _CHUNK_CELLS = 2**20
 

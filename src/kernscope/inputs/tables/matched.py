@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernscope.errors import InputError
-from kernscope.inputs.stage import columns_named, listed
+from kernscope.inputs.remarks import of_columns
 from kernscope.inputs.tables import identifiers
 from kernscope.inputs.tables.columns import Column, as_coded
 from kernscope.inputs.tables.declared import SPELLINGS, Declared
@@ -18,6 +18,8 @@ from kernscope.inputs.tables.frames import index_labels
 from kernscope.inputs.tables.joining import joined
 from kernscope.inputs.tables.roles import Role, name_words, role
 from kernscope.inputs.tables.sources import Columns, Source
+from kernscope.notes import Note, Weight
+from kernscope.wording import quoted
 
 MOST_COLUMNS = 100_000
 
@@ -52,20 +54,20 @@ class Matched:
             if all(key in names for names in self.names) and self.types.get(key) != "ignore"
         ]
         self.indexes = [index_labels(data) for data in samples.values()]
-        self._remarks: dict[str, list[str]] = defaultdict(list)
+        self._remarks: dict[Note, list[str]] = defaultdict(list)
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(f"{said}: {columns_named(names)}." for said, names in self._remarks.items())
+    def notes(self) -> tuple[Note, ...]:
+        return tuple(of_columns(said, names) for said, names in self._remarks.items())
 
-    def note(self, said: str, key: str) -> None:
+    def note(self, said: Note, key: str) -> None:
         self._remarks[said].append(self.titles[key])
 
     def require_shared(self) -> None:
         if not self.shared and "ignore" in self.types.values():
             raise InputError("No column is left to test, once those in types= are ignored.")
         if not self.shared:
-            said = "; ".join(f"{s.name} has {listed(s.columns) or 'none'}" for s in self.sources)
+            said = "; ".join(f"{s.name} has {quoted(s.columns) or 'none'}" for s in self.sources)
             raise InputError(f"The samples have no column in common: {said}.")
         require_width(len(self.shared), "columns")
 
@@ -81,9 +83,10 @@ class Matched:
             }
             if extra:
                 said = f"Left out, as in {source.name} but not in every sample"
-                self._remarks[said] = list(extra.values())
+                self._remarks[Note(said, weight=Weight.LIMITING)] = list(extra.values())
             if not source.named and any(other.named for other in self.sources):
-                self._remarks[f"Matched by position in {source.name}"] = [*self.titles.values()]
+                said = f"Matched by position in {source.name}"
+                self._remarks[Note(said)] = [*self.titles.values()]
             found |= extra
         return tuple(found.values())
 
@@ -139,11 +142,11 @@ class Matched:
             if found is None or found == "a category":
                 tested[key] = as_coded(column) if found and adaptive else column
             elif key == subject:
-                self.note("Left out, as it marks subjects", key)
+                self.note(Note("Left out, as it marks subjects", weight=Weight.NOTABLE), key)
             elif adaptive or key in declared or found == "subjects":
-                self.note(f"Left out as {'an identifier' if found == 'subjects' else found}", key)
+                self.note(left_out("an identifier" if found == "subjects" else found), key)
             else:
-                self.note(f"A named kernel uses what looks like {found}", key)
+                self.note(Note(f"A named kernel uses what looks like {found}"), key)
                 tested[key] = column
         return Assigned(tested, roles, subject)
 
@@ -156,6 +159,10 @@ class Matched:
         """Of patients and their visits, the patients: what moves whole must hold the rest."""
         keys = sorted(key for key, found in roles.items() if found == "subjects")
         return min(keys, key=lambda key: _distinct(columns[key]), default=None)
+
+
+def left_out(found: Role) -> Note:
+    return Note(f"Left out as {found}", weight=Weight.NOTABLE)
 
 
 def require_width(count: int, what: str) -> None:

@@ -11,11 +11,11 @@ import numpy as np
 from kernscope._runtime.arrays import is_dask
 from kernscope.errors import InputError
 from kernscope.inputs.detect import is_absent, is_frame
-from kernscope.inputs.stage import listed
 from kernscope.inputs.tables.columns import BLANKS, matching_key
 from kernscope.inputs.tables.frames import as_frame
 from kernscope.io.layout import places
 from kernscope.io.table import FileTable
+from kernscope.wording import quoted
 
 
 class Named:
@@ -59,7 +59,7 @@ class Named:
         elif near := get_close_matches(wanted, self.names, 3):
             hint = f"Did you mean {' or '.join(map(repr, near))}?"
         else:
-            hint = f"It has {listed(self.names, 12)}."
+            hint = f"It has {quoted(self.names, 12)}."
         raise InputError(f"{self.title} has no column {wanted!r}. {hint}")
 
     def select(self, names: Sequence[str]) -> Any:
@@ -142,7 +142,7 @@ def _joint(columns: Sequence[np.ndarray]) -> np.ndarray:
     if len(columns) == 1:
         return columns[0]
     if len(lengths := sorted({len(labels) for labels in columns})) > 1:
-        raise InputError(f"Paired samples must have equal lengths, not {listed(lengths)}.")
+        raise InputError(f"Paired samples must have equal lengths, not {quoted(lengths)}.")
     replace = np.strings.replace
     first, *others = (replace(replace(c, "\\", "\\\\"), "/", "\\/") for c in columns)
     return reduce(lambda joint, labels: joint + "/" + labels, others, first)

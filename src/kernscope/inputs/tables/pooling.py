@@ -13,7 +13,8 @@ from kernscope.errors import InputError
 from kernscope.inputs import scan
 from kernscope.inputs.matrices import alike
 from kernscope.inputs.pooled import Feature, Pooled, RareItems
-from kernscope.inputs.stage import LAST_BITS, ONE_PRECISION, Missing, listed
+from kernscope.inputs.remarks import CONSTANT, LAST_BITS, ONE_PRECISION
+from kernscope.inputs.stage import Missing
 from kernscope.inputs.tables import rare
 from kernscope.inputs.tables.codes import (
     MOST_WHOLE_LEVELS,
@@ -28,12 +29,16 @@ from kernscope.inputs.tables.columns import Column
 from kernscope.inputs.tables.context import row_context
 from kernscope.inputs.tables.declared import Declared
 from kernscope.inputs.tables.encoder import TableEncoder
-from kernscope.inputs.tables.matched import Matched, Rows, require_width
+from kernscope.inputs.tables.matched import Matched, Rows, left_out, require_width
 from kernscope.inputs.tables.sources import Columns
+from kernscope.notes import Note
+from kernscope.wording import quoted
 
 FITTED_CELLS = 2**22
 """Larger tables have their codes fitted to a random subset of the pooled rows."""
 LEAST_FITTED_ROWS = 2_000
+
+_KEPT_LATE = Note("A few blanks, words or infinities were kept as values")
 
 
 class Tables:
@@ -122,7 +127,7 @@ class Tables:
             if (name := self.matched.titles[key]) in missed:
                 wider = NumberCode.fit(name, fitted[key], scaled, spare=True)
                 codes[key] = replace(code, features=code.features[:1] + wider.features[1:])
-                self.matched.note("A few blanks, words or infinities were kept as values", key)
+                self.matched.note(_KEPT_LATE, key)
         encoder = replace(encoder, codes=codes)
         parts = self._parts(encoder, None, (), rows)
         return encoder, parts, _range(parts)
@@ -157,8 +162,9 @@ class Tables:
         if not codes or share == followed == 1:
             return rare.rare_items(codes, [found])
         if followed < 1:
+            said = Note(f"Only {followed:.0%} of the rarer items were followed")
             for key in codes:
-                self.matched.note(f"Only {followed:.0%} of the rarer items were followed", key)
+                self.matched.note(said, key)
         task = partial(rare.left_over, codes, followed)
         return rare.rare_items(codes, self.matched.map(task, list(codes), rows))
 
@@ -170,7 +176,7 @@ class Tables:
         for key in sorted(columns) if scaled else columns:
             name, column = self.matched.titles[key], columns[key]
             if not sampled and _is_constant(column):
-                self.matched.note("Constant, and so without effect", key)
+                self.matched.note(CONSTANT, key)
                 if scaled:
                     continue
             # A named kernel on labels alone, such as Delta, must tell every label apart.
@@ -193,25 +199,25 @@ class Tables:
     def _note_code(self, key: str, column: Column, code: Code, scaled: bool) -> None:
         note = partial(self.matched.note, key=key)
         if not code.features:
-            note("Left out as an identifier")
+            note(left_out("an identifier"))
             return
         if isinstance(code, TermCode):
-            note("Read as tags" if code.tags else "Read as free text, by its words")
+            note(Note("Read as tags" if code.tags else "Read as free text, by its words"))
         elif isinstance(code, LevelCode):
-            note("Read as categories")
+            note(Note("Read as categories"))
             if len(code.slots) < np.count_nonzero(column.counts()):
-                note(f"Rare levels were merged as {OTHER}")
+                note(Note(f"Rare levels were merged as {OTHER}"))
             if len({level.casefold() for level in column.levels}) < len(column.levels):
-                note("Levels that differ only in case were kept apart")
+                note(Note("Levels that differ only in case were kept apart"))
         elif scaled and len(self.matched.shared) > 1:
-            note("Put on a common scale")
+            note(Note("Put on a common scale"))
         if isinstance(code, NumberCode):
             if words := [word for word in code.slots if word]:
-                note(f"Beside the numbers, {listed(words, 3)} counted as categories")
+                note(Note(f"Beside the numbers, {quoted(words, 3)} counted as categories"))
             if code.decimals is not None:
                 note(LAST_BITS)
         if any(feature.kind == "blank" for feature in code.features):
-            note("Blanks were kept as a value")
+            note(Note("Blanks were kept as a value"))
 
 
 def is_scaled(columns: Columns, adaptive: bool) -> bool:
