@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import kernscope as ks
-from kernscope.inputs.tables.named import Named, shared_labels
+from kernscope.inputs.tables.picking import Named, shared_labels
 
 rng = np.random.default_rng(0)
 X, Y = (

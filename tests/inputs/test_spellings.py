@@ -14,7 +14,7 @@ from kernscope.errors import AmbiguousSpelling, InputError
 from kernscope.inputs.batches import TableBatches
 from kernscope.inputs.samples import pool
 from kernscope.inputs.tables import moments, pooling
-from kernscope.inputs.tables.spellings import number, unit_apart
+from kernscope.io.spellings import number, unit_apart
 
 examples = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 MEASURED = [f"{value:.2f}" for value in np.random.default_rng(0).normal(50, 5, 40)]

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from kernscope import InputError, read
 from kernscope.inputs.samples import pool
-from kernscope.inputs.tables.named import Named
+from kernscope.inputs.tables.picking import Named
 from kernscope.inputs.tables.sources import Source
 from kernscope.io import files
 

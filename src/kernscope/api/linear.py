@@ -22,8 +22,8 @@ from kernscope.inference.verdict import LEAST_PVALUE, Verdict
 from kernscope.inputs.blind import MOST_ROWS, Blind
 from kernscope.inputs.matrices import as_matrix
 from kernscope.inputs.pooled import Pooled
+from kernscope.inputs.ranges import column_range
 from kernscope.inputs.samples import pool
-from kernscope.inputs.scan import column_range
 from kernscope.inputs.streams import drained
 from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.radial import Gaussian, RadialKernel

@@ -65,7 +65,7 @@ class StatedDesign:
         given = {"groups": column_names(self.groups), "strata": column_names(self.strata)}
         if not (columns := {option: names for option, names in given.items() if names}):
             return self, dict(samples)
-        from kernscope.inputs.tables.named import Named, shared_labels
+        from kernscope.inputs.tables.picking import Named, shared_labels
 
         if sides:
             orders = index_orders(samples)

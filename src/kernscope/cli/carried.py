@@ -12,9 +12,9 @@ import numpy as np
 from kernscope.errors import InputError
 from kernscope.inputs.tables.declared import SPELLINGS, Declared
 from kernscope.inputs.tables.matched import Matched
-from kernscope.inputs.tables.named import Named
+from kernscope.inputs.tables.picking import Named
 from kernscope.inputs.tables.roles import role
-from kernscope.io.table import FileTable
+from kernscope.io.file_table import FileTable
 
 _CARRIED = {"a timestamp": "time", "subjects": "subject"}
 _JUDGED_ROWS = 2**19

@@ -24,7 +24,7 @@ from kernscope.cli.options import (
 )
 from kernscope.cli.selection import File, rows, spread
 from kernscope.cli.terminal import Program, present, remark, say
-from kernscope.inputs.tables.named import Named, shared_labels
+from kernscope.inputs.tables.picking import Named, shared_labels
 
 _DESIGNS = ("groups", "strata")
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import kernscope as ks
-from kernscope.inputs.tables.named import Named
+from kernscope.inputs.tables.picking import Named
 
 MOST_GROUPS = 128
 

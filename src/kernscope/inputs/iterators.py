@@ -10,8 +10,8 @@ from scipy import sparse
 
 from kernscope._runtime.arrays import is_tensor
 from kernscope.errors import InputError
+from kernscope.io.file_table import Table, concatenated, from_cells
 from kernscope.io.files import read
-from kernscope.io.table import Table, concatenated, from_cells
 
 _MOST_FLAT_BATCHES = 20
 """More 1-D arrays than this are a row each, unless their lengths show that they were cut from one

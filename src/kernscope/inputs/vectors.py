@@ -26,9 +26,9 @@ from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.matrices import RowSubset, alike, as_matrix, as_numbers, is_small
 from kernscope.inputs.pooled import Feature, Pooled
+from kernscope.inputs.ranges import Range, column_range, drawn_rows, finite_rows, joined, row_slices
 from kernscope.inputs.remarks import CONSTANT, LAST_BITS, ONE_PRECISION, of_columns
 from kernscope.inputs.rounding import column_decimals, decimals, rounded, seen_rows
-from kernscope.inputs.scan import Range, column_range, drawn_rows, finite_rows, joined, row_slices
 from kernscope.inputs.stage import Missing
 from kernscope.inputs.tables.declared import Declared
 from kernscope.inputs.tables.pooling import Tables

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from kernscope._runtime.threads import all_cores
-from kernscope.io.table import Arrays, Table, stacked, with_blanks
+from kernscope.io.file_table import Arrays, Table, stacked, with_blanks
 
 _PERIOD_UNITS = {"Y": "Y", "A": "Y", "Q": "3M", "M": "M", "W": "W", "H": "h", "min": "m", "T": "m"}
 _PERIOD = re.compile(r"period\[\d*(min|[mun]?s|[YAQMWDHhT])(-\w+)?\]")

@@ -14,6 +14,7 @@ from pyarrow import csv as arrow_csv
 
 from kernscope.errors import InputError
 from kernscope.io.arrow import may_use_threads, to_numpy
+from kernscope.io.file_table import Table
 from kernscope.io.layout import (
     HEAD_ROWS,
     TAIL_ROWS,
@@ -24,7 +25,6 @@ from kernscope.io.layout import (
     table_start,
 )
 from kernscope.io.numerals import typed
-from kernscope.io.table import Table
 
 _DELIMITERS = "\t;|,"
 """The comma is last, so that it loses a tie: it may be the decimal mark."""

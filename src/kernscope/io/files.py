@@ -19,9 +19,9 @@ import numpy as np
 from kernscope._runtime.memory import COPIED_BYTES, require_memory
 from kernscope.errors import InputError
 from kernscope.io.failures import reading
+from kernscope.io.file_table import concatenated
 from kernscope.io.folders import TEXTS, contents, is_hidden
 from kernscope.io.layout import is_numeral
-from kernscope.io.table import concatenated
 
 Format = Literal["csv", "json", "text", "parquet", "feather", "excel", "numpy"]
 

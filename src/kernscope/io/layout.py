@@ -9,7 +9,7 @@ from datetime import datetime
 import numpy as np
 
 from kernscope.errors import InputError
-from kernscope.io.table import BLANKS, Table
+from kernscope.io.file_table import BLANKS, Table
 
 Rows = Sequence[Sequence[str]]
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kernscope.io.arrow import to_numpy
-from kernscope.io.table import BLANKS
+from kernscope.io.file_table import BLANKS
 
 Cells: TypeAlias = pa.ChunkedArray
 

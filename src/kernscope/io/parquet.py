@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from kernscope.errors import InputError
 from kernscope.io.arrow import as_table, may_use_threads, stored_index
 from kernscope.io.failures import reading
-from kernscope.io.table import Arrays, FileTable, Table, concatenated, stacked
+from kernscope.io.file_table import Arrays, FileTable, Table, concatenated, stacked
 
 _BUFFER_BYTES = 2**16
 """For each column. Without a buffer Arrow reads a whole row group, which may be the whole file."""

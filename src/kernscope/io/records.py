@@ -10,8 +10,8 @@ from pyarrow import json as arrow_json
 
 from kernscope.errors import InputError
 from kernscope.io.arrow import as_table, may_use_threads
+from kernscope.io.file_table import Table, from_cells
 from kernscope.io.layout import as_index, places
-from kernscope.io.table import Table, from_cells
 
 _BLOCK = 2**22
 

@@ -6,8 +6,8 @@ import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from kernscope.errors import InputError
+from kernscope.io.file_table import BLANKS, Table, from_cells
 from kernscope.io.layout import HEAD_ROWS, TAIL_ROWS, arranged, footnotes, places, table_start
-from kernscope.io.table import BLANKS, Table, from_cells
 
 _LEAST_TABLE = 5, 2
 """Rows and columns. A smaller sheet beside a table holds notes, and is no rival to it."""

@@ -18,8 +18,8 @@ from kernscope.inputs.batches import TableBatches, array_batch
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.detect import detect, opened
 from kernscope.inputs.pooled import Feature
+from kernscope.inputs.ranges import finite_rows
 from kernscope.inputs.samples import pool
-from kernscope.inputs.scan import finite_rows
 from kernscope.inputs.vectors import require_finite
 from kernscope.monitor.intake import Intake
 from kernscope.monitor.repeats import RepeatWatcher

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from kernscope.errors import InputError
 from kernscope.inputs.pooled import Feature
+from kernscope.inputs.ranges import drawn_rows
 from kernscope.inputs.rounding import decimals, rounded, safe_decimals, seen_rows
-from kernscope.inputs.scan import drawn_rows
 from kernscope.inputs.tables.columns import (
     DAY,
     TAG_BREAK,

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from kernscope.errors import InputError
-from kernscope.io.table import BLANKS
+from kernscope.io.file_table import BLANKS
 
 DAY = 86_400
 TAG_BREAK = "\x1f"

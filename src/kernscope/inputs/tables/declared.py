@@ -8,7 +8,7 @@ from typing import Any
 
 from kernscope.errors import InputError, require_one_of
 from kernscope.inputs.tables.columns import matching_key
-from kernscope.inputs.tables.readings import ORDERS, POINTS
+from kernscope.inputs.tables.parsing import ORDERS, POINTS
 from kernscope.wording import quoted
 
 SPELLINGS = (*POINTS, *ORDERS)

@@ -10,7 +10,7 @@ import numpy as np
 from kernscope._runtime.arrays import is_dask, to_dense
 from kernscope.errors import InputError
 from kernscope.inputs.tables.columns import Column, from_array, from_codes, from_items, is_absent
-from kernscope.io.table import FileTable
+from kernscope.io.file_table import FileTable
 
 _FRAME_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals", "modin", "cudf", "duckdb", "_duckdb"}
 

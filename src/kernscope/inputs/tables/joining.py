@@ -17,8 +17,8 @@ from kernscope.inputs.tables.columns import (
     spells_tags,
     stacked,
 )
-from kernscope.inputs.tables.readings import POINTS, Reading, glance_at, read_cells
-from kernscope.inputs.tables.spellings import unit_apart
+from kernscope.inputs.tables.parsing import POINTS, Reading, glance_at, read_cells
+from kernscope.io.spellings import unit_apart
 
 _MOSTLY = 0.8
 _FEW_CODES = 20

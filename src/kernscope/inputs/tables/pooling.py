@@ -10,7 +10,7 @@ import numpy as np
 from kernscope._runtime.arrays import Array
 from kernscope._runtime.store import stored
 from kernscope.errors import InputError
-from kernscope.inputs import scan
+from kernscope.inputs import ranges
 from kernscope.inputs.matrices import alike
 from kernscope.inputs.pooled import Feature, Pooled, RareItems
 from kernscope.inputs.remarks import CONSTANT, LAST_BITS, ONE_PRECISION
@@ -65,7 +65,7 @@ class Tables:
         rows: Rows = [None] * len(self.sources) if kept is None else kept
         sizes = [shape[0] for shape in self.shapes] if kept is None else [len(r) for r in kept]
         most = max(LEAST_FITTED_ROWS, FITTED_CELLS // max(len(matched.shared), 8))
-        subset = scan.drawn_rows(sizes, most)
+        subset = ranges.drawn_rows(sizes, most)
         fitted, whole = rows, subset is None
         if subset is not None:
             fitted = [s if r is None else r[s] for r, s in zip(rows, subset, strict=True)]
@@ -113,7 +113,7 @@ class Tables:
 
     def _beyond_subset(
         self, encoder: TableEncoder, fitted: Columns, rows: Rows
-    ) -> tuple[TableEncoder, list[Array], scan.Range]:
+    ) -> tuple[TableEncoder, list[Array], ranges.Range]:
         """Encode every row, and again with spare features if the subset missed a blank or word."""
         numbers = {key: c for key, c in encoder.codes.items() if isinstance(c, NumberCode)}
         strict = {key: replace(code, strict=True) for key, code in numbers.items()}
@@ -230,8 +230,8 @@ def complete_rows(columns: Columns) -> np.ndarray:
     return ~reduce(np.logical_or, gaps)
 
 
-def _range(parts: Sequence[Array]) -> scan.Range:
-    return reduce(scan.joined, map(scan.column_range, parts))
+def _range(parts: Sequence[Array]) -> ranges.Range:
+    return reduce(ranges.joined, map(ranges.column_range, parts))
 
 
 def _mixes_precisions(column: Column, starts: Sequence[int]) -> bool:

@@ -18,7 +18,7 @@ from kernscope.inputs.tables.frames import (
     frame_rows,
     time_index,
 )
-from kernscope.io.table import FileTable
+from kernscope.io.file_table import FileTable
 
 BLOCK_CELLS = 2**22
 _LEAST_BLOCK = 1024

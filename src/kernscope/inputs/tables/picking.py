@@ -13,8 +13,8 @@ from kernscope.errors import InputError
 from kernscope.inputs.detect import is_absent, is_frame
 from kernscope.inputs.tables.columns import BLANKS, matching_key
 from kernscope.inputs.tables.frames import as_frame
+from kernscope.io.file_table import FileTable
 from kernscope.io.layout import places
-from kernscope.io.table import FileTable
 from kernscope.wording import quoted
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from kernscope.errors import AmbiguousSpelling
 from kernscope.inputs.tables import moments
 from kernscope.inputs.tables.columns import Column, Spelling, stacked
-from kernscope.inputs.tables.spellings import is_bound, is_currency, number, unit_apart
+from kernscope.io.spellings import is_bound, is_currency, number, unit_apart
 
 POINTS = ("decimal-point", "decimal-comma")
 ORDERS = ("day-first", "month-first")
