@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import kernscope as ks
-from kernscope.results.excerpt import excerpt
 
 QUICK = {"n_resamples": 399, "series": False, "rng": 0}
 
@@ -95,7 +94,7 @@ def test_a_numbers_words_are_not_among_its_values(rng):
     x, y = rng.normal([[10], [12]], 1, (2, 300)).round(2)
     tables = [pd.DataFrame({"lead": [*map(str, v), *["ND"] * 100]}) for v in (x, y)]
     result = ks.two_sample(*tables, **QUICK)
-    top, drawn = result.columns()[0], excerpt(result)
+    top, drawn = result.columns()[0], result._excerpt()
     assert top.values == pytest.approx({"x": x.mean(), "y": y.mean()})
     assert drawn.spelled(top.index, np.arange(800)).count("ND") == 200
 

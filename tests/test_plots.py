@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from html import unescape
 from html.parser import HTMLParser
 from io import BytesIO
 
@@ -13,9 +14,7 @@ from matplotlib.text import Text
 from scipy import sparse
 
 import kernscope as ks
-from kernscope.results import report
-from kernscope.results.excerpt import excerpt
-from kernscope.results.plots import layout
+from kernscope.results.plots import canvas
 
 # matplotlib only warns of missing glyphs, collapsed layouts and empty ranges.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -230,12 +229,12 @@ def scattered(seed):
 def test_any_result_gets_the_panels_that_apply(run, count, tmp_path, monkeypatch):
     result = run()
     assert len(panels(result)) == count
-    monkeypatch.setattr(report, "_figures", lambda _: "")
+    monkeypatch.setattr(canvas, "picture", lambda _: b"")
     assert f"rng={result.seed}" in Page(result, tmp_path).texts
 
 
 def test_a_large_sample_is_shown_by_a_bounded_excerpt():
-    drawn = excerpt(compare(normal(20_000), normal(50) + 1, kernel=ks.kernels.Linear()))
+    drawn = compare(normal(20_000), normal(50) + 1, kernel=ks.kernels.Linear())._excerpt()
     assert np.bincount(drawn.sample).tolist() == [3000, 50]
 
 
@@ -259,7 +258,7 @@ def test_a_notebook_is_left_no_open_figure_to_show_again(shifted, monkeypatch):
     figure = shifted.plot()
     figure._repr_mimebundle_()
     assert pyplot.get_fignums()
-    monkeypatch.setattr(layout, "get_backend", lambda: "module://matplotlib_inline.backend_inline")
+    monkeypatch.setattr(canvas, "get_backend", lambda: "module://matplotlib_inline.backend_inline")
     figure._repr_mimebundle_()
     assert not pyplot.get_fignums()
 
@@ -284,12 +283,12 @@ def test_the_page_stands_alone_and_opens_no_figure(shifted, tmp_path):
     assert dict(matplotlib.rcParams) == style
 
 
-def test_typical_rows_keep_their_numbers_when_others_are_dropped(tables):
+def test_typical_rows_keep_their_numbers_when_others_are_dropped(tables, tmp_path):
     result = compare(*tables, missing="drop")
-    drawn = excerpt(result)
-    rows = [drawn.given_row(place) for place in drawn.typical(1, 5)]
-    assert rows == result.typical(5).over_represented.tolist()
-    assert f">{tables[1]['grams'][rows[0]]:,.6g}<" in report._typical(result)
+    texts, rows = Page(result, tmp_path).texts, result.typical(5).over_represented
+    cells = [text for text in texts[texts.index("witness") + 1 :] if text.strip()]
+    assert cells[:25:5] == [str(row) for row in rows]
+    assert f"{tables[1]['grams'][rows[0]]:,.6g}" in cells[:5]
 
 
 def test_without_matplotlib_the_page_says_how_to_install_it(tmp_path):
@@ -301,7 +300,7 @@ def test_without_matplotlib_the_page_says_how_to_install_it(tmp_path):
         [sys.executable, "-c", code, tmp_path / "r.html"], capture_output=True, text=True
     )
     assert 'pip install ".[plot]"' in run.stderr.splitlines()[-1]
-    assert "pip install &quot;.[plot]&quot;" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert 'pip install ".[plot]"' in unescape((tmp_path / "r.html").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("name", ["absent/report.html", "", "x" * 300])
@@ -318,7 +317,7 @@ def test_a_failure_leaves_the_old_file(shifted, tmp_path, monkeypatch):
 
     shifted.report(tmp_path / "report.html")
     old = (tmp_path / "report.html").read_bytes()
-    monkeypatch.setattr(report, "_figures", interrupt)
+    monkeypatch.setattr(canvas, "picture", interrupt)
     with pytest.raises(KeyboardInterrupt):
         shifted.report(tmp_path / "report.html")
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [old]

@@ -1,22 +1,24 @@
-"""How large a difference is, with intervals whose units of variation are the design's bins."""
+"""How large a difference is, with intervals from jackknives over the design's independent sets."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
-from kernscope.engine.bins import Bins
 from kernscope.explain.evidence import Evidence
+from kernscope.explain.separation import IndependentSets, Separation, separations
 from kernscope.explain.table import Row
-from kernscope.inference.verdict import Verdict, strongest_first
-from kernscope.resampling.dealing import ranks_within
+from kernscope.explain.witness import clearest_view
 from kernscope.statistics.mmd import MmdViews
 
 _MOST_HELD_OUT = 8192
-_LARGE_AREA = 0.6
+"""They give an area to about 0.006, and it is printed to 0.01."""
+_CHOOSING_RESAMPLES = 499
+"""Enough to rank the views; no p-value is reported from them."""
+_LEAST_FREEDOM = 2
+"""With less, leaving a set out leaves a sample no two sets to compare."""
 
 
 @dataclass(frozen=True)
@@ -44,189 +46,85 @@ class Effect(Interval):
 
 def effect(evidence: Evidence, confidence: float) -> Effect:
     """Each half of the bins chooses a view and fits its witness, which the other half scores."""
-    bins, rng = evidence.bins, evidence.data.rng(4)
-    clusters = _clusters(bins)
-    folds = []
-    for held in _halves(bins, bins.movable, rng):
+    bins, sets, rng = evidence.bins, IndependentSets(evidence.bins), evidence.data.rng(4)
+    halves = []
+    for held in sets.halves(bins.movable, rng):
         view = 0
-        if len(evidence.views) > 1 and _has_both(bins, ~held):
-            verdict = evidence.verdict(rng, np.flatnonzero(~held), 499)
-            view = clearest_view(evidence, verdict, rng, ~held)
-        folds.append(_separation(evidence, [view], ~held, held, _MOST_HELD_OUT, rng)[0])
-    areas, variances, freedoms, rows = np.array(folds).T
-    area, freedom = float(areas.mean()), freedoms.min()
-    low, high = 0.0, 1.0
-    if freedom >= 1 and np.isfinite(variances).all():
-        # The halves' errors can be fully correlated, so their mean is given one half's variance.
-        # The witness of all the rows tends to beat theirs, so the upper end gets more room.
-        tails = (1 - confidence) / np.array([2, 10])
-        (low, _), (_, high) = (
-            _score_interval(area, float(variances.mean()), rows.min(), quantile)
-            for quantile in special.stdtrit(freedom, 1 - tails)
-        )
-    return Effect(area, low, high, confidence, _mmd2(evidence, clusters, confidence))
+        if len(evidence.views) > 1 and sets.freedom(~held) >= 0:
+            verdict = evidence.verdict(rng, np.flatnonzero(~held), _CHOOSING_RESAMPLES)
+            view = clearest_view(evidence, verdict, ~held, rng)
+        halves += separations(evidence, [view], ~held, held, _MOST_HELD_OUT, rng)
+    both = _averaged(*halves)
+    low, high = _binomial_interval(both, confidence)
+    return Effect(both.area, low, high, confidence, _mmd2(evidence, sets, confidence))
 
 
-def clearest_view(
-    evidence: Evidence, verdict: Verdict, rng: np.random.Generator, within: np.ndarray | None = None
-) -> int:
-    """The view with the most evidence; for a large difference, that which separates rows best.
+def _averaged(first: Separation, second: Separation) -> Separation:
+    """The halves' errors can be fully correlated, so their mean has one half's variance."""
+    return Separation(
+        area=float(first.area + second.area) / 2,
+        variance=(first.variance + second.variance) / 2,
+        freedom=min(first.freedom, second.freedom),
+        rows=min(first.rows, second.rows),
+    )
 
-    Once a difference is large, bins separate under many views and the evidence cannot rank them.
+
+def _binomial_interval(separation: Separation, confidence: float) -> tuple[float, float]:
+    """Korn and Graubard's: Clopper and Pearson's, for as many trials as would give this variance,
+    and fewer by as much as Student's quantile exceeds the normal one.
     """
-    bins, first = evidence.bins, strongest_first(evidence.views, verdict)[0]
-    certain = np.flatnonzero(verdict.view_pvalues <= 4 * verdict.smallest_pvalue).tolist()
-    finest = {evidence.views[view].name: view for view in certain}
-    candidates = list(dict.fromkeys([first, *finest.values(), *certain[:2]]))
-    if len(candidates) == 1:
-        return first
-    within = np.ones(bins.count, bool) if within is None else within
-    held, _ = _halves(bins, within & bins.movable, rng)
-    trials = _separation(evidence, candidates, within & ~held, held, _MOST_HELD_OUT // 4, rng)
-    areas, variances, _, _ = np.array(trials).T
-    best = int(np.argmax(areas))
-    # A small cohort barely moves the area, so there the evidence is the better guide.
-    large = areas[best] - 2 * np.sqrt(variances[best]) > _LARGE_AREA
-    return candidates[best] if large else first
+    area, variance, tail = separation.area, separation.variance, (1 - confidence) / 2
+    if separation.freedom < 1:
+        return 0.0, 1.0
+    if not variance and area == 0.5:  # every row ties
+        return area, area
+    trials = area * (1 - area) / variance if variance else separation.rows
+    trials *= (special.ndtri(tail) / special.stdtrit(separation.freedom, tail)) ** 2
+    wins, losses = area * trials, (1 - area) * trials
+    low = special.betaincinv(wins, losses + 1, tail) if wins else 0.0
+    high = special.betainccinv(wins + 1, losses, tail) if losses else 1.0
+    return float(low), float(high)
 
 
-def _has_both(bins: Bins, chosen: np.ndarray) -> bool:
-    return len(set(bins.sample[chosen].tolist())) == 2
-
-
-def _halves(bins: Bins, among: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-    """Two halves of these bins that share no cluster, and are alike in their make-up."""
-    clusters = _clusters(bins)
-    half = np.full(bins.count, -1)
-    if clusters.max() + 1 < bins.movable.sum():
-        numbers = np.unique(clusters[among], return_inverse=True)[1]
-        half[among] = rng.permutation(numbers.max(initial=0) + 1)[numbers] % 2
-    else:
-        half[among] = ranks_within((2 * bins.classes + bins.sample)[among], rng) % 2
-    return [half == 0, half == 1]
-
-
-def _clusters(bins: Bins) -> np.ndarray:
-    """Numbers for the independent sets of moving bins: small strata whole, or else single bins."""
-    moving = np.flatnonzero(bins.movable)
-    clusters = np.full(bins.count, -1)
-    strata = np.unique(bins.stratum[moving], return_inverse=True)[1]
-    few_large = len(moving) == 0 or (strata.max() < 8 and np.bincount(strata).min() >= 8)
-    clusters[moving] = np.arange(len(moving)) if few_large or not bins.stratified else strata
-    return clusters
-
-
-def _separation(
-    evidence: Evidence,
-    views: list[int],
-    fitted: np.ndarray,
-    held: np.ndarray,
-    most_rows: int,
-    rng: np.random.Generator,
-) -> list[tuple[float, float, float, float]]:
-    """How each view's witness, fitted to some bins, separates the rows of others."""
-    bins = evidence.bins
-    if not (_has_both(bins, fitted) and _has_both(bins, held)):
-        return [(0.5, np.inf, 0, 0)] * len(views)
-    contrast = np.zeros(bins.count)
-    contrast[fitted] = bins.subset(np.flatnonzero(fitted)).contrast()
-    rows = np.flatnonzero(np.append(held, False)[bins.of_row])
-    rows = rows if len(rows) <= most_rows else rng.choice(rows, most_rows, replace=False)
-    points = evidence.data.pooled.take(rows)
-    return [
-        _area(evidence.witness(v, contrast, points, rows), bins.of_row[rows], bins) for v in views
-    ]
-
-
-def _area(values: np.ndarray, of_row: np.ndarray, bins: Bins) -> tuple[float, float, float, float]:
-    """The area under the ROC curve, its jackknife variance and degrees of freedom, and the
-    smaller sample's rows.
-    """
-    clusters, held = _clusters(bins), np.bincount(of_row, minlength=bins.count) > 0
-    wins, pairs = _contests(values, of_row, bins)
-    if not pairs.any():
-        return 0.5, np.inf, 0, 0
-    members = (clusters == np.unique(clusters[held])[:, None]).astype(float)
-    left_wins, left_pairs = (
-        np.sum((1 - members) @ m * (1 - members), axis=1) for m in (wins, pairs)
-    )
-    if not left_pairs.all():
-        return wins.sum() / pairs.sum(), np.inf, 0, 0
-    variance = (len(members) - 1) * np.var(left_wins / left_pairs)
-    by_sample = [len(np.unique(clusters[held & (bins.sample == g)])) for g in (0, 1)]
-    smaller = np.bincount(bins.sample[of_row]).min()
-    return wins.sum() / pairs.sum(), variance, min(by_sample) - 1, smaller
-
-
-def _contests(values: np.ndarray, members: np.ndarray, bins: Bins) -> tuple[np.ndarray, np.ndarray]:
-    """For comparable bins of x (rows) and y (columns): the pairs that y wins, and all pairs."""
-    levels, level = np.unique(values, return_inverse=True)
-    counts = np.zeros((bins.count, len(levels)), np.float32)
-    np.add.at(counts, (members, level), 1)
-    comparable = np.equal.outer(bins.classes, bins.classes) & np.less.outer(
-        bins.sample, bins.sample
-    )
-    sizes = counts.sum(axis=1, dtype=np.float64)
-    wins = (counts.cumsum(axis=1) - counts / 2) @ counts.T
-    return wins * comparable.astype(np.float64), np.outer(sizes, sizes) * comparable
-
-
-def _score_interval(
-    area: float, variance: float, rows: float, quantile: float
-) -> tuple[float, float]:
-    """Wilson's interval at the effective size, which keeps some width at complete separation."""
-    size = area * (1 - area) / variance if variance > 0 else np.inf if area == 0.5 else rows
-    pull = quantile**2 / size
-    centre, reach = area + pull / 2, np.sqrt(pull * area * (1 - area) + pull**2 / 4)
-    return max(float((centre - reach) / (1 + pull)), 0.0), min(
-        float((centre + reach) / (1 + pull)), 1.0
-    )
-
-
-def _mmd2(evidence: Evidence, clusters: np.ndarray, confidence: float) -> Interval | None:
+def _mmd2(evidence: Evidence, sets: IndependentSets, confidence: float) -> Interval | None:
     family, bins = evidence.families[0], evidence.bins
     if len(evidence.views) > 1 or not isinstance(family, MmdViews):
         return None
-    moving = bins.movable
-    estimate = partial(_independent_pairs, family.sums.between[0], bins, clusters)
-    value = estimate(np.arange(bins.count))
-    freedom = min(len(np.unique(clusters[moving & (bins.sample == g)])) for g in (0, 1)) - 1
-    if freedom < 2:
+    estimate = _UnbiasedMmd(family.sums.between[0], sets)
+    value, freedom = estimate(np.ones(bins.count, bool)), sets.freedom(bins.movable)
+    if freedom < _LEAST_FREEDOM:
         return Interval(value, -np.inf, np.inf, confidence)
-    left_out = np.array(
-        [estimate(np.flatnonzero(clusters != c)) for c in range(clusters.max() + 1)]
-    )
+    moving, first = np.unique(sets.of_bin[bins.movable], return_index=True)
+    left_out = np.array([estimate(sets.of_bin != each) for each in moving])
     # Rows that never move vary too, as much as the moving rows of their sample do.
-    share = np.bincount(bins.sample, bins.sizes) / np.bincount(bins.sample, bins.sizes * moving)
-    sample_of = np.zeros(len(left_out), int)
-    sample_of[clusters[moving]] = bins.sample[moving]
-    variance = np.sum(
-        (left_out - left_out.mean()) ** 2 * (1 if bins.stratified else share[sample_of])
-    )
-    # The variance grows with the true value, so the interval is symmetric on the root scale.
-    quantile = special.stdtrit(freedom, (1 + confidence) / 2)
-    reach = quantile * np.sqrt(variance)
-    lean = reach**2 / (4 * (max(value, 0) + reach)) if reach else 0.0
-    return Interval(value, float(value - reach), float(value + reach + lean), confidence)
+    mass = abs(bins.contrast()) * bins.sizes
+    all_over_moving = np.bincount(bins.sample, mass) / np.bincount(bins.sample, mass * bins.movable)
+    variance = (left_out - left_out.mean()) ** 2 @ all_over_moving[bins.sample[bins.movable][first]]
+    reach = float(special.stdtrit(freedom, (1 + confidence) / 2) * np.sqrt(variance))
+    return Interval(value, value - reach, value + reach, confidence)
 
 
-def _independent_pairs(
-    table: np.ndarray, bins: Bins, clusters: np.ndarray, chosen: np.ndarray
-) -> float:
-    """MMD^2 on the chosen bins, from the pairs of rows that the design makes independent.
+class _UnbiasedMmd:
+    """MMD^2 from the kernel's values between independent rows only.
 
-    Each mean kernel between two cells (a sample within a stratum) enters with their weights.
+    A cell is a sample's rows in one class, or in all the strata that stay whole. Between any two
+    cells, the values that remain are weighted up to stand for those left out.
     """
-    design, table = bins.subset(chosen), table[np.ix_(chosen, chosen)]
-    weights = np.outer(*[design.contrast()] * 2)
-    if clusters.max() + 1 < bins.movable.sum():  # small strata, such as pairs
-        apart = np.not_equal.outer(design.classes, design.classes)
-        in_y = np.outer(*[design.sizes * design.sample] * 2)
-        return float(np.sum(weights * table * apart) / (np.sum(weights * in_y * apart) or 1.0))
-    cell = 2 * design.classes + design.sample
-    own_pairs = design.sizes**2 if bins.clustered else design.sizes
-    if bins.clustered:
-        np.fill_diagonal(table, 0)
-    every = np.bincount(cell, design.sizes) ** 2
-    restored = (every / np.maximum(every - np.bincount(cell, own_pairs), 1))[cell]
-    return float(np.sum(weights * table * np.where(np.equal.outer(cell, cell), restored, 1)))
+
+    def __init__(self, sums: np.ndarray, sets: IndependentSets) -> None:
+        self._bins = bins = sets.bins
+        self._counts = np.outer(bins.sizes, bins.sizes) * (sets.of_bin[:, None] != sets.of_bin)
+        if not bins.clustered:
+            within = bins.sizes * (bins.sizes - 1)
+            np.fill_diagonal(self._counts, np.where(sets.in_whole_stratum, 0, within))
+        self._sums = sums * (self._counts > 0)
+        self._cell = 2 * np.where(sets.in_whole_stratum, 0, bins.classes + 1) + bins.sample
+
+    def __call__(self, among: np.ndarray) -> float:
+        chosen = np.flatnonzero(among)
+        contrast = self._bins.subset(chosen).contrast()
+        cells = np.unique(self._cell[chosen], return_inverse=True)[1]
+        weights = sparse.csr_array((contrast, (cells, chosen)), (cells.max() + 1, len(among)))
+        sums, counts = (weights @ (weights @ table).T for table in (self._sums, self._counts))
+        mass = weights @ self._bins.sizes
+        return float(mass @ (sums / np.where(counts, counts, 1)) @ mass)

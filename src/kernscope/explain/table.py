@@ -5,8 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from html import escape
-from typing import Any, ClassVar, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, overload
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 SHOWN_ROWS = 20
 NO_COLUMNS = "These data have no columns: only their own kernel can compare them."
@@ -16,7 +19,31 @@ NEAR_MISS = 0.5
 
 def printable(text: str) -> str:
     """Users' text with control characters spelled out, so that none reaches a terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def render(template: str, **values: object) -> str:
+    """One of the package's HTML templates, with every value escaped and printable."""
+    return _templates().get_template(template).render(values)
+
+
+@cache
+def _templates() -> Environment:
+    import jinja2
+
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("kernscope"),
+        autoescape=True,
+        finalize=lambda value: printable(str(value)),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+
+
+def cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
 
 
 def labelled(name: str) -> str:
@@ -24,7 +51,7 @@ def labelled(name: str) -> str:
     return f"column {name}" if name.isdigit() else name
 
 
-def shown(value: Any) -> str:
+def shown(value: object) -> str:
     if value is None:
         return ""
     if isinstance(value, bool):
@@ -46,7 +73,7 @@ class Row:
         return {field.name: plain(getattr(self, field.name)) for field in fields(self)}
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> object:
     """The value in JSON's types; a kernel becomes its description."""
     if isinstance(value, Row):
         return value.to_dict()
@@ -56,7 +83,19 @@ def plain(value: Any) -> Any:
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    return value if value is None or isinstance(value, str | int | float) else repr(value)
+    if isinstance(value, str):
+        return str(value)  # a note becomes a plain string
+    return value if value is None or isinstance(value, int | float) else repr(value)
+
+
+class Grid(NamedTuple):
+    """A table as it is shown."""
+
+    cells: Sequence[Sequence[str]]
+    """The first row holds the headings."""
+    title: str = ""
+    more: int = 0
+    """The rows that are left out."""
 
 
 R = TypeVar("R", bound=Row)
@@ -71,7 +110,11 @@ class Table(Sequence[R]):
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> R: ...
+    @overload
+    def __getitem__(self, index: slice) -> Table[R]: ...
+    def __getitem__(self, index: int | slice) -> R | Table[R]:
         return Table(self._rows[index]) if isinstance(index, slice) else self._rows[index]
 
     def __eq__(self, other: object) -> bool:
@@ -80,37 +123,20 @@ class Table(Sequence[R]):
     def to_dicts(self) -> list[dict[str, Any]]:
         return [row.to_dict() for row in self]
 
-    def _cells(self, most: int) -> list[list[str]]:
+    def grid(self, most: int = 2 * SHOWN_ROWS) -> Grid:
+        if not self._rows:
+            return Grid([])
         headings = self._rows[0].headings
         body = [[shown(row[name]) for name in headings] for row in self._rows[:most]]
-        return [list(headings.values()), *body]
+        return Grid([list(headings.values()), *body], more=len(self) - len(body))
 
     def __repr__(self) -> str:
-        if not self._rows:
-            return "(no rows)"
-        most = 2 * SHOWN_ROWS
-        cells = self._cells(most)
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-        return "\n".join(lines + [f"... and {len(self) - most:,} more"] * (len(self) > most))
-
-    def html(self, most: int = 2 * SHOWN_ROWS) -> str:
-        if not self._rows:
-            return ""
-        more = f"<p>... and {len(self) - most:,} more</p>" * (len(self) > most)
-        return html_table(self._cells(most)) + more
+        grid = self.grid()
+        widths = [max(map(len, column)) for column in zip(*grid.cells, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in grid.cells]
+        if grid.more:
+            lines.append(f"... and {grid.more:,} more")
+        return "\n".join(lines) or "(no rows)"
 
     def _repr_html_(self) -> str:
-        return self.html()
-
-
-def html_table(cells: Sequence[Sequence[str]]) -> str:
-    """The first row holds the headings."""
-    rows = [_html_row("th", cells[0]), *(_html_row("td", row) for row in cells[1:])]
-    return f"<table>{''.join(rows)}</table>"
-
-
-def _html_row(tag: str, cells: Sequence[str]) -> str:
-    cells = [printable(cell) for cell in cells]
-    inner = "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells)
-    return f"<tr>{inner}</tr>"
+        return render("table.html", grid=self.grid())

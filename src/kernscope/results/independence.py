@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from kernscope.errors import InputError
 from kernscope.explain.links import ColumnLink, Links
 from kernscope.explain.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Table
-from kernscope.results.result import Result
+from kernscope.results.report import Section, column_section
+from kernscope.results.result import Result, Statement
+
+if TYPE_CHECKING:
+    from kernscope.results.plots.style import Panel
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -54,28 +58,38 @@ class IndependenceResult(Result):
         """
         return self._links.projections()
 
-    def _findings(self) -> list[str]:
-        lines = []
-        if self.has_columns and len(self.columns()) > 2:
-            carriers = [row for row in self.columns() if row.pvalue <= self._listed_level]
-            links: dict[frozenset, ColumnLink] = {}
-            for row in carriers:  # a pair of columns is listed from both its sides
+    def _findings(self) -> list[Statement]:
+        strength = Statement(f"Strength: {self.strength:.2f}, where 0 is none and 1 is complete.")
+        return [*(self._carriers() if self.has_columns else []), strength]
+
+    def _carriers(self) -> list[Statement]:
+        rows = self.columns()
+        carriers = [row for row in rows if row.pvalue <= self._listed_level]
+        if len(rows) <= 2:
+            return [Statement(f"Shape: {rows[0].shape}.")] if carriers else []
+        if carriers:
+            links: dict[frozenset[tuple[str, str | None]], str] = {}
+            for row in carriers:  # a link between two columns is listed from both its sides
                 other = self.names[row.side == self.names[0]]
-                links.setdefault(frozenset([(row.side, row.name), (other, row.partner)]), row)
-            lines = [f"  {row.describe()} (p = {row.pvalue:.2g})" for row in links.values()][:4]
-            count = f"{len(carriers):,} of {len(self.columns()):,} columns"
-            lines = [f"Carried by {count}:", *lines] if carriers else self._closest()
-        elif self.has_columns and self.columns()[0].pvalue <= self._listed_level:
-            lines = [f"Shape: {self.columns()[0].shape}."]
-        return [*lines, f"Strength: {self.strength:.2f}, where 0 is none and 1 is complete."]
+                ends = frozenset([(row.side, row.name), (other, row.partner)])
+                links.setdefault(ends, f"{row.describe()} (p = {row.pvalue:.2g})")
+            heading = f"Carried by {len(carriers):,} of {len(rows):,} columns:"
+            return [Statement(heading, [*links.values()][:4])]
+        if rows[0].pvalue <= NEAR_MISS:
+            closest = f"perhaps {rows[0].describe()} (p = {rows[0].pvalue:.2g})"
+            return [Statement("The column that comes closest to carrying it:", [closest])]
+        return [Statement("No single column stands out: the link may be slight in many, or joint.")]
 
-    def _closest(self) -> list[str]:
-        row = self.columns()[0]
-        if row.pvalue > NEAR_MISS:
-            return ["No single column stands out: the link may be slight in many, or joint."]
-        heading = "The column that comes closest to carrying it:"
-        return [heading, f"  perhaps {row.describe()} (p = {row.pvalue:.2g})"]
-
-    def _explanation(self) -> dict[str, Any]:
+    def _explanation(self) -> dict[str, object]:
         columns = self.columns()[:SHOWN_ROWS].to_dicts() if self.reject and self.has_columns else []
         return {"strength": self.strength, "columns": columns}
+
+    def _sections(self) -> list[Section]:
+        own = [column_section(self.columns(), self.alpha)] if self.has_columns else []
+        return own + super()._sections()
+
+    def _panels(self) -> list[Panel]:
+        from kernscope.results.plots.dependence import dependence_panels
+
+        own = dependence_panels(self._links, self.alpha, self.reject) if self.has_columns else []
+        return super()._panels() + own

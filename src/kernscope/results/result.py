@@ -5,32 +5,33 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from html import escape
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from kernscope.explain.table import Row, Table, plain, printable
+from kernscope import __version__
+from kernscope.explain.table import SHOWN_ROWS, Grid, Table, cut, plain, printable, render
 from kernscope.inference.verdict import Verdict, strongest_first
-from kernscope.kernels.base import Kernel
+from kernscope.results.report import ADJUSTED, Section, require_report_path, write_report
+from kernscope.results.view_row import ViewRow
 from kernscope.statistics.views import View
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-@dataclass(frozen=True)
-class ViewRow(Row):
-    name: str
-    scale: str
-    kernel: Kernel | tuple[Kernel, Kernel] | None
-    statistic: float
-    score: float
-    """The statistic in standard deviations of its null."""
-    pvalue: float
-    """Family-wise, over all the views."""
-    headings: ClassVar = {"name": "view", "scale": "scale", "score": "score", "pvalue": "p-value"}
+    from kernscope.results.plots.style import Panel
 
-    @property
-    def bandwidth(self) -> float | None:
-        return getattr(self.kernel, "bandwidth", None)
+_LEAST_LISTED_LEVEL = 0.01
+"""Explanations come from resamples, which cannot reach an analytic null's tiny alpha."""
+_ON_VIEWS = (
+    "A view is one way to look at the data, and its score is in standard deviations of its "
+    f"null. Those that add most to the verdict come first. {ADJUSTED.format('views')}"
+)
+
+
+class Statement(NamedTuple):
+    text: str
+    details: Sequence[str] = ()
 
 
 def view_table(views: Sequence[View], verdict: Verdict) -> Table[ViewRow]:
@@ -68,6 +69,7 @@ class Result:
 
     test: ClassVar[str]
     estimate_name: ClassVar[str]
+    has_command: ClassVar[bool] = True
     verdicts: ClassVar[tuple[str, str]]
     """What to say when the test does not reject, and when it does."""
 
@@ -92,58 +94,71 @@ class Result:
         record = {name: plain(getattr(self, name)) for name in names}
         return record | {"views": self.views.to_dicts()} | self._explanation()
 
-    def plot(self) -> Any:
+    def plot(self) -> Figure:
         """A matplotlib figure of the evidence and its explanation."""
-        from kernscope.results.plots import figure
+        from kernscope.results.plots.canvas import figure
 
-        return figure(self)
+        # Long names must not push the verdict out of sight.
+        names = [cut(name, 30) for name in self.names]
+        return figure(f"{self._conclusion(names)} ({self._pvalue_text()}).", self._panels())
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""
-        from kernscope.results.report import write_report
-
-        write_report(self, path)
+        require_report_path(path)
+        write_report(
+            path,
+            self._panels,
+            result=self,
+            conclusion=self._conclusion(self.names),
+            pvalue=self._pvalue_text(),
+            statements=self._statements(),
+            sections=self._sections(),
+            settings=self._settings(),
+        )
 
     def headline(self) -> str:
         """The verdict and its p-value in one sentence."""
-        floor = ", the smallest that the resamples allow" if self._at_floor() else ""
-        verdict = self.verdicts[self.reject].format(names=listed(self.names))
-        if self.smallest_pvalue > self.alpha:
-            verdict = f"Too little information to test {listed(self.names)}"
-        if lacking := [*map(repr, self.unshared_columns)]:
-            noun, verb = ("columns", "are") if len(lacking) > 1 else ("column", "is")
-            verdict += f", {'and' if self.reject else 'but'} {noun} {listed(lacking)} {verb} "
-            verdict += "missing from a sample"
-        return f"{verdict} (p = {self.pvalue:.2g}{floor}; alpha = {self.alpha:g})."
+        return f"{self._conclusion(self.names)} ({self._pvalue_text()})."
 
     def summary(self) -> list[str]:
         """The printed lines, verdict first. They hold users' text as it is."""
         lines = [self.headline()]
-        if self.reject:
-            best = self.views[0]
-            if len(self.views) > 1:
-                lines.append(f"Seen best by: {', '.join(filter(None, [best.name, best.scale]))}.")
-            lines += self._findings()
-        if len(self.views) == 1:
-            lines.append(f"{self.estimate_name} = {self.statistic:.4g} with {self.kernel!r}.")
+        for statement in self._statements():
+            lines += [statement.text, *(f"  {detail}" for detail in statement.details)]
         return [*lines, self._method_line(), *(f"Note: {note}" for note in self.notes)]
 
     def __repr__(self) -> str:
         return "\n".join(map(printable, self.summary()))
 
     def _repr_html_(self) -> str:
-        verdict, *lines = (escape(printable(line)) for line in self.summary())
-        body = '<p style="white-space:pre-wrap">' + "\n".join(lines) + "</p>"
-        views = f"<details><summary>Views</summary>{self.views.html()}</details>"
-        return f"<div><p><strong>{verdict}</strong></p>{body}{views}</div>"
+        return render("result.html", lines=self.summary(), grid=self.views.grid())
 
     @property
     def _listed_level(self) -> float:
-        """Explanations come from resamples, which cannot reach an analytic null's tiny alpha."""
-        return self.alpha if self.n_resamples else max(self.alpha, 0.01)
+        return self.alpha if self.n_resamples else max(self.alpha, _LEAST_LISTED_LEVEL)
 
-    def _at_floor(self) -> bool:
-        return self.n_resamples > 0 and self.pvalue <= self.smallest_pvalue < 1
+    def _conclusion(self, names: Sequence[str]) -> str:
+        verdict = self.verdicts[self.reject].format(names=listed(names))
+        if self.smallest_pvalue > self.alpha:
+            verdict = f"Too little information to test {listed(names)}"
+        if lacking := [*map(repr, self.unshared_columns)]:
+            noun, verb = ("columns", "are") if len(lacking) > 1 else ("column", "is")
+            verdict += f", {'and' if self.reject else 'but'} {noun} {listed(lacking)} {verb} "
+            verdict += "missing from a sample"
+        return verdict
+
+    def _pvalue_text(self) -> str:
+        at_floor = self.n_resamples > 0 and self.pvalue <= self.smallest_pvalue < 1
+        floor = ", the smallest that the resamples allow" if at_floor else ""
+        return f"p = {self.pvalue:.2g}{floor}; alpha = {self.alpha:g}"
+
+    def _statements(self) -> list[Statement]:
+        findings = self._findings() if self.reject else []
+        if len(self.views) == 1:
+            estimate = f"{self.estimate_name} = {self.statistic:.4g} with {self.kernel!r}."
+            return [*findings, Statement(estimate)]
+        best = ", ".join(filter(None, [self.views[0].name, self.views[0].scale]))
+        return [Statement(f"Seen best by: {best}."), *findings] if self.reject else []
 
     def _method_line(self) -> str:
         rows = listed([f"{size:,}" for size in self.sizes])
@@ -152,11 +167,38 @@ class Result:
         views = f"{len(self.views)} views, " if len(self.views) > 1 else ""
         return f"{rows} rows; {self.method} method, {views}{null}; seed {self.seed}."
 
-    def _findings(self) -> list[str]:
+    def _settings(self) -> Grid:
+        sizes = [f"{size:,} in {name}" for name, size in zip(self.names, self.sizes, strict=False)]
+        null = f", {self.n_resamples:,} resamples of {self.design}" if self.n_resamples else ""
+        count = len(self.views)
+        cells = [
+            ("setting", "value"),
+            ("rows", listed(sizes, SHOWN_ROWS)),
+            ("kernel", repr(self.kernel)) if count == 1 else ("views", str(count)),
+            ("method", self.method),
+            ("null", self.null + null),
+            ("versions", f"kernscope {__version__}, NumPy {np.__version__}"),
+        ]
+        return Grid(cells)
+
+    # Each kind of result adds its own to the following.
+
+    def _findings(self) -> list[Statement]:
+        """What to say of a rejection."""
         return []
 
-    def _explanation(self) -> dict[str, Any]:
+    def _explanation(self) -> dict[str, object]:
         return {}
+
+    def _sections(self) -> list[Section]:
+        return [Section("Views", _ON_VIEWS, [self.views.grid()])] if len(self.views) > 1 else []
+
+    def _panels(self) -> list[Panel]:
+        from kernscope.results.plots.significance import Observed, significance_panels
+
+        name = self.estimate_name if len(self.views) == 1 else "combined evidence"
+        observed = Observed(name.replace("^2", "²"), self.statistic, self.threshold, self.alpha)
+        return significance_panels(observed, self.null, self.null_distribution, self.views)
 
 
 def listed(words: Sequence[str], most: int = 6) -> str:

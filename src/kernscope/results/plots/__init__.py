@@ -3,7 +3,3 @@
 from kernscope._runtime.extras import require
 
 require("matplotlib", "plot")
-
-from kernscope.results.plots.layout import figure, pictures  # noqa: E402
-
-__all__ = ["figure", "pictures"]

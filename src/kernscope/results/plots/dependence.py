@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -10,11 +11,10 @@ from matplotlib.axis import Axis
 from matplotlib.figure import FigureBase
 
 from kernscope._runtime.arrays import to_dense, to_host
-from kernscope.explain.links import ColumnLink
+from kernscope.explain.excerpt import column_title, column_values, excerpt_size
+from kernscope.explain.links import ColumnLink, Links
 from kernscope.features.values import QUANTITIES
 from kernscope.inputs.blind import Blind
-from kernscope.results.excerpt import column_title, column_values, excerpt_size
-from kernscope.results.independence import IndependenceResult
 from kernscope.results.plots.style import (
     ACCENT,
     MOST_BARS,
@@ -31,44 +31,41 @@ _MOST_DOTS = 3000
 _MOST_LEVELS = 8
 
 
-def dependence_panels(result: IndependenceResult) -> list[Panel]:
-    if not result.has_columns:
-        return []
-    rows = result.columns()
-    title = "The dependence" if result.reject else "The closest relation (not significant)"
-    pairs = [row for row in rows if row.partner_index is not None]
-    telling = pairs and (len(rows) == 2 or pairs[0].pvalue <= result.alpha)
+def dependence_panels(links: Links, alpha: float, reject: bool) -> list[Panel]:
+    rows = links.columns()
+    title = "The dependence" if reject else "The closest relation (not significant)"
+    best = next((row for row in rows if row.partner_index is not None), None)
     # Raw columns would also show what the strata share, which the test leaves out.
-    if telling and not getattr(result._links.pairings, "stratified", False):
-        panels = [Panel(title, partial(_pair, result, pairs[0]))]
+    is_stratified = getattr(links.pairings, "stratified", False)
+    if best and (len(rows) == 2 or best.pvalue <= alpha) and not is_stratified:
+        panels = [Panel(title, partial(_link, links, best))]
     else:
-        panels = [Panel(title, partial(_projections, result))]
+        panels = [Panel(title, partial(_projections, links))]
     if len(rows) > 2:
-        panels.append(Panel("Evidence by column", partial(_columns, result)))
+        panels.append(Panel("Evidence by column", partial(_columns, rows[:MOST_BARS], alpha)))
     return panels
 
 
-def _columns(result: IndependenceResult, area: FigureBase) -> None:
-    rows = result.columns()[:MOST_BARS]
+def _columns(rows: Sequence[ColumnLink], alpha: float, area: FigureBase) -> None:
     names = [f"{label(row.name, 22)} ({label(row.side, 10)})" for row in rows]
-    score_bars(area.subplots(), names, rows, result.alpha)
+    score_bars(names, rows, alpha, area)
 
 
-def _projections(result: IndependenceResult, area: FigureBase) -> None:
+def _projections(links: Links, area: FigureBase) -> None:
     axes = area.subplots()
-    _dots(axes, *(within(axes, values, span(values)) for values in result.projections()))
-    across, up = (f"best function of {label(name)}" for name in result.names)
+    _dots(axes, *(within(axes, values, span(values)) for values in links.projections()))
+    across, up = (f"best function of {label(name)}" for name in links.names)
     axes.set(xlabel=across, ylabel=up, title="Each row is scored by functions fitted to other rows")
 
 
-def _pair(result: IndependenceResult, link: ColumnLink, area: FigureBase) -> None:
-    axes, sides = area.subplots(), result._links.data
-    indices = [link.index, link.partner_index or 0][:: 1 if link.side == result.names[0] else -1]
+def _link(links: Links, link: ColumnLink, area: FigureBase) -> None:
+    axes, sides = area.subplots(), links.data
+    indices = [link.index, link.partner_index or 0][:: 1 if link.side == links.names[0] else -1]
     rows = sides[0].order[: min(_MOST_DOTS, *map(excerpt_size, sides))]
     places = []
     for stream, axis in enumerate((axes.xaxis, axes.yaxis)):
         values, title = _along(axis, sides[stream], rows, indices[stream])
-        axis.set_label_text(f"{label(title, 30)} ({label(result.names[stream], 14)})")
+        axis.set_label_text(f"{label(title, 30)} ({label(links.names[stream], 14)})")
         levels = np.unique(values[np.isfinite(values)])
         if 1 < len(levels) <= 3 * _MOST_LEVELS and len(levels) < len(values) / 4:
             # Equal rows would hide one another.

@@ -9,32 +9,29 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import FigureBase
 
 from kernscope._runtime.arrays import to_dense
+from kernscope.explain.excerpt import CHANNELS, Excerpt, column_title
 from kernscope.explain.neighbour_map import neighbour_map
-from kernscope.results.excerpt import CHANNELS, Excerpt, are_images, column_title, excerpt
 from kernscope.results.plots.style import SAMPLES, Panel, dot_size, label, span, within
-from kernscope.results.samples import TwoSampleResult
 
 _MAPPED_ROWS = 1000
 _COLOURS = LinearSegmentedColormap.from_list("witness", [SAMPLES[0], "#e1e4e8", SAMPLES[1]])
 
 
-def witness_panels(result: TwoSampleResult) -> list[Panel]:
-    drawn = excerpt(result)
+def witness_panels(drawn: Excerpt, reject: bool) -> list[Panel]:
     if not np.ptp(drawn.witness):
         return []
-    title = "Where the samples differ" if result.reject else "The witness (not significant)"
+    title = "Where the samples differ" if reject else "The witness (not significant)"
     return [Panel(title, partial(_witness, drawn))]
 
 
-def row_panels(result: TwoSampleResult) -> list[Panel]:
-    drawn = excerpt(result)
-    chance = "" if result.reject else " (not significant)"
-    if drawn.data.original.kind == "text":
+def typical_panels(drawn: Excerpt, reject: bool) -> list[Panel]:
+    chance = "" if reject else " (not significant)"
+    if drawn.are_texts:
         return [
             Panel(f"The most typical texts of {name}{chance}", partial(_texts, drawn, sample))
-            for sample, name in enumerate(result.names)
+            for sample, name in enumerate(drawn.data.pooled.names)
         ]
-    if are_images(drawn):
+    if drawn.are_images:
         return [Panel(f"The most typical images{chance}", partial(_images, drawn))]
     return []
 
@@ -54,7 +51,9 @@ def _witness(drawn: Excerpt, area: FigureBase) -> None:
         across, up = neighbour_map(drawn.data, drawn.vectors(places))
         axes.set(xticks=[], yticks=[])
         axes.spines[:].set_visible(False)
-        count = f"{len(places):,}" + f" of {pooled.size:,}" * (len(places) < pooled.size)
+        count = f"{len(places):,}"
+        if len(places) < pooled.size:
+            count += f" of {pooled.size:,}"
         axes.set_xlabel(f"{count} rows, with similar ones placed together (t-SNE)")
     reach = np.quantile(abs(witness), 0.99, method="lower") or abs(drawn.witness).max()
     size = dot_size(len(places))
@@ -69,9 +68,9 @@ def _witness(drawn: Excerpt, area: FigureBase) -> None:
 
 def _images(drawn: Excerpt, area: FigureBase) -> None:
     pooled, shape = drawn.data.pooled, drawn.data.pooled.row_shape
-    for axes, sample, word in zip(area.subplots(2), (1, 0), ("Over", "Under"), strict=True):
+    for axes, sample in zip(area.subplots(2), (1, 0), strict=True):
         images = to_dense(drawn.vectors(drawn.typical(sample, 16))).astype(float)
-        images = images.reshape(-1, *shape, *[1] * (len(shape) == 2))
+        images = images.reshape(len(images), shape[0], shape[1], -1)
         if images.shape[3] not in CHANNELS:
             images = np.moveaxis(images, 1, 3)
         step = -(-max(images.shape[1:3]) // 128)
@@ -82,8 +81,8 @@ def _images(drawn: Excerpt, area: FigureBase) -> None:
         tiles = np.pad(images, padding, constant_values=1)
         sheet = np.vstack([np.hstack(list(line)) for line in np.split(tiles, 2)])
         axes.imshow(sheet, cmap="gray", vmin=0, vmax=1, interpolation="nearest")
-        first, second = (label(pooled.names[g], 16) for g in (sample, 1))
-        axes.set_title(f"{word}-represented in {second} (rows of {first})", color=SAMPLES[sample])
+        title = drawn.typical_title(sample, [label(name, 16) for name in pooled.names])
+        axes.set_title(title, color=SAMPLES[sample])
         axes.set_axis_off()
 
 

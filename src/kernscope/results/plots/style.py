@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from matplotlib import font_manager, rc_context, rcParams
@@ -28,7 +28,7 @@ _BROAD_FONTS = (
     *("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Hiragino Sans GB", "Arial Unicode MS"),
     *("Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
 )
-_STYLE: dict[Any, Any] = {
+_STYLE: dict[Any, object] = {
     "font.size": 9,
     "text.usetex": False,
     "text.parse_math": True,
@@ -55,6 +55,13 @@ class Panel:
     def draw_on(self, area: FigureBase) -> None:
         area.suptitle(label(self.title, 64), x=0.015, ha="left", fontsize=10, weight="bold")
         self.draw(area)
+
+
+class Scored(Protocol):
+    @property
+    def score(self) -> float: ...
+    @property
+    def pvalue(self) -> float: ...
 
 
 def styled() -> AbstractContextManager[None]:
@@ -91,10 +98,12 @@ def key(area: FigureBase, names: Sequence[str]) -> None:
     area.legend(patches, labels, loc="outside lower center", ncols=3, handlelength=1)
 
 
-def score_bars(axes: Axes, names: Sequence[str], rows: Sequence[Any], alpha: float) -> None:
+def score_bars(
+    names: Sequence[str], rows: Sequence[Scored], alpha: float, area: FigureBase
+) -> None:
     """A bar for each row's score, coloured if its p-value is significant."""
     colours = [ACCENT if row.pvalue <= alpha else FAINT for row in rows]
-    scores = [row.score for row in rows]
+    axes, scores = area.subplots(), [row.score for row in rows]
     bars = axes.barh(range(len(rows)), scores, 0.66, color=colours)
     for bar, row in zip(bars, rows, strict=True):
         end = (max(row.score, 0), bar.get_center()[1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,17 +10,19 @@ import numpy as np
 from kernscope._runtime.arrays import Array, to_host
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.spelling import spelled
-from kernscope.explain.table import shown
+from kernscope.explain.table import Grid, cut, shown
+from kernscope.explain.witness import Witness
 from kernscope.features.embeddings import vector_data
 from kernscope.features.landmarks import row_values
 from kernscope.features.values import QUANTITIES, GivenValues, overriding
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Feature, Pooled
-from kernscope.results.samples import KSampleResult, TwoSampleResult
 
 CHANNELS = (1, 3, 4)
 _MOST_ROWS = 6000
 _MOST_VALUES = 2**24
+_TYPICAL_ROWS = 5
+_MOST_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,18 @@ class Excerpt:
     @property
     def is_whole(self) -> bool:
         return len(self.rows) == self.data.pooled.size
+
+    @property
+    def are_images(self) -> bool:
+        sides = list(self.data.pooled.row_shape)
+        if len(sides) == 3 and (sides[2] in CHANNELS or sides[0] in CHANNELS):
+            del sides[2 if sides[2] in CHANNELS else 0]
+        # A long, thin row is more likely a series with a few channels.
+        return len(sides) == 2 and min(sides) >= max(5, max(sides) / 4)
+
+    @property
+    def are_texts(self) -> bool:
+        return self.data.original.kind == "text"
 
     def vectors(self, places: np.ndarray) -> Array:
         return to_host(self.data.pooled.take(self.rows[places]))
@@ -62,44 +77,40 @@ class Excerpt:
         lead = self.witness[places] * (1 if sample else -1)
         return places[np.lexsort((self.rows[places], -lead))[:count]]
 
-    def given_row(self, place: int) -> int:
-        """A row's number in its sample as the user gave it."""
-        pooled, sample = self.data.pooled, self.sample[place]
-        row = self.rows[place] - pooled.starts[sample]
-        return int(row if pooled.kept is None else pooled.kept[sample][row])
-
     def texts(self, places: np.ndarray) -> list[str]:
-        """Empty unless the rows are texts."""
-        original = self.data.original
-        return list(original.take(self.rows[places])) if original.kind == "text" else []
+        return list(self.data.original.take(self.rows[places]))
+
+    def typical_grid(self, sample: int, indices: Sequence[int]) -> Grid:
+        """A sample's most typical rows, numbered as given, with their texts or these columns."""
+        pooled, places = self.data.pooled, self.typical(sample, _TYPICAL_ROWS)
+        rows = self.rows[places] - pooled.starts[sample]
+        columns = [["row", *map(str, rows if pooled.kept is None else pooled.kept[sample][rows])]]
+        if self.are_texts:
+            columns.append(["text", *(cut(text, _MOST_CHARACTERS) for text in self.texts(places))])
+        elif not self.are_images:
+            columns += [[column_title(pooled, i), *self.spelled(i, places)] for i in indices]
+        columns.append(["witness", *map(shown, self.witness[places].tolist())])
+        return Grid(list(zip(*columns, strict=True)), self.typical_title(sample, pooled.names))
+
+    @staticmethod
+    def typical_title(sample: int, names: Sequence[str]) -> str:
+        word = "Over" if sample else "Under"
+        return f"{word}-represented in {names[1]} (rows of {names[sample]})"
 
 
 def excerpt_size(data: Blind) -> int:
     return int(np.clip(_MOST_VALUES // row_values(data), 100, _MOST_ROWS))
 
 
-def excerpt(result: KSampleResult) -> Excerpt:
-    def draw(evidence: Evidence) -> Excerpt:
-        data = vector_data(evidence.data)
-        pooled, rng = data.pooled, data.rng(5)
-        most = max(excerpt_size(data) // len(pooled.sizes), 50)
-        chosen = [rng.choice(size, min(size, most), replace=False) for size in pooled.sizes]
-        sample = np.repeat(np.arange(len(chosen)), [len(rows) for rows in chosen])
-        rows = np.concatenate(chosen) + pooled.starts[sample]
-        witness = np.empty(0)
-        if isinstance(result, TwoSampleResult):
-            witness = result._witness(evidence.data.pooled.take(rows), rows)
-        return Excerpt(data, rows, sample, witness)
-
-    return result._once("excerpt", draw)
-
-
-def are_images(drawn: Excerpt) -> bool:
-    sides = list(drawn.data.pooled.row_shape)
-    if len(sides) == 3 and (sides[2] in CHANNELS or sides[0] in CHANNELS):
-        del sides[2 if sides[2] in CHANNELS else 0]
-    # A long, thin row is more likely a series with a few channels.
-    return len(sides) == 2 and min(sides) >= max(5, max(sides) / 4)
+def excerpt(evidence: Evidence, witness: Witness | None) -> Excerpt:
+    data = vector_data(evidence.data)
+    pooled, rng = data.pooled, data.rng(5)
+    most = max(excerpt_size(data) // len(pooled.sizes), 50)
+    chosen = [rng.choice(size, min(size, most), replace=False) for size in pooled.sizes]
+    sample = np.repeat(np.arange(len(chosen)), [len(rows) for rows in chosen])
+    rows = np.concatenate(chosen) + pooled.starts[sample]
+    values = np.empty(0) if witness is None else witness(evidence.data.pooled.take(rows), rows)
+    return Excerpt(data, rows, sample, values)
 
 
 def column_values(pooled: Pooled, vectors: Array, index: int) -> np.ndarray:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import NullLocator
 
+from kernscope.explain.pairs import PairRow
 from kernscope.explain.table import shown
 from kernscope.results.plots.style import (
     ACCENT,
@@ -21,76 +24,75 @@ from kernscope.results.plots.style import (
     name_rows,
     score_bars,
 )
-from kernscope.results.result import Result, ViewRow
-from kernscope.results.samples import KSampleResult
+from kernscope.results.view_row import ViewRow
 from kernscope.statistics.shares import AT_MEDIAN
 
 
-def evidence_panels(result: Result) -> list[Panel]:
-    panels = [Panel("The statistic against its null", partial(_null, result))]
-    if not result.n_resamples:
-        panels = [
-            Panel(f"The statistic against its {result.null} null", partial(_threshold, result))
-        ]
-    if len(result.views) > 1:
-        panels.append(Panel("Evidence by view and scale", partial(_views, result)))
+class Observed(NamedTuple):
+    name: str
+    statistic: float
+    threshold: float
+    alpha: float
+
+
+def significance_panels(
+    observed: Observed, null: str, resampled: np.ndarray, views: Sequence[ViewRow]
+) -> list[Panel]:
+    if len(resampled):
+        panels = [Panel("The statistic against its null", partial(_null, observed, resampled))]
+    else:
+        panels = [Panel(f"The statistic against its {null} null", partial(_threshold, observed))]
+    if len(views) > 1:
+        panels.append(Panel("Evidence by view and scale", partial(_views, views, observed.alpha)))
     return panels
 
 
-def pair_panels(result: KSampleResult) -> list[Panel]:
-    if not result.has_pairs:
-        return []
-    rows, total = result.pairs()[:MOST_BARS], len(result.pairs())
+def pair_panel(pairs: Sequence[PairRow], alpha: float) -> Panel:
+    rows, title = pairs[:MOST_BARS], "Pairs of samples"
+    if len(rows) < len(pairs):
+        title += f": the first {len(rows)} of {len(pairs)}"
     names = [f"{label(row.first, 16)} / {label(row.second, 16)}" for row in rows]
-    title = "Pairs of samples" + f": the first {len(rows)} of {total}" * (total > len(rows))
-    return [Panel(title, lambda area: score_bars(area.subplots(), names, rows, result.alpha))]
+    return Panel(title, partial(score_bars, names, rows, alpha))
 
 
-def _statistic_name(result: Result) -> str:
-    return (
-        result.estimate_name.replace("^2", "²") if len(result.views) == 1 else "combined evidence"
-    )
-
-
-def _threshold(result: Result, area: FigureBase) -> None:
-    axes, values = area.subplots(), [result.statistic, result.threshold]
+def _threshold(observed: Observed, area: FigureBase) -> None:
+    axes, values = area.subplots(), [observed.statistic, observed.threshold]
     bars = axes.barh([0, 1], np.nan_to_num(values, posinf=0), 0.66, color=[ACCENT, FAINT])
     axes.bar_label(bars, [shown(value) for value in values], padding=3, size=8)
-    name_rows(axes, ["observed", f"threshold at\nalpha = {result.alpha:g}"], least=4)
-    axes.set(xlabel=_statistic_name(result), xmargin=0.25)
+    name_rows(axes, ["observed", f"threshold at\nalpha = {observed.alpha:g}"], least=4)
+    axes.set(xlabel=observed.name, xmargin=0.25)
     axes.locator_params(axis="x", nbins=5)
 
 
-def _null(result: Result, area: FigureBase) -> None:
-    axes, null = area.subplots(), result.null_distribution
-    low, high = null.min(), null.max()
+def _null(observed: Observed, null: np.ndarray, area: FigureBase) -> None:
+    axes, low, high = area.subplots(), null.min(), null.max()
     width = high - low if high - low > 1e-9 * abs(high) else abs(high) or 1.0
     # A statistic far beyond the null would squeeze it into a line.
-    observed = min(result.statistic, high + width)
+    mark = min(observed.statistic, high + width)
     edges = np.linspace(low - width / 80, low + width * 81 / 80, 42).tolist()
     axes.hist(null, edges, color=FAINT, label=f"{len(null):,} resamples under the null")
-    threshold = f"threshold at alpha = {result.alpha:g}: {shown(result.threshold)}"
-    axes.axvline(result.threshold, ymax=0.76, color=INK, ls="--", lw=1, label=threshold)
-    found = f"observed: {shown(result.statistic)}"
-    if observed < result.statistic:
+    threshold = f"threshold at alpha = {observed.alpha:g}: {shown(observed.threshold)}"
+    axes.axvline(observed.threshold, ymax=0.76, color=INK, ls="--", lw=1, label=threshold)
+    found = f"observed: {shown(observed.statistic)}"
+    if mark < observed.statistic:
         across = axes.get_xaxis_transform()
-        axes.plot([observed - width / 5, observed], [0.1, 0.1], color=ACCENT, transform=across)
-        axes.plot(observed, 0.1, ">", color=ACCENT, transform=across, label=f"{found}, off scale")
+        axes.plot([mark - width / 5, mark], [0.1, 0.1], color=ACCENT, transform=across)
+        axes.plot(mark, 0.1, ">", color=ACCENT, transform=across, label=f"{found}, off scale")
     else:
-        axes.axvline(observed, ymax=0.76, color=ACCENT, lw=2, label=found)
+        axes.axvline(mark, ymax=0.76, color=ACCENT, lw=2, label=found)
     axes.set(yticks=[], ylim=(0, 1.35 * axes.get_ylim()[1]))
-    axes.set_xlabel(_statistic_name(result))
+    axes.set_xlabel(observed.name)
     axes.locator_params(axis="x", nbins=6)
     axes.spines["left"].set_visible(False)
     axes.legend(loc="upper right")
 
 
-def _views(result: Result, area: FigureBase) -> None:
-    rungs = [row for row in result.views if isinstance(row.bandwidth, int | float)]
+def _views(views: Sequence[ViewRow], alpha: float, area: FigureBase) -> None:
+    rungs = [row for row in views if isinstance(row.bandwidth, int | float)]
     rungs = [row for row in rungs if row.name == rungs[0].name]
     if len({row.bandwidth for row in rungs}) < 2:
         rungs = []
-    rest = [row for row in result.views if row not in rungs]
+    rest = [row for row in views if row not in rungs]
     # Where kinds of view are many, each is shown at its best scale.
     best = list({row.name: row for row in reversed(rest)}.values())
     rest = [row for row in rest if row in best or len(rest) <= 8][:MOST_BARS]
@@ -101,12 +103,12 @@ def _views(result: Result, area: FigureBase) -> None:
         grid = area.add_gridspec(2, height_ratios=(1, 1.15))
         parts = [area.add_subfigure(cell) for cell in (grid[0], grid[1])]
     if rungs:
-        _ladder(parts[0].subplots(), rungs, result.alpha)
+        _ladder(parts[0].subplots(), rungs, alpha)
     if rest:
         joint = ", " if rungs else "\n"
         words = (filter(None, [row.name, row.scale]) for row in rest)
         names = [joint.join(label(word, 26 if rungs else 40) for word in each) for each in words]
-        score_bars(parts[1].subplots(), names, rest, result.alpha)
+        score_bars(names, rest, alpha, parts[1])
 
 
 def _ladder(axes: Axes, rungs: list[ViewRow], alpha: float) -> None:

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import PercentFormatter
 
-from kernscope.explain.columns import ColumnChange
+from kernscope.explain.column_changes import ColumnChange
+from kernscope.explain.excerpt import Excerpt, column_title
 from kernscope.explain.table import labelled
 from kernscope.inputs.pooled import Pooled
-from kernscope.results.excerpt import column_title, excerpt
 from kernscope.results.plots.style import (
     MOST_BARS,
     SAMPLES,
@@ -25,27 +25,26 @@ from kernscope.results.plots.style import (
     time_ticks,
     within,
 )
-from kernscope.results.samples import KSampleResult
 
 
-def column_panels(result: KSampleResult) -> list[Panel]:
-    rows, drawn = result.columns(), excerpt(result)
+def column_panels(
+    rows: Sequence[ColumnChange], drawn: Excerpt, alpha: float, control: str | None
+) -> list[Panel]:
     if not rows:
         return []
-    are_words = drawn.data.original.kind == "text"
-    what = "words" if are_words else "columns"
+    what = "words" if drawn.are_texts else "columns"
     title = f"The {what} that differ most"
-    if rows[0].pvalue > result.alpha:
+    if rows[0].pvalue > alpha:
         title = f"The leading {what} (none is significant)"
-    names = list(result.names)
+    names = list(drawn.data.pooled.names)
     if len(names) > len(SAMPLES):
         title += f", in {len(SAMPLES)} of {len(names)} samples"
         names.sort(key=rows[0].values.__getitem__)
         names = [names[i] for i in np.linspace(0, len(names) - 1, len(SAMPLES)).astype(int)]
-    if are_words:
+    if drawn.are_texts:
         alike = [row for row in rows if row.measure == rows[0].measure]
         return [Panel(title, partial(_words, alike[:MOST_BARS], names))]
-    return [Panel(title, partial(_columns, result, rows[:4], names))]
+    return [Panel(title, partial(_columns, rows[:4], names, drawn, alpha, control))]
 
 
 def _words(rows: Sequence[ColumnChange], names: list[str], area: FigureBase) -> None:
@@ -71,17 +70,21 @@ def _title(pooled: Pooled, row: ColumnChange) -> str:
 
 
 def _columns(
-    result: KSampleResult, rows: Sequence[ColumnChange], names: list[str], area: FigureBase
+    rows: Sequence[ColumnChange],
+    names: list[str],
+    drawn: Excerpt,
+    alpha: float,
+    control: str | None,
+    area: FigureBase,
 ) -> None:
-    drawn = excerpt(result)
     pooled = drawn.data.pooled
     across = 2 if len(rows) > 2 else 1
     for place, row in enumerate(rows):
         axes = area.add_subplot(-(-len(rows) // across), across, place + 1)
         title = label(_title(pooled, row), 56 // across)
         change = f"p = {row.pvalue:.2g}"
-        if len(names) == 2 and row.pvalue <= result.alpha and row.direction != "same":
-            change += f", {row.direction} in {names[result.control != names[1]]}"
+        if len(names) == 2 and row.pvalue <= alpha and row.direction != "same":
+            change += f", {row.direction} in {names[control != names[1]]}"
         axes.set_title(f"{title}\n{label(change, 68 // across)}", size=8.5)
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)

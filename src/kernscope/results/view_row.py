@@ -1,0 +1,24 @@
+"""One view's part in a verdict."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from kernscope.explain.table import Row
+from kernscope.kernels.base import Kernel
+
+
+@dataclass(frozen=True)
+class ViewRow(Row):
+    name: str
+    scale: str
+    kernel: Kernel | tuple[Kernel, Kernel] | None
+    statistic: float
+    score: float
+    """The statistic in standard deviations of its null."""
+    pvalue: float
+    """Family-wise, over all the views."""
+    headings: ClassVar = {"name": "view", "scale": "scale", "score": "score", "pvalue": "p-value"}
+
+    @property
+    def bandwidth(self) -> float | None:
+        return getattr(self.kernel, "bandwidth", None)
