@@ -7,7 +7,7 @@ from scipy import sparse
 
 import kernscope as ks
 from kernscope import kernels as k
-from kernscope.api.options import Options
+from kernscope._runtime.randomness import Stream, generator
 from kernscope.statistics import linear
 from kernscope.statistics.linear import Runs
 
@@ -22,7 +22,7 @@ def batches(rows, sizes=(1, 0, 7, 300, 2)):
 
 def fours(sizes):
     """The rows of x, x', y and y' that seed 0 puts together."""
-    runs = Runs.draw(sizes, 1, Options("normal", "linear", 1, 0.05, 0, None).rng(1))
+    runs = Runs.draw(sizes, 1, generator(0, Stream.RESAMPLES))
     steps = np.arange(runs.length)[:, None, None]
     return (runs.firsts + (runs.turns + steps) % runs.length).reshape(-1, 4).T
 

@@ -24,7 +24,7 @@ def test_wealth_is_the_mixture_over_bets_and_starts(shift):
     rng = np.random.default_rng(0)
     past, rows = np.round(rng.normal(size=3000), 1), np.round(rng.normal(shift, size=170), 1)
     past, rows, chance = np.clip(past, -3, 3), np.clip(rows, -3, 3.5), rng.random(170)
-    gamblers = Gamblers(1)
+    gamblers = Gamblers.start(1)
     gamblers.watch(past[:, None])
     for part in (slice(0, 1), slice(1, 60), slice(60, None)):
         gamblers.play(rows[part, None], chance[part])
@@ -43,7 +43,7 @@ def test_wealth_is_the_mixture_over_bets_and_starts(shift):
 
 def test_a_gambler_keeps_villes_bound_with_three_earlier_rows():
     rng = np.random.default_rng(1)
-    gamblers = Gamblers(2000)
+    gamblers = Gamblers.start(2000)
     gamblers.watch(rng.normal(size=(3, 2000)))
     gamblers.play(rng.normal(size=(1000, 2000)), rng.random(1000))
     assert 0.02 < np.mean(gamblers.peak >= np.log(10)) < 0.11
@@ -53,11 +53,12 @@ def test_ranked_rows_look_like_the_stream_to_every_view():
     """Rows that a view was fitted to would not: a landmark is at distance zero from itself."""
     rng = np.random.default_rng(2)
     monitor = ks.Monitor(rng.normal(size=(600, 40)), rng=0)
-    fixed, features = monitor._views(rng.normal(size=(2000, 40)))
-    gamblers = Gamblers(fixed.shape[1])
+    fixed, features = monitor._state.lens(rng.normal(size=(2000, 40)))
+    gamblers = Gamblers.start(fixed.shape[1])
     gamblers.watch(fixed)
     shares = [
-        np.cumsum(g._counts, 1) / g._counts[0].sum() for g in (gamblers, monitor._fixed.gamblers)
+        np.cumsum(g.counts, 1) / g.counts[0].sum()
+        for g in (gamblers, monitor._state.fixed.gamblers)
     ]
     assert abs(shares[0] - shares[1]).max() < 0.13
     norms = [(rows[:, 80:] ** 2).sum(axis=1) for rows in (features, monitor._witnesses[0]._kept)]

@@ -12,7 +12,7 @@ from scipy import sparse, stats
 
 import kernscope as ks
 from kernscope.resampling.dealing import Units, deal
-from kernscope.resampling.permutation import relabel
+from kernscope.resampling.relabelling import Relabel
 from kernscope.statistics.lopsided import most_lopsided
 
 QUICK = {"n_resamples": 399, "series": False, "rng": 0}
@@ -41,7 +41,7 @@ def test_the_ratio_is_the_g_statistic_over_its_dispersion(sizes, seed):
     rng = np.random.default_rng(seed)
     bins = deal(sizes, Units(), rng)
     held = (rng.permutation(bins.count) < 5).astype(float)
-    relabellings, _ = relabel(bins, 30, rng)
+    relabellings = Relabel(bins).draw(30, rng)
     expected = np.zeros(len(relabellings))
     for sample in range(len(sizes)):
         tables = [

@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from kernscope.inference.verdict import holm, judge
+from kernscope.inference.multiplicity import holm
+from kernscope.inference.verdict import judge
 from kernscope.resampling.dealing import Units, deal
 from kernscope.resampling.permutation import rearrange, shuffled
-from kernscope.resampling.relabelling import Draws
+from kernscope.statistics.views import Draws
 
 
 @given(st.lists(st.integers(2, 6000), min_size=2, max_size=6))

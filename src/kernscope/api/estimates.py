@@ -11,9 +11,10 @@ from kernscope.engine.bins import Bins
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool, pool_sides
 from kernscope.kernels.base import Use
+from kernscope.resampling.pairings import BinPairings, InBins
+from kernscope.statistics.hsic import HsicView
 from kernscope.statistics.mmd import observed_mmd
 from kernscope.statistics.named import exact_family
-from kernscope.statistics.pairings import BinPairings
 
 
 def mmd2(
@@ -71,11 +72,11 @@ def hsic(
             types=types,
             least_rows=4 if unbiased else 2,
         )
+        data = [Blind(pooled, np.random.default_rng(0)) for pooled in sides]
         bounds = [
-            named.bind(Blind(pooled, np.random.default_rng(0)), Use(centred=True))
-            for named, pooled in zip(kernels, sides, strict=True)
+            own.bind(side, Use(centred=True)) for own, side in zip(kernels, data, strict=True)
         ]
-        one_bin = BinPairings(
-            np.arange(sides[0].size)[None], np.zeros((1, 1), np.int16), np.zeros(1)
+        as_given = BinPairings(InBins.of(np.arange(sides[0].size), 1), np.zeros((1, 1), np.int16))
+        return float(
+            HsicView(bounds, data, True, unbiased, runner).estimates(as_given).values[0, 0]
         )
-        return float(one_bin.hsic(bounds, sides, unbiased, runner).draws.values[0, 0])

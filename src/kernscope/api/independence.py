@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from kernscope.api.ambiguity import under_every_reading
 from kernscope.api.association import associate
 from kernscope.api.options import KernelLike, Options, Seed, as_kernel, kernel_pair, sample_names
-from kernscope.api.readings import under_every_reading
 from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
@@ -59,6 +59,8 @@ def independence(
         rng=rng,
         workers=workers,
         progress=progress,
+        missing=missing,
+        unbiased=unbiased,
         device=device,
         client=client,
     )
@@ -71,7 +73,6 @@ def independence(
     kernels = [] if pairs == [[None, None]] else pairs
     stated = StatedDesign(groups, strata, False, series)
     stated, sides = stated.from_columns({"x": opened(x), "y": opened(y)}, sides=True)
-    x, y = sides.values()
-    spelled = sample_names(names, 2)
-    test = partial(associate, x, y, spelled, kernels, options, stated, unbiased, missing)
+    named = dict(zip(sample_names(names, 2), sides.values(), strict=True))
+    test = partial(associate, named, kernels, options, stated)
     return under_every_reading(test, types)

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from kernscope.api.ambiguity import under_every_reading
 from kernscope.api.comparison import compare
 from kernscope.api.options import KernelLike, Options, Seed, as_kernels, sample_names
-from kernscope.api.readings import under_every_reading
 from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
@@ -63,11 +63,13 @@ def k_sample(
         rng=rng,
         workers=workers,
         progress=progress,
+        missing=missing,
+        unbiased=unbiased,
         device=device,
         client=client,
     )
     named = dict(zip(spelled, map(opened, by_key.values()), strict=True))
     stated, named = StatedDesign(groups, strata, paired, series).from_columns(named)
-    test = partial(compare, named, as_kernels(kernel), options, stated, unbiased, missing)
+    test = partial(compare, named, as_kernels(kernel), options, stated)
     result = under_every_reading(test, types)
     return result if control is None else replace(result, control=str(control))

@@ -9,16 +9,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
+from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import single_threaded_blas
-from kernscope.api.choices import ONE_KERNEL, is_cross_validated
 from kernscope.api.options import Options
 from kernscope.api.stated_design import StatedDesign
 from kernscope.engine.runner import Runner
 from kernscope.errors import InputError
 from kernscope.features.embeddings import vector_data
-from kernscope.inference.verdict import LEAST_PVALUE, Verdict
+from kernscope.inference.analytic import normal_verdict
 from kernscope.inputs.blind import MOST_ROWS, Blind
 from kernscope.inputs.matrices import as_matrix
 from kernscope.inputs.pooled import Pooled
@@ -27,12 +26,12 @@ from kernscope.inputs.samples import pool
 from kernscope.inputs.streams import drained
 from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.radial import Gaussian, RadialKernel
+from kernscope.notes import Note, Weight
 from kernscope.resampling.design import Design
 from kernscope.resampling.serial import find_series
-from kernscope.results.result import view_table
 from kernscope.results.samples import TwoSampleResult
 from kernscope.statistics.linear import Runs, linear_terms
-from kernscope.statistics.named import kernel_views
+from kernscope.statistics.named import is_cross_validated, kernel_views
 
 _MEDIAN_ROWS = 256
 _MEMORIES_TO_A_RUN = 2
@@ -55,11 +54,10 @@ def linear_test(
     kernels: list[Kernel],
     options: Options,
     stated: StatedDesign,
-    unbiased: bool,
-    missing: str | None,
     types: Mapping[str, str] | None,
 ) -> TwoSampleResult:
-    _refuse_what_does_not_fit(kernels, options, stated, unbiased)
+    _refuse_what_does_not_fit(kernels, options, stated)
+    notes, missing = options.check_null([[kernel] for kernel in kernels], stated), options.missing
     kernel = kernels[0] if kernels else Gaussian()
     kind = kernel.takes if kernels else None
     samples, read, tables = drained(samples, kind, not kernels, missing, types)
@@ -81,26 +79,23 @@ def linear_test(
             pooled = pool(samples, kind=kind, adaptive=not kernels, missing=missing, types=types)
             _refuse_subjects(pooled.context.subject_column)
             few = plain and pooled.kind == "vectors"
-            data = Blind(pooled, options.rng(0), _MEDIAN_ROWS if few else MOST_ROWS)
+            data = Blind(pooled, options.rng(Stream.ROW_ORDER), _MEDIAN_ROWS if few else MOST_ROWS)
             found = run(data if kernels else vector_data(data))
     pooled, bound, runs, terms, design = found
-    notes = [*read, *pooled.notes]
-    if not kernels:
-        notes.append(ONE_KERNEL.format(null="normal"))
+    notes = [*read, *pooled.notes, *notes]
     if design.series is not None:
-        notes.append(f"Rows were treated as a series, and paired in runs of {runs.length:,}.")
+        note = f"Rows were treated as a series, and paired in runs of {runs.length:,}."
+        notes.append(Note(note, "design"))
     if len(set(pooled.sizes)) > 1:
-        notes.append(
+        note = (
             f"The linear method takes as many rows from each sample: {2 * runs.fours:,}, "
             'chosen at random. method="approximate" uses them all.'
         )
-    verdict = _normal_verdict(terms, runs.fours, options.alpha)
+        notes.append(Note(note, "method", Weight.NOTABLE))
+    verdict = normal_verdict(terms, runs.fours, options.alpha)
     return TwoSampleResult(
-        **options.fields(verdict, design, notes),
+        **options.fields(kernel_views(bound), verdict, design, notes),
         method="linear",
-        null="normal",
-        kernel=bound.kernel,
-        views=view_table(kernel_views(bound), verdict),
         names=pooled.names,
         sizes=pooled.sizes,
         unshared_columns=(pooled if tables is None else tables).unshared,
@@ -128,7 +123,7 @@ def _pass(kernel: Kernel, options: Options, as_series: bool | None, data: Blind)
                 f"{_INSTEAD} series=False takes them as independent."
             )
     bound = kernel.bind(data, Use(centred=True))
-    runs = Runs.draw(sizes, length, options.rng(1))
+    runs = Runs.draw(sizes, length, options.rng(Stream.RESAMPLES))
     terms = linear_terms(bound, data.pooled, runs, options.runner)
     return _Pass(data.pooled, bound, runs, terms, Design(series=series))
 
@@ -146,7 +141,7 @@ def _unchecked_pass(
     If it does, the answer is None, and pooling will name the place.
     """
     pooled = Pooled(tuple(map(as_matrix, samples.values())), tuple(samples), np.asarray)
-    data = Blind(pooled, options.rng(0), _MEDIAN_ROWS)
+    data = Blind(pooled, options.rng(Stream.ROW_ORDER), _MEDIAN_ROWS)
     low, high = (end.astype(np.float64) for end in column_range(data.rows()))
     if not np.isfinite([low, high]).all():
         return None
@@ -160,9 +155,9 @@ def _unchecked_pass(
 
 
 def _refuse_what_does_not_fit(
-    kernels: list[Kernel], options: Options, stated: StatedDesign, unbiased: bool
+    kernels: list[Kernel], options: Options, stated: StatedDesign
 ) -> None:
-    if not unbiased:
+    if not options.unbiased:
         raise InputError(f'method="linear" has no biased estimate. {_INSTEAD}')
     if options.null != "normal":
         raise InputError(f'null="{options.null}" does not fit method="linear". Use null="normal".')
@@ -172,19 +167,3 @@ def _refuse_what_does_not_fit(
         raise InputError(f'method="linear" takes one fixed kernel, and cannot choose. {_INSTEAD}')
     if options.runner.device is not None or type(options.runner) is not Runner:
         raise InputError(f'method="linear" takes neither device= nor client=. {_INSTEAD}')
-
-
-def _normal_verdict(terms: np.ndarray, fours: int, alpha: float) -> Verdict:
-    """Under the null each term is as likely as its negative, so their sum is judged against their
-    own squares. The continuity correction matters where a few terms carry the sum.
-    """
-    unit = float(abs(terms).max())
-    statistic, score, pvalue, threshold = float(terms.sum()) / fours, 0.0, 1.0, 0.0
-    if unit:
-        sizes = abs(terms) / unit
-        deviation = unit * float(np.sqrt(sizes @ sizes)) / fours
-        correction = unit * float(sizes**2 @ sizes / (sizes @ sizes)) / fours
-        score, threshold = statistic / deviation, correction - deviation * ndtri(alpha)
-        pvalue = max(float(ndtr((correction - statistic) / deviation)), LEAST_PVALUE)
-    smallest = max(float(ndtr((1 - len(terms)) / len(terms) ** 0.5)), LEAST_PVALUE)
-    return Verdict.of_limit(statistic, score, pvalue, threshold, min(smallest, pvalue))

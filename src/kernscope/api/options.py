@@ -8,12 +8,14 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
 from kernscope._runtime.arrays import resolve_device
 from kernscope._runtime.memory import require_memory
+from kernscope._runtime.randomness import Stream, generator
+from kernscope.api.stated_design import StatedDesign
 from kernscope.engine.cluster import ClusterRunner
 from kernscope.engine.runner import Runner
 from kernscope.errors import (
@@ -23,32 +25,59 @@ from kernscope.errors import (
     require_one_of,
     require_share,
 )
+from kernscope.explain.table import Table
+from kernscope.inference.driver import Settings
 from kernscope.inference.verdict import Verdict
 from kernscope.kernels.base import Kernel
 from kernscope.kernels.custom import Custom
+from kernscope.notes import Note, Weight
 from kernscope.resampling.design import Design
+from kernscope.results.result import view_table
+from kernscope.results.view_row import ViewRow
+from kernscope.statistics.named import is_cross_validated
+from kernscope.statistics.views import View
 
 KernelLike: TypeAlias = Kernel | Callable[[Any, Any], Any]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
-_EXACT_NANOSECONDS = 1e10
-"""Work on one core, above which "auto" turns to the near-linear method."""
-_GPU_SPEEDUP = 50
-_FLOAT32_FROM_ROWS = 1500
+_BYTES_TO_A_RESAMPLE = 4000
+_RESAMPLES = 1999
+_ANALYTIC = ("spectrum", "gamma")
+_NEGATIVE = Note(
+    "The estimate is negative: an unbiased one falls on both sides of the true value, and that is "
+    "at or near zero.",
+    "method",
+)
 _SHORT_SERIES = (
     "The rows look like a series that is too short, for its memory, to be tested. If they are "
     "independent and merely sorted, pass series=False."
 )
 
 
-@dataclass(frozen=True)
-class Options:
+class Fields(TypedDict):
+    """What every result takes from its options and its verdict."""
+
+    statistic: float
+    pvalue: float
+    threshold: float
+    null_distribution: np.ndarray
+    smallest_pvalue: float
     null: str
-    method: str
-    n_resamples: int
+    design: str
+    kernel: Kernel | tuple[Kernel, Kernel]
+    views: Table[ViewRow]
     alpha: float
     seed: int
-    runner: Runner
+    notes: tuple[Note, ...]
+
+
+@dataclass(frozen=True)
+class Options(Settings):
+    null: str
+    method: str
+    seed: int
+    unbiased: bool
+    missing: str | None
 
     @classmethod
     def checked(
@@ -61,6 +90,8 @@ class Options:
         rng: Seed,
         workers: int | None,
         progress: bool | None,
+        missing: str | None,
+        unbiased: bool = True,
         device: Any = None,
         client: Any = None,
         nulls: Sequence[str] = ("permutation", "spectrum", "gamma"),
@@ -75,58 +106,70 @@ class Options:
                 f"With {n_resamples} resamples the p-value cannot reach alpha = {alpha:g}. "
                 f"n_resamples must be at least {needed}."
             )
-        require_memory(
-            4000.0 * n_resamples, f"n_resamples={n_resamples:,}", 'null="spectrum" needs none.'
-        )
-        if null in ("spectrum", "gamma"):
-            n_resamples = max(n_resamples, 1999)  # for the explanations, and where the limit fails
-        runner = make_runner(workers, progress, device, client)
-        return cls(null, method, int(n_resamples), float(alpha), seed_of(rng), runner)
+        size = _BYTES_TO_A_RESAMPLE * n_resamples
+        require_memory(size, f"n_resamples={n_resamples:,}", 'null="spectrum" needs none.')
+        if null in _ANALYTIC:
+            n_resamples = _RESAMPLES  # for the explanations, and where the limit fails
+        runner, seed = make_runner(workers, progress, device, client), seed_of(rng)
+        return cls(int(n_resamples), float(alpha), runner, null, method, seed, unbiased, missing)
 
-    def rng(self, stream: int) -> np.random.Generator:
-        """A stream apart from `default_rng(seed)`, with which the data may have been drawn."""
-        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(7919, stream)))
+    @property
+    def is_analytic(self) -> bool:
+        return self.null in _ANALYTIC
 
-    def is_exact(self, work: float) -> bool:
-        """Whether to visit every pair, which would take `work` nanoseconds on one core."""
-        budget = _EXACT_NANOSECONDS * (1 if self.runner.device is None else _GPU_SPEEDUP)
-        return self.method == "exact" or (self.method == "auto" and work <= budget)
+    def rng(self, stream: Stream, index: int = 0) -> np.random.Generator:
+        return generator(self.seed, stream, index)
 
-    def require_every_pair(self) -> None:
-        if self.method == "approximate":
-            raise InputError('A Gram matrix holds every pair already: use method="exact".')
-
-    def fields(self, verdict: Verdict, design: Design, notes: Sequence[str]) -> dict[str, Any]:
-        """The fields of a result that follow from the options and the verdict."""
-        notes = list(notes)
-        if len(verdict.view_statistics) == 1 and verdict.statistic < 0:
-            notes.append(
-                "The estimate is negative: an unbiased one falls on both sides of the true value, "
-                "and that is at or near zero."
+    def check_null(
+        self, kernels: Sequence[Sequence[Kernel | None]], stated: StatedDesign
+    ) -> list[Note]:
+        """A limiting law is for one view. `kernels` has each view's, and is empty by default."""
+        if self.null == "permutation":
+            return []
+        if self.is_analytic and stated.declared:
+            raise InputError(
+                f'null="{self.null}" is for independent rows. With a design, use '
+                'null="permutation".'
             )
+        if len(kernels) > 1 or any(k and is_cross_validated(k) for own in kernels for k in own):
+            raise InputError(
+                f'null="{self.null}" takes one fixed kernel. To choose among several, use '
+                'null="permutation".'
+            )
+        note = (
+            f"The {self.null} null takes one kernel, so this is a Gaussian at the median distance."
+        )
+        return [] if kernels else [Note(note, "method")]
+
+    def fields(
+        self, views: Sequence[View], verdict: Verdict, design: Design, notes: Sequence[Note]
+    ) -> Fields:
+        notes, table = [*notes, *verdict.notes], view_table(views, verdict)
+        if len(views) == 1 and verdict.statistic < 0:
+            notes.append(_NEGATIVE)
         if verdict.smallest_pvalue > self.alpha:
-            notes.append(
+            note = (
                 f"The data allow too few distinct arrangements to reach alpha = {self.alpha:g}: "
                 f"the smallest possible p-value is {verdict.smallest_pvalue:.3g}. "
                 "It takes more rows, subjects or distinct values to reject."
             )
+            notes.append(Note(note, "method", Weight.LIMITING))
             if design.series is not None and not design.series.declared:
                 warnings.warn(_SHORT_SERIES, RowOrderWarning, stacklevel=2)
-        return {
-            "statistic": verdict.statistic,
-            "pvalue": verdict.pvalue,
-            "threshold": verdict.threshold,
-            "null_distribution": verdict.null_distribution,
-            "smallest_pvalue": verdict.smallest_pvalue,
-            "design": design.name,
-            "alpha": self.alpha,
-            "seed": self.seed,
-            "notes": tuple(dict.fromkeys(notes)),
-        }
-
-
-def float32_pays(rows: int) -> bool:
-    return rows >= _FLOAT32_FROM_ROWS
+        return Fields(
+            statistic=verdict.statistic,
+            pvalue=verdict.pvalue,
+            threshold=verdict.threshold,
+            null_distribution=verdict.null_distribution,
+            smallest_pvalue=verdict.smallest_pvalue,
+            null=verdict.null,
+            design=design.name,
+            kernel=next(view.kernel for view in table if view.kernel is not None),
+            views=table,
+            alpha=self.alpha,
+            seed=self.seed,
+            notes=tuple(dict.fromkeys(notes)),
+        )
 
 
 def make_runner(

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, cast
 
+from kernscope.api.ambiguity import under_every_reading
 from kernscope.api.comparison import compare
 from kernscope.api.options import KernelLike, Options, Seed, as_kernels, sample_names
-from kernscope.api.readings import under_every_reading
 from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
@@ -63,6 +63,8 @@ def two_sample(
         rng=rng,
         workers=workers,
         progress=progress,
+        missing=missing,
+        unbiased=unbiased,
         device=device,
         client=client,
         nulls=("permutation", "spectrum", "gamma", "normal"),
@@ -74,12 +76,12 @@ def two_sample(
     if method == "linear":
         from kernscope.api.linear import linear_test
 
-        return linear_test(samples, kernels, options, stated, unbiased, missing, types)
+        return linear_test(samples, kernels, options, stated, types)
     if null == "normal":
         raise InputError(
             'null="normal" fits method="linear" only. '
             'Here the nulls are "permutation", "spectrum" and "gamma".'
         )
     samples = {name: opened(data) for name, data in samples.items()}
-    test = partial(compare, samples, kernels, options, stated, unbiased, missing)
+    test = partial(compare, samples, kernels, options, stated)
     return cast(TwoSampleResult, under_every_reading(test, types))

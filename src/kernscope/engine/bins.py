@@ -76,6 +76,11 @@ class Bins:
         np.add.at(rows, (self.classes, self.sample), self.sizes)
         return rows[self.classes] / rows.sum(axis=1)[self.classes, None]
 
+    @property
+    def unevenly_stratified(self) -> bool:
+        """Whether the samples' shares vary by class or labelling, which plain MMD would measure."""
+        return self.stratified and (self.uneven or bool(np.ptp(self.shares, axis=0).max() > 1e-12))
+
     def centred(self, sums: np.ndarray) -> np.ndarray:
         """Sums by bin (the first axis), less what each bin would hold at its class's mean."""
         if not self.stratified:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernscope.features.axes import Axes
-from kernscope.statistics.crossings import component_cuts
-from kernscope.statistics.side import Side
+from kernscope.features.side import Side
+from kernscope.statistics.link_views import components
 
 
 def best_pair(
@@ -17,9 +17,9 @@ def best_pair(
     """Among a few sets of features, the canonical pair that most exceeds what noise would give."""
     fitted = np.flatnonzero(~held)
     candidates = [
-        (x[a][:, :i], y[b][:, :j], 0.0)
-        for (a, b), cuts in component_cuts(*sides).items()
-        for i, j in cuts
+        (x[own.names[0]][:, own.block[0]], y[own.names[1]][:, own.block[1]], 0.0)
+        for own in components(*sides)
+        if own.block is not None
     ]
     if x["columns"].shape[1] * y["columns"].shape[1] <= 2**18:
         gains = abs(x["columns"][fitted].T @ y["columns"][fitted])
@@ -47,7 +47,7 @@ def best_pair(
         merit = values[0] * len(fitted) ** 0.5 - sum(len(each) ** 0.5 for each in axes) - handicap
         if merit > best:
             # Each fold's pair is oriented alike, so that together they form one picture.
-            sign = np.sign(a @ left[:, 0] @ _orientation(x["leading"])) or 1.0
+            sign = np.sign(a @ left[:, 0] @ _orientation(x["wide"])) or 1.0
             best, chosen = merit, (sign * a[held] @ left[:, 0], sign * b[held] @ right[0])
     return chosen
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from kernscope._runtime.randomness import Stream
 from kernscope.explain.column_scan import ColumnScan
 from kernscope.explain.column_summary import ColumnSummary, mix_weights
 from kernscope.explain.quantity_change import QuantityChange, Sample
@@ -16,7 +17,7 @@ from kernscope.features.scores import NormalScores
 from kernscope.features.values import QUANTITIES, any_feature
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Feature
-from kernscope.resampling.permutation import relabel
+from kernscope.resampling.relabelling import Relabel
 from kernscope.statistics.cell_views import by_column
 from kernscope.statistics.lopsided import most_lopsided
 
@@ -145,7 +146,9 @@ class ColumnReader:
     def _observed_ratios(self, pair: tuple[int, int]) -> np.ndarray:
         if pair not in self._ratios:
             chosen = np.flatnonzero(np.isin(self._bins.sample, pair))
-            labellings, _ = relabel(self._bins, _DISPERSION_RESAMPLES, self._data.rng(2), chosen)
+            labellings = Relabel(self._bins, chosen).draw(
+                _DISPERSION_RESAMPLES, self._data.rng(Stream.DISPERSION)
+            )
             self._ratios[pair] = most_lopsided(self._cells.counts, labellings)[0]
         return self._ratios[pair]
 

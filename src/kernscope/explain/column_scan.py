@@ -7,17 +7,24 @@ from functools import cached_property, partial, reduce
 
 import numpy as np
 
+from kernscope._runtime.randomness import Stream
 from kernscope.engine.row_sums import over_blocks
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.table import NEAR_MISS
 from kernscope.features.cell_kinds import Intervals
 from kernscope.features.cells import Cells, Counts, add_counts, count_marks
-from kernscope.features.scores import ColumnScores, NormalScores, column_sums, fit_columns
+from kernscope.features.scores import ColumnScores, NormalScores, column_sums, fit_scores
 from kernscope.features.values import any_feature
-from kernscope.inference.verdict import handicap_of, share_at_least
+from kernscope.inference.multiplicity import handicap_of, share_at_least
 from kernscope.inputs.blind import Blind
-from kernscope.resampling.permutation import relabel
+from kernscope.resampling.relabelling import Relabel
 from kernscope.statistics.cell_views import CellScan, by_column
+from kernscope.statistics.feature_views import (
+    FEATURES_AT_ONCE,
+    FeatureViews,
+    squared_gaps,
+    standardised,
+)
 from kernscope.statistics.lopsided import (
     ROUNDING,
     can_stand_out,
@@ -25,7 +32,6 @@ from kernscope.statistics.lopsided import (
     most_lopsided,
     overlaps,
 )
-from kernscope.statistics.views import FEATURES_AT_ONCE, FeatureViews, squared_gaps, standardised
 
 _WEIGHTS = {
     "scores": 1.0,
@@ -65,10 +71,11 @@ class _Scores:
 class ColumnScan:
     def __init__(self, evidence: Evidence, data: Blind) -> None:
         self.pooled, self.bins = data.pooled, evidence.bins
-        self.scores = fit_columns(data)
+        self._unjudged = evidence.unjudged
+        self.scores = fit_scores(data)
         self._sums = _score_sums(evidence, data, self.scores)
         self.cells = _cells(evidence, data, self.scores)
-        self._relabellings, _ = relabel(self.bins, evidence.n_resamples or 1999, data.rng(2))
+        self._relabellings = Relabel(self.bins).draw(evidence.n_resamples, data.rng(Stream.COLUMNS))
 
     def findings(self) -> list[Finding]:
         """The most significant first."""
@@ -92,7 +99,8 @@ class ColumnScan:
             listed = (pvalues <= NEAR_MISS) | isinstance(self.scores, NormalScores)
             for i in np.flatnonzero(listed | (kind == "scores")).tolist():
                 name = any_feature(self.pooled, int(own.features[i])).column
-                numbers = float(pvalues[i]), float(own.observed[i]), int(own.places[i])
+                pvalue = 1.0 if name in self._unjudged else float(pvalues[i])
+                numbers = pvalue, float(own.observed[i]), int(own.places[i])
                 found.append((merit[i], Finding(name, kind, *numbers)))
         best: dict[str, Finding] = {}
         for _, finding in sorted(found, key=lambda pair: (pair[1].pvalue, -pair[0])):
@@ -150,9 +158,9 @@ class ColumnScan:
 
 
 def _score_sums(evidence: Evidence, data: Blind, scores: ColumnScores) -> np.ndarray:
-    kept = [f.sums for f in evidence.families if isinstance(f, FeatureViews) and f.largest]
-    if kept:
-        return kept[0]
+    for family in evidence.families:
+        if isinstance(family, FeatureViews) and any(span.largest for span in family.spans):
+            return family.sums
     task = partial(column_sums, scores, evidence.bins.count)
     return reduce(np.add, over_blocks(task, data.pooled, evidence.bins, evidence.runner))
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernscope._runtime.arrays import to_host
+from kernscope._runtime.randomness import Stream
 from kernscope.engine.bins import UNUSED, Bins
 from kernscope.engine.row_sums import block_rows
 from kernscope.features.values import GivenValues
@@ -35,7 +36,8 @@ class ColumnSummary:
         most = max(most // bins.samples, _LEAST_ROWS)
         rows = np.concatenate(
             [
-                start + np.sort(data.rng(3).choice(size, min(size, most), replace=False))
+                start
+                + np.sort(data.rng(Stream.SUMMARY).choice(size, min(size, most), replace=False))
                 for start, size in zip(pooled.starts, pooled.sizes, strict=False)
             ]
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
+from kernscope._runtime.randomness import Stream
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.separation import IndependentSets, Separation, separations
 from kernscope.explain.table import Row
@@ -46,7 +47,11 @@ class Effect(Interval):
 
 def effect(evidence: Evidence, confidence: float) -> Effect:
     """Each half of the bins chooses a view and fits its witness, which the other half scores."""
-    bins, sets, rng = evidence.bins, IndependentSets(evidence.bins), evidence.data.rng(4)
+    bins, sets, rng = (
+        evidence.bins,
+        IndependentSets(evidence.bins),
+        evidence.data.rng(Stream.EFFECT),
+    )
     halves = []
     for held in sets.halves(bins.movable, rng):
         view = 0

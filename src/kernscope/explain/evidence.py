@@ -9,13 +9,13 @@ import numpy as np
 
 from kernscope._runtime.arrays import Array, fetched, to_host
 from kernscope.engine.bins import Bins
-from kernscope.engine.runner import Runner, Task
-from kernscope.inference.verdict import Verdict, judge
+from kernscope.engine.runner import Runner
+from kernscope.inference.driver import Settings, run
+from kernscope.inference.verdict import Verdict
 from kernscope.inputs.blind import Blind
-from kernscope.resampling.permutation import relabel
-from kernscope.resampling.relabelling import Draws
+from kernscope.resampling.relabelling import Relabel
 from kernscope.statistics.cell_views import CellViews
-from kernscope.statistics.views import Family, View
+from kernscope.statistics.views import SampleFamily, View
 
 _ROWS_AT_ONCE = 8192
 
@@ -24,10 +24,12 @@ _ROWS_AT_ONCE = 8192
 class Evidence:
     data: Blind
     bins: Bins
-    families: Sequence[Family]
+    families: Sequence[SampleFamily]
     runner: Runner
     n_resamples: int
     alpha: float
+    unjudged: tuple[str, ...]
+    """Columns for which the bins are not independent."""
 
     @property
     def views(self) -> list[View]:
@@ -37,10 +39,8 @@ class Evidence:
         self, rng: np.random.Generator, chosen: np.ndarray | None = None, resamples: int = 0
     ) -> Verdict:
         """The test on all the bins, or on the chosen ones alone."""
-        relabellings, enumerated = relabel(self.bins, resamples or self.n_resamples, rng, chosen)
-        tasks = [Task(family.draws, relabellings) for family in self.families]
-        draws = Draws.stack(self.runner.keep(tasks, 10.0 * relabellings.labels.size))
-        return judge(draws, [view.weight for view in self.views], self.alpha, enumerated)
+        settings = Settings(resamples or self.n_resamples, self.alpha, self.runner)
+        return run(self.families, Relabel(self.bins, chosen), settings, rng).verdict
 
     def witness(
         self, view: int, contrast: np.ndarray, rows: Array, numbers: np.ndarray | None = None

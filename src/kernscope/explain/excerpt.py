@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernscope._runtime.arrays import Array, to_host
+from kernscope._runtime.randomness import Stream
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.spelling import spelled
 from kernscope.explain.table import Grid, cut, shown
@@ -104,7 +105,7 @@ def excerpt_size(data: Blind) -> int:
 
 def excerpt(evidence: Evidence, witness: Witness | None) -> Excerpt:
     data = vector_data(evidence.data)
-    pooled, rng = data.pooled, data.rng(5)
+    pooled, rng = data.pooled, data.rng(Stream.EXCERPT)
     most = max(excerpt_size(data) // len(pooled.sizes), 50)
     chosen = [rng.choice(size, min(size, most), replace=False) for size in pooled.sizes]
     sample = np.repeat(np.arange(len(chosen)), [len(rows) for rows in chosen])

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, TypeVar, cast
 
 import numpy as np
 
@@ -16,15 +16,18 @@ from kernscope.explain.canonical_pair import best_pair
 from kernscope.explain.monotony import turns_back
 from kernscope.explain.table import NEAR_MISS, Row, Table, labelled
 from kernscope.features.embeddings import vector_data
+from kernscope.features.side import Side, fit_sides
 from kernscope.features.values import GivenValues, last_encoded
-from kernscope.inference.verdict import handicap_of, share_at_least
+from kernscope.inference.multiplicity import handicap_of, share_at_least
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Feature
-from kernscope.statistics.crossings import CrossViews, column_crossings, fit_sides
+from kernscope.resampling.design import Design
+from kernscope.resampling.pairings import InBins, Pairings
+from kernscope.statistics.cross_covariance import Crossed, centred_within
+from kernscope.statistics.link_views import VIEWS, link_families, one_column
 from kernscope.statistics.lopsided import as_deviance
-from kernscope.statistics.pairings import Crossed, Pairings, RowPairings, centred_within
-from kernscope.statistics.rare_crossing import RareCrossing, cross_rare_items
-from kernscope.statistics.side import Side
+
+Value = TypeVar("Value")
 
 _PROJECTED_VALUES = 2**22
 _FOLDS = 5
@@ -62,61 +65,55 @@ class ColumnLink(Row):
         return f"{labelled(self.name)} of {self.side}{partner}"
 
 
+@dataclass(frozen=True, eq=False)
 class Links:
-    """Explains from the default test's sums, or computes them when first asked."""
+    """Explains from the default test's features and sums, or computes them when first asked."""
 
-    def __init__(
-        self,
-        data: Sequence[Blind],
-        names: Sequence[str],
-        pairings: Pairings,
-        folds: np.ndarray | None,
-        runner: Runner,
-        has_columns: bool,
-    ) -> None:
-        self.data, self.names, self.pairings, self.runner = data, names, pairings, runner
-        self.folds, self.has_columns = folds, has_columns
-        self.sides: list[Side] = []
-        self.crossed: list[tuple[CrossViews, Crossed]] = []
-        self._rare: list[RareCrossing] = []
-        self._columns: Table[ColumnLink] | None = None
-        self._projections: tuple[np.ndarray, np.ndarray] | None = None
+    given: Sequence[Blind]
+    names: Sequence[str]
+    design: Design
+    pairings: Pairings
+    runner: Runner
+    has_columns: bool
+    fitted: Sequence[Side]
+    crossed: Sequence[Crossed]
+    _known: dict[str, object] = field(default_factory=dict)
 
-    def _fitted(self) -> list[Side]:
-        if not self.sides:
-            self.data = [vector_data(side) for side in self.data]
-            self.sides = fit_sides(self.data, False, self.runner)
-        return self.sides
+    @property
+    def data(self) -> Sequence[Blind]:
+        return self._once("data", lambda: [vector_data(side) for side in self.given])
 
-    def keep(self, crossings: Sequence[CrossViews], sums: Sequence[Crossed]) -> None:
-        """Take the sums of the sides' features, and add those of their rare items."""
-        self._rare = [
-            cross_rare_items(side, self.data, self.sides[1 - side], self.pairings, self.runner)
-            for side, data in enumerate(self.data)
-            if data.pooled.rare is not None and data.pooled.rare.features
-        ]
-        self.crossed = [*zip(crossings, sums, strict=True)]
-        self.crossed += [(rare.crossing, rare.sums) for rare in self._rare]
+    @property
+    def sides(self) -> Sequence[Side]:
+        return self.fitted or self._once("sides", lambda: fit_sides(self.data, False, self.runner))
 
     def columns(self) -> Table[ColumnLink]:
-        if self._columns is None:
+        return self._once("columns", self._link_columns)
+
+    def projections(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._once("projections", self._project)
+
+    def _once(self, name: str, compute: Callable[[], Value]) -> Value:
+        if name not in self._known:
             with single_threaded_blas():
-                self._columns = self._link_columns()
-        return self._columns
+                self._known[name] = compute()
+        return cast(Value, self._known[name])
 
     def _link_columns(self) -> Table[ColumnLink]:
-        sides = self._fitted()
-        if not self.crossed:
-            crossings, pooled = column_crossings(*sides), [side.pooled for side in self.data]
-            self.keep(crossings, self.pairings.cross(sides, pooled, crossings, self.runner))
-        tables = [(views, sums) for views, sums in self.crossed if views.penalties is not None]
-        largest = np.max([sums.draws.values[-1] for _, sums in tables], axis=0)
-        slack = 2 * max(sums.draws.tolerance[-1] for _, sums in tables)
-        rare = self._rare_merits(handicap_of(largest))
+        crossed = self.crossed
+        if not crossed:
+            entries = [entry for entry in VIEWS if entry.reducer is one_column]
+            families = link_families(self.data, self.sides, self.runner, entries)
+            crossed = [part for family in families for part in family.draws(self.pairings).parts]
+        tables = [own for own in crossed if own.crossing.handicaps is not None]
+        largest = np.max([own.values[-1] for own in tables], axis=0)
+        slack = 2 * max(own.tolerance[-1] for own in tables)
+        rare = _rare_merits(crossed, handicap_of(largest))
         largest = np.max([largest, *rare.values()], axis=0)
         rows: dict[tuple[int, str], ColumnLink] = {}
-        for views, sums in tables:
-            merit = sums.observed**2 - views.penalties
+        for sums in tables:
+            views = sums.crossing
+            merit = sums.observed**2 - views.handicaps
             for side in (s for s in (0, 1) if views.names[s] == "columns"):
                 own, scores = (merit.T, sums.observed.T) if side else (merit, sums.observed)
                 best = own.max(axis=1)
@@ -135,18 +132,6 @@ class Links:
                     self.names[side], name, pvalue, None, "by level", float(score), index, None
                 )
         return Table(sorted(rows.values(), key=lambda row: (row.pvalue, -row.score)))
-
-    def _rare_merits(self, level: float) -> dict[tuple[int, str], np.ndarray]:
-        """By side and column, the rare items' evidence on each pairing, on the others' scale."""
-        merits = {
-            (rare.side, name): as_deviance(values, weights.sum())
-            for rare in self._rare
-            for name, values, weights in zip(
-                rare.columns, rare.sums.draws.values, rare.crossing.weights.T, strict=True
-            )
-        }
-        handicap = handicap_of(np.max([*merits.values()], axis=0)) if merits else 0.0
-        return {key: values - handicap + level for key, values in merits.items()}
 
     def _locate(self, side: int, entry: int) -> tuple[int, Feature]:
         """The encoded column behind one of a side's functions."""
@@ -201,21 +186,15 @@ class Links:
 
     def _strata(self, rows: np.ndarray) -> np.ndarray | None:
         """Numbers for these rows' strata, if the test compares rows within strata."""
-        pairings = self.pairings
-        if not (isinstance(pairings, RowPairings) and pairings.stratified):
+        layout = self.pairings.layout
+        if isinstance(layout, InBins) or not layout.stratified:
             return None
         orbits = np.full(self.data[0].pooled.size, -1)
-        orbits[pairings.rows] = pairings.orbits
+        orbits[layout.rows] = layout.orbits
         return np.unique(orbits[rows], return_inverse=True)[1]
 
-    def projections(self) -> tuple[np.ndarray, np.ndarray]:
-        if self._projections is None:
-            with single_threaded_blas():
-                self._projections = self._project()
-        return self._projections
-
     def _project(self) -> tuple[np.ndarray, np.ndarray]:
-        sides = self._fitted()
+        sides = self.sides
         widest = max(side.size("columns") for side in sides)
         rows = self.data[0].order[: int(np.clip(_PROJECTED_VALUES // widest, 512, 4096))]
         x, y = (
@@ -224,10 +203,22 @@ class Links:
         )
         if (orbits := self._strata(rows)) is not None:
             x, y = ({k: centred_within(f[k], orbits) for k in f if k != "cells"} for f in (x, y))
-        folds = (np.arange(len(rows)) if self.folds is None else self.folds[rows]) % _FOLDS
+        together = self.design.folds(self.data[0].pooled.size, _FOLDS)
+        folds = (np.arange(len(rows)) if together is None else together[rows]) % _FOLDS
         u, v = np.zeros((2, len(rows)))
         for fold in np.unique(folds):
             held = folds == fold
             if not held.all():
                 u[held], v[held] = best_pair(sides, x, y, held)
         return u, v
+
+
+def _rare_merits(crossed: Sequence[Crossed], level: float) -> dict[tuple[int, str], np.ndarray]:
+    """By side and column, the rare items' evidence on each pairing, on the others' scale."""
+    merits = {
+        column: as_deviance(own.values[view], own.crossing.weights[:, view].sum())
+        for own in crossed
+        for view, column in enumerate(own.crossing.columns)
+    }
+    handicap = handicap_of(np.max([*merits.values()], axis=0)) if merits else 0.0
+    return {key: values - handicap + level for key, values in merits.items()}

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from kernscope._runtime.arrays import Array
 from kernscope._runtime.jit import jit
+from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.euclidean import Space, squared_distances
@@ -19,7 +20,7 @@ _STEPS = 300
 
 def neighbour_map(data: Blind, rows: Array) -> np.ndarray:
     """(2, rows). Only the ranks of near distances count, so an outlier cannot squeeze the rest."""
-    rng = data.rng(6)
+    rng = data.rng(Stream.MAP)
     with single_threaded_blas():
         located = Space.fit(data).locate(rows)
         squares = squared_distances(located, located)

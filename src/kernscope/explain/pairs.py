@@ -8,10 +8,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import thread_map
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.table import Row, Table
-from kernscope.inference.verdict import holm, strongest_first
+from kernscope.inference.multiplicity import holm
+from kernscope.inference.verdict import strongest_first
 
 _STEPS_BELOW_LEVEL = 4
 """Resamples should allow this many p-values below Holm's strictest level, or power is lost."""
@@ -48,7 +50,7 @@ def compare_pairs(evidence: Evidence, control: int | None) -> Table[PairRow]:
 
     def test(pair: tuple[int, int]) -> tuple[float, str, float]:
         chosen = np.flatnonzero(np.isin(evidence.bins.sample, pair))
-        rng = evidence.data.rng(1000 + pair[0] * len(names) + pair[1])
+        rng = evidence.data.rng(Stream.PAIRS, pair[0] * len(names) + pair[1])
         verdict = evidence.verdict(rng, chosen)
         is_near_floor = verdict.pvalue <= _NEAR_FLOOR * verdict.smallest_pvalue
         if is_near_floor and needed > evidence.n_resamples:

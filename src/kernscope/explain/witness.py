@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernscope._runtime.arrays import Array
+from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.separation import IndependentSets, separations
@@ -38,7 +39,9 @@ class Witness:
     @classmethod
     def clearest(cls, evidence: Evidence, verdict: Verdict) -> Witness:
         every_bin = np.ones(evidence.bins.count, bool)
-        return cls(evidence, clearest_view(evidence, verdict, every_bin, evidence.data.rng(5)))
+        return cls(
+            evidence, clearest_view(evidence, verdict, every_bin, evidence.data.rng(Stream.WITNESS))
+        )
 
     def __call__(self, rows: Array, numbers: np.ndarray | None = None) -> np.ndarray:
         """At encoded rows, with their pooled numbers if they have any."""

@@ -8,6 +8,23 @@ import numpy as np
 
 _NOISE = 1e-9
 """Below this share of the largest variance, a component of float32 features is rounding."""
+_SPAN = 128
+_MOST_DEVIATIONS = 40
+"""A wild value's products would otherwise hide every other row's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Standard:
+    """Each feature less its mean, on a scale of its own."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    def project(self, features: np.ndarray) -> np.ndarray:
+        return (features - self.mean) * self.scale
 
 
 @dataclass(frozen=True)
@@ -28,12 +45,12 @@ class Axes:
         return cls(mean, vectors[:, kept] / deviations, deviations)
 
     @classmethod
-    def fit_wide(cls, features: np.ndarray, most: int, span: int) -> Axes:
-        """As `fit`, within the span of the first rows if there are more columns than that."""
-        if features.shape[1] <= span:
+    def fit_wide(cls, features: np.ndarray, most: int) -> Axes:
+        """As `fit`, within the span of the first rows if the columns are many."""
+        if features.shape[1] <= _SPAN:
             return cls.fit(features, most)
         mean = features.mean(axis=0, dtype=np.float64)
-        basis = features[:span] - mean.astype(features.dtype)
+        basis = features[:_SPAN] - mean.astype(features.dtype)
         inner = cls.fit(features @ basis.T, most)
         return cls(mean, basis.T @ inner.matrix.astype(basis.dtype), np.sqrt(inner.deviations))
 
@@ -50,7 +67,9 @@ class Axes:
 
 def products(components: np.ndarray) -> np.ndarray:
     """Products of pairs of whitened components: the features of the kernel (a.b)^2."""
-    columns = np.clip(components.T, -40, 40).astype(np.float32, order="C")
+    columns = np.clip(components.T, -_MOST_DEVIATIONS, _MOST_DEVIATIONS).astype(
+        np.float32, order="C"
+    )
     count = len(columns)
     out = np.empty((count * (count + 1) // 2, len(components)), np.float32)
     for i in range(count):

@@ -18,6 +18,7 @@ from kernscope.kernels.graph_union import unite
 from kernscope.kernels.graphs import Colouring, WeisfeilerLehman
 from kernscope.kernels.series_features import SeriesFeatures
 from kernscope.kernels.text import count_terms, tokens
+from kernscope.notes import Note
 
 _GRAPHS = WeisfeilerLehman()
 _SIZE_NAMES = ("log(1 + number of nodes)", "mean degree")
@@ -50,7 +51,7 @@ def as_vectors(data: Blind) -> Pooled:
         features=features,
         low=to_dense(vectors.min(axis=0)).ravel(),
         high=to_dense(vectors.max(axis=0)).ravel(),
-        notes=(*pooled.notes, note),
+        notes=(*pooled.notes, Note(note)),
     )
 
 

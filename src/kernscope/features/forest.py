@@ -8,6 +8,8 @@ import numpy as np
 
 from kernscope._runtime.jit import jit
 
+ROWS_TO_A_LEAF = 8
+"""Finer cells than this hold too few rows to show a difference."""
 _SPLITTING_ROWS = 36
 """A split is at the median of this many rows; fewer would make the cells' sizes uneven."""
 

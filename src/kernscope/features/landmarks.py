@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
 from kernscope._runtime.arrays import Array
 from kernscope.engine.kernel_sums import as_float32
-from kernscope.engine.runner import Runner, Task
-from kernscope.features.axes import Axes
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.bandwidth import positive_median
 from kernscope.kernels.euclidean import Located, Space, squared_distances
-from kernscope.kernels.ladder import choose_rungs
+from kernscope.kernels.ladder import Rungs, choose_rungs
 
 MOST_LANDMARKS = 256
-_NARROW = 128
-"""Up to this many columns, rows serve as their own linear coordinates."""
+_LEAST_LANDMARKS = 48
+"""Otherwise half the rows are landmarks, so that the others show where new rows would lie."""
+_MEASURING_ROWS = 256
+"""The last fitted rows give the median distance and the dimension."""
+_LANDMARKS_TO_A_NEIGHBOUR, _LEAST_NEIGHBOURS = 16, 4
+_NEIGHBOUR_DECAY = 1.5
+"""A row's own kernel falls to exp(-1.5) at the edge of its neighbourhood."""
+_FINEST_RATE = 16
+_WIDE_LANDMARKS = 64
 _LEAST_EXPONENT = np.float32(-40)
+"""Denormal numbers are slow."""
 
 
 def row_values(data: Blind) -> int:
@@ -30,87 +38,70 @@ def fit_rows(data: Blind) -> Array:
     return data.rows(int(np.clip(2**24 // row_values(data), 512, 2048)))
 
 
+@dataclass(frozen=True, eq=False)
 class Landmarks:
-    def __init__(self, data: Blind, single: bool) -> None:
+    space: Space
+    points: Located
+    rungs: Rungs
+    dimension: float
+    """A rough intrinsic dimension."""
+
+    @classmethod
+    def fit(cls, data: Blind, single: bool = False) -> tuple[Landmarks, Located, np.ndarray]:
+        """The first fitted rows as landmarks, and what `see` gives for all the fitted rows."""
         rows = fit_rows(data)
         # Products with sparse rows cost several times more.
         most = MOST_LANDMARKS // 2 if sparse.issparse(rows) else MOST_LANDMARKS
-        count = min(rows.shape[0], most, max(rows.shape[0] // 2, 48))
+        count = min(rows.shape[0], most, max(rows.shape[0] // 2, _LEAST_LANDMARKS))
         space = Space.fit(data)
         located = space.locate(rows)
         squares = as_float32(squared_distances(located, located[:count]))
-        median = positive_median(squares[-256:])
-        self.per_median = np.float32(1 / median)
-        scaled = np.minimum(squares * self.per_median, np.float32(1e30))
-        self.rungs = choose_rungs(scaled, space.unit * median**0.5, data.pooled.size)
-        self.space = space.resolving(self.rungs.bandwidths.min(), single)
-        self.points = self.space.locate(rows[:count])
-        self.dimension = _dimension(squares[-256:])
-        """A rough intrinsic dimension."""
-        # The fewer the dimensions, the finer a kernel must be to have many components.
-        self._rate = self.per_median * np.float32(min(2 ** (1 + 6 / self.dimension), 16))
-        self.is_narrow = not space.is_sparse and len(space.centre) <= _NARROW
-        self.axes = Axes.fit(self.linear(located, squares), 32)
-        self._seen: tuple[Located, np.ndarray] | None = (located, squares)
+        median = positive_median(squares[-_MEASURING_ROWS:])
+        scaled = np.minimum(squares * np.float32(1 / median), np.float32(1e30))
+        rungs = choose_rungs(scaled, space.unit * median**0.5, data.pooled.size)
+        space = space.resolving(rungs.bandwidths.min(), single)
+        dimension = _dimension(squares[-_MEASURING_ROWS:])
+        return cls(space, space.locate(rows[:count]), rungs, dimension), located, squares
 
     @property
     def thinness(self) -> float:
-        """From 0 for rows that fill their columns to 1 for rows near a manifold of far fewer."""
+        """From 0 for rows that fill their columns to 1 for rows near a manifold of far fewer: the
+        log of the spare columns, from twice the dimension to 16 times.
+        """
         if self.space.is_sparse:
             return 0.0
         # The estimate falls short in many dimensions, which the power makes up for.
         spare = len(self.space.centre) / self.dimension**1.5
         return float(np.clip(np.log2(spare / 2) / 3, 0, 1))
 
-    def fitted_rows(self) -> tuple[Located, np.ndarray]:
-        """What `see` gives for the fitted rows, handed over once and then forgotten."""
-        seen, self._seen = self._seen, None
-        assert seen is not None
-        return seen
-
     def see(self, rows: Array) -> tuple[Located, np.ndarray]:
-        """The rows in this space, and their float32 squared distances to the landmarks."""
+        """The rows in this space, and their squared distances to the landmarks."""
         located = self.space.locate(rows)
-        return located, as_float32(squared_distances(located, self.points))
+        return located, squared_distances(located, self.points)
 
-    def linear(self, located: Located, squares: np.ndarray) -> np.ndarray:
-        """Features that are linear in the row: its coordinates, or products with the landmarks."""
-        if self.is_narrow:
-            return located.coordinates
-        return squares[:, :_NARROW] - squares[:, :_NARROW].mean(axis=1, keepdims=True)
-
-    def coordinates(self, located: Located, squares: np.ndarray) -> np.ndarray:
-        """At most 32 float64 coordinates that keep most of the distances."""
-        features = self.linear(located, squares)
-        if self.is_narrow and features.shape[1] <= 32:
-            return features.astype(np.float64)
-        # Products with the landmarks square each component's size; a root restores it.
-        return self.axes.project(features) * self.axes.deviations ** (1 if self.is_narrow else 0.5)
-
-    def coordinates_of(self, rows: Array) -> np.ndarray:
-        if self.is_narrow:
-            return self.coordinates(self.space.locate(rows), np.empty(0))
-        return self.coordinates(*self.see(rows))
-
-    def many_coordinates(self, data: Blind, most: int, runner: Runner) -> np.ndarray:
-        """The coordinates of as many of the blind rows as fit in a bounded memory."""
-        rows = data.rows(int(np.clip(2**24 // row_values(data), 8192, most)))
-        blocks = (rows[start : start + 2048] for start in range(0, rows.shape[0], 2048))
-        return np.concatenate(runner.keep([Task(self.coordinates_of, block) for block in blocks]))
-
-    def similarities(self, squares: np.ndarray) -> np.ndarray:
-        """Gaussian similarities to the landmarks.
+    def local_similarities(self, squares: np.ndarray) -> np.ndarray:
+        """Gaussian similarities. The fewer the dimensions, the finer a kernel must be to have many
+        components: 2^(6 / dimension) makes room for about 8 times as many as the median has.
 
         A landmark is no nearer to itself than its nearest neighbour is, or it would stand out.
         """
+        rate = self._per_median * np.float32(min(2 ** (1 + 6 / self.dimension), _FINEST_RATE))
         beyond = np.maximum(squares, _without_zeros(squares).min(axis=1, keepdims=True))
         with np.errstate(over="ignore"):
-            beyond *= -self._rate
+            beyond *= -rate
         return _decay(beyond)
 
     def wide_similarities(self, squares: np.ndarray) -> np.ndarray:
         """At twice the median distance, where a few landmarks are enough."""
-        return _decay(squares[:, :64] * (self.per_median / -8))
+        return _decay(squares[:, :_WIDE_LANDMARKS] * (self._per_median / -8))
+
+    @property
+    def _per_median(self) -> np.float32:
+        return np.float32((self.space.unit / self.rungs.median) ** 2)
+
+
+def rungs_of(data: Blind) -> Rungs:
+    return Landmarks.fit(data)[0].rungs
 
 
 def neighbour_similarities(squares: np.ndarray) -> np.ndarray:
@@ -118,8 +109,9 @@ def neighbour_similarities(squares: np.ndarray) -> np.ndarray:
     nearest, farthest, _ = _neighbourhood(squares)
     beyond = np.maximum(squares, nearest)
     beyond -= nearest
+    reach = np.maximum(farthest - nearest, 1e-3 * nearest + np.float32(1e-20))  # ties have none
     with np.errstate(over="ignore"):
-        beyond *= -1.5 / np.maximum(farthest - nearest, 1e-3 * nearest + np.float32(1e-20))
+        beyond *= -_NEIGHBOUR_DECAY / reach
     local = _decay(beyond)
     local *= 1 / np.sqrt(np.einsum("ij,ij->i", local, local))[:, None]
     return local
@@ -132,8 +124,8 @@ def _without_zeros(squares: np.ndarray) -> np.ndarray:
 
 def _neighbourhood(squares: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """Columns of each row's least positive distance and of the one `rank` places on, and `rank`."""
-    ordered = _without_zeros(squares)
-    rank = min(max(squares.shape[1] // 16, 4), squares.shape[1] - 1)
+    ordered, count = _without_zeros(squares), squares.shape[1]
+    rank = min(max(count // _LANDMARKS_TO_A_NEIGHBOUR, _LEAST_NEIGHBOURS), count - 1)
     ordered.partition(rank, axis=1)
     return ordered[:, : rank + 1].min(axis=1, keepdims=True), ordered[:, rank, None], rank
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
@@ -17,71 +20,93 @@ _MOST_KNOT_VALUES = 2**22
 _MOST_SPARSE_COLUMNS = 2048
 
 
+@dataclass(frozen=True, eq=False)
 class NormalScores:
-    """The normal quantile of each value's mid-rank among some pooled rows, standardised.
+    """The normal quantile of each value's mid-rank among some pooled rows, standardised."""
 
-    Its features are each column's score and then its square, for location and spread.
-    """
+    knots: np.ndarray
+    """(columns, a power of two): those rows' values, sorted, and then infinities."""
+    levels: np.ndarray
+    """The normal quantile at each half rank."""
+    on_knot: np.ndarray
+    """The score of a value that equals a knot."""
+    standard: np.ndarray
+    """(columns, 2): the scores' mean, and one over their deviation."""
 
-    def __init__(self, data: Blind) -> None:
+    @classmethod
+    def fit(cls, data: Blind) -> NormalScores:
         width = data.pooled.width
         rows = to_dense(data.rows(int(np.clip(_MOST_KNOT_VALUES // width, 31, _MOST_KNOTS))))
         count = len(rows)
-        self.columns = np.tile(np.arange(width), 2)
-        """The column behind each feature."""
-        self._knots = np.full((width, 1 << count.bit_length()), np.inf)
-        self._knots[:, :count] = rows.T
-        self._knots[:, :count].sort(axis=1)
-        self._quantiles = ndtri(np.arange(1, 2 * count + 2) / (2 * count + 2))
-        self._on_knot = np.zeros(self._knots.shape, np.float32)
-        self._standard = np.zeros((width, 2))
-        _score_knots(self._knots, self._quantiles, self._on_knot, self._standard)
+        knots = np.full((width, 1 << count.bit_length()), np.inf)
+        knots[:, :count] = rows.T
+        knots[:, :count].sort(axis=1)
+        levels = ndtri(np.arange(1, 2 * count + 2) / (2 * count + 2))
+        on_knot, standard = np.zeros(knots.shape, np.float32), np.zeros((width, 2))
+        _score_knots(knots, levels, on_knot, standard)
+        return cls(knots, levels, on_knot, standard)
+
+    @property
+    def width(self) -> int:
+        return len(self.knots)
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """The column behind each of `with_squares`."""
+        return np.tile(np.arange(self.width), 2)
 
     @property
     def sorted_values(self) -> np.ndarray:
         """(columns, rows): the values that it was fitted to."""
-        return self._knots[:, : len(self._quantiles) // 2]
+        return self.knots[:, : len(self.levels) // 2]
 
     def quantiles(self, shares: np.ndarray) -> np.ndarray:
         """(columns, shares)"""
         values = self.sorted_values
         return values[:, (shares * values.shape[1]).astype(np.intp)]
 
-    def scores(self, rows: Array) -> np.ndarray:
+    def of(self, rows: Array) -> np.ndarray:
         values = np.ascontiguousarray(to_dense(rows), np.float64)
         out = np.empty(values.shape, np.float32)
-        _look_up(values, self._knots, self._quantiles, self._on_knot, self._standard, out)
+        _look_up(values, self.knots, self.levels, self.on_knot, self.standard, out)
         return out
 
-    def features(self, scores: np.ndarray) -> np.ndarray:
+    def with_squares(self, scores: np.ndarray) -> np.ndarray:
+        """Each column's score and then its square, for location and spread."""
         return np.concatenate([scores, scores * scores], axis=1)
 
 
+@dataclass(frozen=True, eq=False)
 class FrequentColumns:
     """For sparse rows: the values themselves, in the columns that are most often filled."""
 
-    def __init__(self, data: Blind, most: int = _MOST_SPARSE_COLUMNS) -> None:
-        filled = np.bincount(data.rows(2**14).indices, minlength=data.pooled.width)
-        self._space = Space.fit(data)
-        frequent = np.argsort(-filled, kind="stable")[:most]
-        self.columns = np.sort(frequent[: max(np.count_nonzero(filled > 1), 1)])
+    space: Space
+    columns: np.ndarray
 
-    def scores(self, rows: Array) -> Array:
-        return self._space.locate(rows).coordinates[:, self.columns]
+    @property
+    def width(self) -> int:
+        return len(self.columns)
 
-    def features(self, scores: Array) -> Array:
+    def of(self, rows: Array) -> Array:
+        return self.space.locate(rows).coordinates[:, self.columns]
+
+    def with_squares(self, scores: Array) -> Array:
         return scores
 
 
 ColumnScores = NormalScores | FrequentColumns
 
 
-def fit_columns(data: Blind) -> ColumnScores:
-    return FrequentColumns(data) if sparse.issparse(data.rows(1)) else NormalScores(data)
+def fit_scores(data: Blind, sparse_columns: int | None = None) -> ColumnScores:
+    if not sparse.issparse(data.rows(1)):
+        return NormalScores.fit(data)
+    filled = np.bincount(data.rows(2**14).indices, minlength=data.pooled.width)
+    frequent = np.argsort(-filled, kind="stable")[: sparse_columns or _MOST_SPARSE_COLUMNS]
+    return FrequentColumns(Space.fit(data), np.sort(frequent[: max(np.sum(filled > 1), 1)]))
 
 
-def column_sums(columns: ColumnScores, count: int, rows: Array, members: np.ndarray) -> np.ndarray:
-    return to_dense(sum_rows(columns.features(columns.scores(rows)), members, count))
+def column_sums(scores: ColumnScores, count: int, rows: Array, members: np.ndarray) -> np.ndarray:
+    return to_dense(sum_rows(scores.with_squares(scores.of(rows)), members, count))
 
 
 @jit

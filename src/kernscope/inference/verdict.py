@@ -11,12 +11,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernscope._runtime.jit import jit
-from kernscope.resampling.relabelling import Draws
-from kernscope.statistics.views import View
+from kernscope.inference.multiplicity import share_at_least
+from kernscope.notes import Note
+from kernscope.statistics.views import Draws, View
 
 _TIE = 1e-9
-_ALIGNED_AT = 0.9
-"""A quantile near the usual level, yet steady on few resamples."""
+"""Between logs of sums of a few dozen float64 terms."""
+_TAIL_SHARE, _LEAST_TAIL = 0.025, 10
+"""The largest values of a view, half the usual level's worth, give the slope of its tail."""
+_TIED_LEADERS = 0.0025
+"""Mirrored or repeated labellings tie for the lead; more than this share are no lone leader."""
+_SLOPES_TO_THE_RANGE = 20
+"""Ties can flatten the tail, so its scale is at least the view's range over this: about what an
+exponential law gives for a billion values."""
+_MOST_LEAD = 200
+"""In those scales, so that its exponential stays finite."""
+_STEPS, _OFFSET = 16, 0.37
+"""A lead is rounded to steps, so that rounding errors cannot part two equal ones. The offset keeps
+the simple fractions that discrete data give away from the steps' edges."""
 LEAST_PVALUE = 1e-300
 """A p-value from a formula stops here, short of underflow."""
 
@@ -37,10 +49,18 @@ class Verdict:
     """Family-wise."""
     view_evidence: np.ndarray
     """What each view adds to the combination; the largest saw the most."""
+    null: str = "permutation"
+    notes: tuple[Note, ...] = ()
 
     @classmethod
     def of_limit(
-        cls, statistic: float, score: float, pvalue: float, threshold: float, smallest_pvalue: float
+        cls,
+        null: str,
+        statistic: float,
+        score: float,
+        pvalue: float,
+        threshold: float,
+        smallest_pvalue: float,
     ) -> Verdict:
         """One view, judged by a limiting law and so with no resamples."""
         return cls(
@@ -53,6 +73,7 @@ class Verdict:
             view_scores=np.array([score]),
             view_pvalues=np.array([pvalue]),
             view_evidence=np.ones(1),
+            null=null,
         )
 
 
@@ -95,18 +116,6 @@ def judge(draws: Draws, weights: Sequence[float], alpha: float, enumerated: bool
     )
 
 
-def share_at_least(reference: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return (len(reference) - np.searchsorted(np.sort(reference), values)) / len(reference)
-
-
-def handicap_of(largest: np.ndarray, weight: float = 1.0) -> float:
-    """What to take from one kind of squared z-score before it is compared with other kinds, given
-    its largest value on each resample and its share of the level. Every resample has the same say
-    in this, so p-values stay exact.
-    """
-    return float(np.quantile(largest, _ALIGNED_AT) - 2 * np.log(weight))
-
-
 def _surprise(draws: Draws) -> np.ndarray:
     """One over each value's p-value within its own view."""
     surprise = np.empty(draws.values.shape)
@@ -119,34 +128,28 @@ def _invert_ranks(
     values: np.ndarray, order: np.ndarray, tolerance: np.ndarray, out: np.ndarray
 ) -> None:
     count = values.shape[1]
-    ordered = np.zeros(count)
     for view in range(len(values)):
-        for i in range(count):
-            ordered[i] = values[view, order[view, i]]
-        below = 0
+        ordered, below = values[view][order[view]], 0
         for i in range(count):
             while ordered[below] < ordered[i] - tolerance[view]:
                 below += 1
             out[view, order[view, i]] = count / (count - below)
-        # Ranks cannot say how far ahead the leader is, so every view's leader would tie with an
-        # overwhelming one. Its lead is measured against an exponential fit to the next values.
-        if below > 1 and count - below <= max(2, count // 400):
-            runner_up, first = below - 1, max(below - 2 - max(count // 40, 10), 0)
-            scale = 0.0
-            for i in range(first + 1, below):
-                scale += (ordered[i] - ordered[first]) / (runner_up - first)
-            lead = ordered[count - 1] - ordered[runner_up]
-            scale = max(scale, (ordered[runner_up] - ordered[0]) / 20, lead / 200)
+        if below > 1 and count - below <= max(2, _TIED_LEADERS * count):
+            factor = np.exp(_lead(ordered[:below], ordered[-1]))
             for i in range(below, count):
-                out[view, order[view, i]] *= np.exp(np.floor(16 * lead / scale + 0.37) / 16)
+                out[view, order[view, i]] *= factor
 
 
-def holm(pvalues: np.ndarray) -> np.ndarray:
-    """Family-wise p-values, valid under any dependence."""
-    order = np.argsort(pvalues, kind="stable")
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1)
+@jit
+def _lead(others: np.ndarray, leader: float) -> float:
+    """Ranks cannot say how far ahead a view's leader is, so every view's would tie with an
+    overwhelming one. If the tail is exponential, its p-value is smaller by exp(-lead), with the
+    lead counted in the mean excess of the next values.
+    """
+    tail = others[-min(max(int(_TAIL_SHARE * len(others)), _LEAST_TAIL) + 2, len(others)) :]
+    gap = leader - others[-1]
+    scale = max((tail[1:] - tail[0]).mean(), (others[-1] - others[0]) / _SLOPES_TO_THE_RANGE)
+    return np.floor(_STEPS * gap / max(scale, gap / _MOST_LEAD) + _OFFSET) / _STEPS
 
 
 def strongest_first(views: Sequence[View], verdict: Verdict) -> list[int]:

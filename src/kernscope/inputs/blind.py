@@ -5,6 +5,7 @@ from copy import copy
 import numpy as np
 
 from kernscope._runtime.arrays import Array, to_host
+from kernscope._runtime.randomness import Stream, generator
 from kernscope.inputs.pooled import Pooled
 
 MOST_ROWS = 2**17
@@ -34,6 +35,5 @@ class Blind:
         other.pooled, other._fetched = pooled, None
         return other
 
-    def rng(self, stream: int) -> np.random.Generator:
-        """A generator that depends on the purpose it serves, not on what was drawn before."""
-        return np.random.default_rng([self.seed, stream])
+    def rng(self, stream: Stream, index: int = 0) -> np.random.Generator:
+        return generator(self.seed, stream, index)

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from kernscope._runtime.arrays import Array
+from kernscope._runtime.randomness import Stream
 from kernscope.errors import InputError, require_count, require_positive
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Kind
@@ -72,7 +73,7 @@ class GlobalAlignment(_Aligning):
         if isinstance(bandwidth, str):
             series = data.rows(_MEDIAN_SERIES)
             steps = np.concatenate(list(series))
-            a, b = steps[data.rng(0).integers(len(steps), size=(2, _MEDIAN_STEPS))]
+            a, b = steps[data.rng(Stream.BANDWIDTH).integers(len(steps), size=(2, _MEDIAN_STEPS))]
             length = float(np.median(lengths_of(series)))
             bandwidth = _median(np.hypot.reduce(np.abs(a - b), axis=1)) * length**0.5
         return _BoundAlignment(replace(self, bandwidth=bandwidth), data)

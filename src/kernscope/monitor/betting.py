@@ -8,6 +8,7 @@ reaches 1 / p with probability at most p. Counts by cell are all that ranks need
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,11 @@ from kernscope._runtime.jit import jit
 
 _CELLS = 256
 _CELLS_TO_A_DEVIATION = 32
+"""So the cells span four standard deviations each way, and none holds over 1.3% of the rows."""
 _RANK_STEPS = 512
 _RESCALED_ABOVE = 1e100
 _EARLY_ROWS = 100
+"""The unit in which stakes are spread over time: fewer rows seldom show a change."""
 
 
 class Bet(NamedTuple):
@@ -32,6 +35,9 @@ class Bet(NamedTuple):
 
 
 def _payoffs() -> list[tuple[Bet, np.ndarray]]:
+    """Likelihood ratios for normal shifts and spreads, each about 2.5 times the last so that one is
+    near any true size, and for more or fewer rows in a tail. Any payoffs of mean 1 keep the level.
+    """
     ranks = (np.arange(_RANK_STEPS) + 0.5) / _RANK_STEPS
     z = ndtri(ranks)
     bets = [
@@ -64,34 +70,41 @@ def _cells(values: np.ndarray) -> np.ndarray:
     return np.clip(places, 0, _CELLS - 1).astype(np.uint8, order="C")
 
 
+@dataclass
 class Gamblers:
     """One for each view, whose values are on a standard scale. Each spreads a unit stake over the
     bets and over the rows at which a change may start.
     """
 
-    def __init__(self, views: int) -> None:
-        self.rows = 0
-        self._counts = np.zeros((views, _CELLS), np.int64)
-        self._wealth = np.zeros((views, 2, len(BETS)))
-        """By bet: the wealth, and its sum weighted by the row at which each stake entered."""
-        self._log_unit = np.zeros(views)
-        self.peak = np.zeros(views)
-        """The log of the greatest wealth so far."""
-        self.bet = np.zeros(views, np.int64)
-        self.since = np.zeros(views)
-        """At that peak, the richest bet and the mean row at which its stakes entered."""
+    counts: np.ndarray
+    """(views, cells)"""
+    wealth: np.ndarray
+    """By view and bet: the wealth, and its sum weighted by the row at which each stake entered."""
+    log_unit: np.ndarray
+    peak: np.ndarray
+    """The log of the greatest wealth so far."""
+    bet: np.ndarray
+    since: np.ndarray
+    """At that peak, the richest bet and the mean row at which its stakes entered."""
+    rows: int = 0
+
+    @classmethod
+    def start(cls, views: int) -> Gamblers:
+        counts, wealth = np.zeros((views, _CELLS), np.int64), np.zeros((views, 2, len(BETS)))
+        log_unit, peak, since = (np.zeros(views) for _ in range(3))
+        return cls(counts, wealth, log_unit, peak, np.zeros(views, np.int64), since)
 
     def watch(self, values: np.ndarray) -> None:
         """Count (rows, views) values without betting on them."""
-        places = _cells(values) + _CELLS * np.arange(len(self._counts))[:, None]
-        self._counts += np.bincount(places.ravel(), minlength=self._counts.size).reshape(-1, _CELLS)
+        places = _cells(values) + _CELLS * np.arange(len(self.counts))[:, None]
+        self.counts += np.bincount(places.ravel(), minlength=self.counts.size).reshape(-1, _CELLS)
 
     def play(self, values: np.ndarray, chance: np.ndarray) -> None:
         """Bet on each row in turn. `chance` holds a uniform number for each, to break ties."""
         waiting = unspent((self.rows + np.arange(len(values) + 1)) / _EARLY_ROWS) / 2
         if not self.rows:
             waiting[0] = 1  # Half the stake is on a stream that differs from its first row.
-        state = self._counts, self._wealth, self._log_unit, self.peak, self.bet, self.since
+        state = self.counts, self.wealth, self.log_unit, self.peak, self.bet, self.since
         _play(_cells(values), chance, waiting, self.rows, _PAYOFFS, *state)
         self.rows += len(values)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from html import escape
 from typing import Any, ClassVar
@@ -12,9 +12,19 @@ import numpy as np
 from kernscope.explain.table import Row, Table, plain, printable
 from kernscope.inference.verdict import LEAST_PVALUE
 from kernscope.inputs.pooled import Feature
-from kernscope.monitor.betting import BETS, Gamblers
+from kernscope.monitor.betting import BETS
+from kernscope.monitor.guards import GUARD_SHARE
+from kernscope.monitor.state import State
+from kernscope.monitor.watchers import NOTHING, Finding
+from kernscope.notes import Note, Weight
 from kernscope.wording import counted
 
+_OUTGROWN = Note(
+    "The stream has outgrown the reference. A change is still found against the stream's own "
+    "past, but a small difference that was there from the first row may never be.",
+    "method",
+    Weight.LIMITING,
+)
 _SHARE_WORDS = {"higher": "more often", "lower": "less often"}
 _DATE_WORDS = {"higher": "later", "lower": "earlier"}
 
@@ -36,13 +46,44 @@ def pvalue_of(evidence: float) -> float:
     return max(float(np.exp(-max(evidence, 0))), LEAST_PVALUE)
 
 
-def column_drifts(
-    features: Sequence[Feature],
-    gamblers: Gamblers,
-    alpha: float,
-    stream_row: Callable[[float], int | None],
-) -> Table[ColumnDrift]:
+def settled_status(state: State) -> Status:
+    """The status as it stands. A first alarm is recorded in the state."""
+    features, guard = state.features, state.guard
+    fixed = state.fixed.finding(state.lens, features)
+    best = max(fixed, *(watcher.finding for watcher in state.witnesses), key=lambda f: f.evidence)
+    evidence, since = best.evidence, state.stream_row(best.since)
+    guarded = NOTHING if guard is None else guard.finding
+    if guard is not None and guarded.evidence > (evidence := evidence + np.log1p(-GUARD_SHARE)):
+        best, evidence, since = guarded, guarded.evidence, guarded.since
+    pvalue, notes, columns = pvalue_of(evidence), state.notes, []
+    if alarm := pvalue <= state.alpha:
+        if state.alarm_batch is None:
+            state.alarm_batch, state.since = state.batches, since
+        if pvalue_of(fixed.evidence) <= state.alpha:  # a witness knows only its own window
+            state.since = state.stream_row(fixed.since)
+        columns = _column_drifts(state, features, guarded)
+    elif state.intake.rows > 2 * state.size:
+        notes += (_OUTGROWN,)
+    return Status(
+        pvalue=pvalue,
+        alpha=state.alpha,
+        rows=state.intake.rows,
+        batches=state.batches,
+        alarm_batch=state.alarm_batch,
+        view=best.view if alarm else None,
+        scale=best.scale if alarm else None,
+        since=state.since,
+        columns=Table(columns),
+        seed=state.seed,
+        notes=notes,
+    )
+
+
+def _column_drifts(
+    state: State, features: Sequence[Feature], guarded: Finding
+) -> list[ColumnDrift]:
     """The columns that changed, the clearest first. The first gamblers are the features'."""
+    gamblers, alpha = state.fixed.gamblers, state.alpha
     evidence = gamblers.peak[: len(features)] - np.log(len(features))
     rows: dict[str, ColumnDrift] = {}
     for index in np.argsort(-evidence, kind="stable").tolist():
@@ -56,10 +97,15 @@ def column_drifts(
         what = {"number": "", "date": "", "clock": "", "blank": "blank "}.get(
             feature.kind, f"{feature.level!r} "
         )
-        since = stream_row(gamblers.since[index])
+        since = state.stream_row(gamblers.since[index])
         row = ColumnDrift(feature.column, pvalue, direction, feature.level, what + direction, since)
         rows.setdefault(feature.column, row)
-    return Table(rows.values())
+    if guarded.column is not None and (pvalue := pvalue_of(guarded.evidence)) <= alpha:
+        name = features[guarded.column].column
+        rows.setdefault(
+            name, ColumnDrift(name, pvalue, "changed", None, guarded.view, guarded.since)
+        )
+    return sorted(rows.values(), key=lambda row: row.pvalue)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -80,7 +126,7 @@ class Status:
     """Roughly how many rows of the stream came before the change, if that can be told."""
     columns: Table[ColumnDrift]
     seed: int
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @property
     def alarm(self) -> bool:

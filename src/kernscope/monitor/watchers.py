@@ -6,13 +6,17 @@ bound, in which the shares add up to 1, and not by adding their wealth.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from kernscope.features.axes import Standard
+from kernscope.inputs.pooled import Feature
 from kernscope.monitor.betting import BETS, Gamblers, unspent
-from kernscope.monitor.views import Standard, Views, region
+from kernscope.monitor.lens import Lens, region, standard
 
 WINDOWS = (128, 512, 2048)
 _SPOT_SHARES = (1 / 20, 1 / 50)
@@ -26,40 +30,56 @@ class Finding(NamedTuple):
     view: str
     scale: str
     since: int
+    column: int | None = None
+    """The encoded column, where no gambler would name it."""
 
 
+NOTHING = Finding(-np.inf, "", "", 0)
+
+
+@dataclass
 class FixedWatcher:
     """Ranks each row among the reference and the whole stream before it."""
 
-    def __init__(self, views: Views, columns: list[str], landmark_rows: list[int]) -> None:
-        self._names = [
-            *(f"column {name!r}" for name in columns),
-            *(f"reference row {row}" for row in landmark_rows),
-            *views.overall_names,
-        ]
-        self._landmarks = range(len(columns), len(columns) + len(landmark_rows))
-        counts = np.array([len(columns), len(landmark_rows), len(views.overall_names)])
-        shares = [_COLUMN_SHARE, _LANDMARK_SHARE, _OVERALL_SHARE] / counts
-        self._log_shares = np.log(shares).repeat(counts)
-        self.gamblers = Gamblers(len(self._names))
+    gamblers: Gamblers
+    landmark_rows: list[int]
 
-    def finding(self) -> Finding:
-        evidence = self.gamblers.peak + self._log_shares
+    @classmethod
+    def start(cls, lens: Lens, landmark_rows: np.ndarray) -> FixedWatcher:
+        return cls(Gamblers.start(len(lens.fixed)), landmark_rows.tolist())
+
+    def finding(self, lens: Lens, features: Sequence[Feature]) -> Finding:
+        counts = np.array([len(features), len(self.landmark_rows), len(lens.overall_names)])
+        shares = [_COLUMN_SHARE, _LANDMARK_SHARE, _OVERALL_SHARE] / counts
+        evidence = self.gamblers.peak + np.log(shares).repeat(counts)
         best = int(np.argmax(evidence))
         bet = BETS[self.gamblers.bet[best]]
         end = "highest" if bet.side > 0 else "lowest"
         scale = f"the {end} {100 * bet.share:.1g}% of its values" if bet.side else region(1)
-        view = f"{self._names[best]}, {bet.direction}"
-        if best in self._landmarks and bet.side < 0:
-            view = (
-                f"{'more' if bet.direction == 'lower' else 'fewer'} rows near {self._names[best]}"
-            )
+        if (place := best - len(features)) < 0:
+            view = f"column {features[best].column!r}, {bet.direction}"
+        elif place >= len(self.landmark_rows):
+            view = f"{lens.overall_names[place - len(self.landmark_rows)]}, {bet.direction}"
+        elif bet.side < 0:
+            how = "more" if bet.direction == "lower" else "fewer"
+            view = f"{how} rows near reference row {self.landmark_rows[place]}"
             scale = f"its nearest {100 * bet.share:.1g}% of the rows"
-        elif best in self._landmarks:
-            view = f"the distance to {view}"
+        else:
+            view = f"the distance to reference row {self.landmark_rows[place]}, {bet.direction}"
         return Finding(float(evidence[best]), view, scale, round(self.gamblers.since[best]))
 
 
+@dataclass(frozen=True)
+class Learnt:
+    """From one window, to bet on in the next."""
+
+    witnesses: np.ndarray
+    spots: np.ndarray
+    standard: Standard
+    gamblers: Gamblers
+
+
+@dataclass
 class WitnessWatcher:
     """Learns from each window of the stream how it differs, and bets on that in the next: with
     the MMD witness of each block of features, and with the distances to its most crowded spots.
@@ -68,47 +88,50 @@ class WitnessWatcher:
     from. This finds a change that is too diffuse or too local for any fixed view.
     """
 
-    def __init__(self, views: Views, kept: np.ndarray, window: int) -> None:
-        self._views, self._kept = views, kept
-        self._rows = 0
-        self._total = np.zeros(kept.shape[1])
-        self._recent = np.zeros((window, views.width), np.float32)
-        self._gamblers: Gamblers | None = None
-        self.finding = Finding(-np.inf, "", "", 0)
+    total: np.ndarray
+    """Of this window's features."""
+    recent: np.ndarray
+    """This window's scores."""
+    rows: int = 0
+    learnt: Learnt | None = None
+    finding: Finding = NOTHING
 
-    def play(self, features: np.ndarray, chance: np.ndarray) -> None:
+    @classmethod
+    def start(cls, lens: Lens, window: int) -> WitnessWatcher:
+        return cls(np.zeros(len(lens.features)), np.zeros((window, lens.width), np.float32))
+
+    def play(self, lens: Lens, kept: np.ndarray, features: np.ndarray, chance: np.ndarray) -> None:
         """The rows must lie within one window."""
-        number, first = divmod(self._rows, len(self._recent))
-        if self._gamblers is not None:
-            self._gamblers.play(self._standard(self._values(features)), chance)
-            self._note(self._gamblers.peak, number)
-        self._recent[first : first + len(features)] = features[:, : self._views.width]
-        self._total += features.sum(axis=0)
-        self._rows += len(features)
-        if self._rows % len(self._recent) == 0:
-            self._learn()
+        number, first = divmod(self.rows, len(self.recent))
+        if (learnt := self.learnt) is not None:
+            values = _values(features, learnt.witnesses, learnt.spots)
+            learnt.gamblers.play(learnt.standard.project(values), chance)
+            self._note(lens, learnt.gamblers.peak, number)
+        self.recent[first : first + len(features)] = features[:, : lens.width]
+        self.total += features.sum(axis=0)
+        self.rows += len(features)
+        if self.rows % len(self.recent) == 0:
+            self._learn(lens, kept)
 
-    def _learn(self) -> None:
-        views = self._views
-        self._witnesses = views.blocks * self._total[:, None] / len(self._recent)
-        self._spots = _crowded_spots(self._recent, views.fitted[:, : views.width])
-        self._standard = Standard(self._values(views.fitted))
-        kept = self._standard(self._values(self._kept))
-        self._gamblers = Gamblers(kept.shape[1])
-        self._gamblers.watch(kept)
-        self._total[:] = 0
+    def _learn(self, lens: Lens, kept: np.ndarray) -> None:
+        witnesses = lens.blocks * self.total[:, None] / len(self.recent)
+        spots = _crowded_spots(self.recent, lens.fitted[:, : lens.width])
+        scale = standard(_values(lens.fitted, witnesses, spots))
+        self.learnt = Learnt(witnesses, spots, scale, Gamblers.start(len(scale)))
+        self.learnt.gamblers.watch(scale.project(_values(kept, witnesses, spots)))
+        self.total[:] = 0
 
-    def _values(self, features: np.ndarray) -> np.ndarray:
-        distances = cdist(features[:, : self._views.width], self._spots)
-        return np.hstack([features @ self._witnesses, distances])
-
-    def _note(self, peaks: np.ndarray, number: int) -> None:
+    def _note(self, lens: Lens, peaks: np.ndarray, number: int) -> None:
         share = _WITNESS_SHARE / len(WINDOWS) / len(peaks) * (unspent(number - 1) - unspent(number))
         best = int(np.argmax(peaks))
         if (evidence := float(peaks[best] + np.log(share))) > self.finding.evidence:
             spots = [("a spot where the stream crowds", region(each)) for each in _SPOT_SHARES]
-            view, scale = [*self._views.block_names, *spots][best]
-            self.finding = Finding(evidence, view, scale, (number - 1) * len(self._recent))
+            view, scale = [*lens.block_names, *spots][best]
+            self.finding = Finding(evidence, view, scale, (number - 1) * len(self.recent))
+
+
+def _values(features: np.ndarray, witnesses: np.ndarray, spots: np.ndarray) -> np.ndarray:
+    return np.hstack([features @ witnesses, cdist(features[:, : spots.shape[1]], spots)])
 
 
 def _crowded_spots(recent: np.ndarray, fitted: np.ndarray) -> np.ndarray:

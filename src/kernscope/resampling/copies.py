@@ -21,6 +21,8 @@ _MOST_COLUMNS = 64
 _MARGIN_ROWS = 2048
 _CHANCE_PARTNERS = 0.1
 """A row with more equals to expect among the distinct rows may have met one by chance."""
+_SOME_PARTNERS = 2.0
+"""Up to here, equal rows are still copies if far too few of them span two samples."""
 _HARMLESS_SHARE = 1e-3
 """Fewer copies move the finest view by under a tenth of its standard deviation."""
 _LARGEST_SHARE = 0.05
@@ -33,7 +35,7 @@ _UNLIKELY = 1e-3
 """How often independent rows may be mistaken for copies on the evidence of their labels."""
 
 
-def copies_within_samples(data: Blind) -> np.ndarray | None:
+def within_samples(data: Blind) -> np.ndarray | None:
     """For each pooled row, the first row of its sample that it copies, or itself; None for none.
 
     Equal rows that fall into the samples as chance would deal them leave the rows exchangeable.
@@ -41,18 +43,23 @@ def copies_within_samples(data: Blind) -> np.ndarray | None:
     pooled = data.pooled
 
     def among(rows: np.ndarray | range) -> np.ndarray | None:
-        if (tied := _unexplained_ties([pooled], rows, _hashes(pooled, rows))) is None:
+        if not _has_ties(hashes := _hashes(pooled, rows)):
             return None
+        first, places = first_alike(hashes), np.arange(len(rows))
+        partners = _chance_partners([pooled], rows, first)
         sample, sizes = np.searchsorted(pooled.starts, rows, "right") - 1, np.array(pooled.sizes)
-        if not _keep_to_their_samples(tied, sample, sizes / pooled.size):
-            return None
-        return _ordinary(first_alike(tied * len(sizes) + sample), sizes[sample])
+        for most in (_SOME_PARTNERS, _CHANCE_PARTNERS):
+            tied = np.where(partners < most, first, places)
+            mixed, chance = _mixing(tied, sample, sizes / pooled.size)
+            if chance < _UNLIKELY or (most == _CHANCE_PARTNERS and not mixed):
+                return _ordinary(first_alike(tied * len(sizes) + sample), sizes[sample])
+        return None
 
     return _screened(data, among)
 
 
-def copies_across_sides(sides: Sequence[Blind]) -> np.ndarray | None:
-    """As `copies_within_samples`, for paired rows that are repeated on every side at once."""
+def across_sides(sides: Sequence[Blind]) -> np.ndarray | None:
+    """As `within_samples`, for paired rows that are repeated on every side at once."""
     pooled = [side.pooled for side in sides]
 
     def among(rows: np.ndarray | range) -> np.ndarray | None:
@@ -61,8 +68,12 @@ def copies_across_sides(sides: Sequence[Blind]) -> np.ndarray | None:
             return None
         hashes += [_hashes(side, rows) for side in pooled[1:]]
         joint = row_hashes(np.column_stack(hashes).view(np.int32))
-        if (tied := _unexplained_ties(pooled, rows, joint)) is None:
+        if not _has_ties(joint):
             return None
+        first = first_alike(joint)
+        tied = np.where(
+            _chance_partners(pooled, rows, first) < _CHANCE_PARTNERS, first, np.arange(len(rows))
+        )
         if len(sides) > 1:  # independent sides agree as often as their own ties imply
             shares = [np.bincount(own)[own] / len(rows) for own in map(first_alike, hashes)]
             expected = len(rows) * np.prod(shares, axis=0)
@@ -94,8 +105,7 @@ def is_sticky(originals: np.ndarray, starts: np.ndarray) -> bool:
 def row_hashes(rows: Array) -> np.ndarray:
     """A 64-bit number for each row, the same for equal rows."""
     if sparse.issparse(rows):
-        entries = np.column_stack([rows.indices, rows.data]).astype(np.float64)
-        totals = np.append(np.uint64(0), np.cumsum(row_hashes(entries) * (rows.data != 0)))
+        totals = np.append(np.uint64(0), np.cumsum(_entry_hashes(rows) * (rows.data != 0)))
         return np.diff(totals[rows.indptr])
     if rows.dtype == object:
         return np.array([hash(_content(item)) for item in rows], np.int64).view(np.uint64)
@@ -113,12 +123,17 @@ def chance_of_equal(rows: Array, distinct: Array) -> np.ndarray:
         # Short labels and phrases recur in any text; four words and more seldom do.
         return np.array([float(isinstance(row, str) and row.count(" ") < 3) for row in rows])
     if sparse.issparse(rows):
-        shares = np.bincount(distinct.indices, minlength=rows.shape[1]).clip(1) / count
-        logs = np.append(0, np.cumsum(np.log(shares[rows.indices])))
+        known, entries = np.sort(_entry_hashes(distinct)), _entry_hashes(rows)
+        holders = np.searchsorted(known, entries, "right") - np.searchsorted(known, entries)
+        logs = np.append(0, np.cumsum(np.log(holders.clip(1) / count)))
         return np.exp(np.diff(logs[rows.indptr]))
     chance = np.ones(len(rows))
-    varying = np.flatnonzero(distinct.min(axis=0) < distinct.max(axis=0))
-    for column in varying[:: -(-len(varying) // _MOST_COLUMNS) or 1]:
+    variety = np.count_nonzero(
+        np.diff(np.sort(distinct[:: -(-count // 256)], axis=0), axis=0), axis=0
+    )
+    for column in np.argsort(-variety, kind="stable")[
+        : min(np.count_nonzero(variety), _MOST_COLUMNS)
+    ]:
         known, values = np.sort(distinct[:, column]).astype(np.float64), rows[:, column]
         others = np.searchsorted(known, values, "right") - np.searchsorted(known, values) - 1
         levels = np.unique(known)
@@ -126,6 +141,10 @@ def chance_of_equal(rows: Array, distinct: Array) -> np.ndarray:
         span = levels[len(levels) * 9 // 10] - levels[len(levels) // 10]
         chance *= np.maximum(others / count, np.diff(levels).min() / span)
     return chance
+
+
+def _entry_hashes(rows: Array) -> np.ndarray:
+    return row_hashes(np.column_stack([rows.indices, rows.data]))
 
 
 def _content(item: object) -> object:
@@ -170,23 +189,21 @@ def first_alike(labels: np.ndarray) -> np.ndarray:
     return first[inverse]
 
 
-def _unexplained_ties(
-    sides: Sequence[Pooled], rows: np.ndarray | range, hashes: np.ndarray
-) -> np.ndarray | None:
-    """For each place among `rows`, the first that it equals beyond chance, or itself."""
-    if not _has_ties(hashes):
-        return None
-    rows, first, places = np.asarray(rows), first_alike(hashes), np.arange(len(hashes))
-    distinct, repeated = np.flatnonzero(first == places), np.flatnonzero(np.bincount(first) > 1)
-    partners = np.full(len(repeated), float(len(distinct)))
+def _chance_partners(
+    sides: Sequence[Pooled], rows: np.ndarray | range, first: np.ndarray
+) -> np.ndarray:
+    """For each of `rows` with equals, how many distinct rows would equal it by chance."""
+    rows, distinct = np.asarray(rows), np.flatnonzero(first == np.arange(len(first)))
+    repeated, partners = (
+        np.flatnonzero(np.bincount(first) > 1),
+        np.full(len(rows), 1.0 * len(distinct)),
+    )
     for side in sides:
         margins = _values(side, rows[distinct[:: -(-len(distinct) // _MARGIN_ROWS)]])
         step = max(_BLOCK_VALUES // min(side.width, 2**14), 16)
-        for start in range(0, len(repeated), step):
-            values = _values(side, rows[repeated[start : start + step]])
-            partners[start : start + step] *= chance_of_equal(values, margins)
-    unexplained = np.isin(first, repeated[partners < _CHANCE_PARTNERS])
-    return np.where(unexplained, first, places) if unexplained.any() else None
+        for places in np.split(repeated, range(step, len(repeated), step)):
+            partners[places] *= chance_of_equal(_values(side, rows[places]), margins)
+    return partners[first]
 
 
 def _values(pooled: Pooled, rows: np.ndarray) -> Array:
@@ -194,13 +211,14 @@ def _values(pooled: Pooled, rows: np.ndarray) -> Array:
     return values if sparse.issparse(values) else to_dense(values)
 
 
-def _keep_to_their_samples(tied: np.ndarray, sample: np.ndarray, shares: np.ndarray) -> bool:
-    """Whether sets of equal rows span two samples never, or far less often than by chance."""
+def _mixing(tied: np.ndarray, sample: np.ndarray, shares: np.ndarray) -> tuple[int, float]:
+    """How many sets of equal rows span two samples, and the chance of so few if rows were dealt at
+    random. The binomial law at the sets' mean chance has a heavier tail than the true one.
+    """
     sizes = np.bincount(tied)
     mixed, sizes = len(np.unique(tied[sample != sample[tied]])), sizes[sizes > 1]
-    # The binomial at the mean chance has the heavier tail.
-    chance = 1 - (shares[:, None] ** sizes).sum(axis=0).mean()
-    return not mixed or bool(special.bdtr(mixed, len(sizes), chance) < _UNLIKELY)
+    chance = 1 - (shares[:, None] ** sizes).sum() / max(len(sizes), 1)
+    return mixed, float(special.bdtr(mixed, len(sizes), chance))
 
 
 def _ordinary(first: np.ndarray, sample_rows: np.ndarray) -> np.ndarray | None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from kernscope.engine.bins import UNUSED, Bins
 from kernscope.errors import InputError
+from kernscope.notes import Note
 
 MOST_SAMPLES = 128
 _MOST_BINS = 2048
@@ -32,7 +33,9 @@ class Units:
     """Units change places only within one of these."""
     covariate: np.ndarray | None = None
     """Classes that cut across the units, within which rows are compared."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+    unjudged: tuple[str, ...] = ()
+    """Columns for which these units are not independent."""
 
 
 def deal(sizes: Sequence[int], units: Units, rng: np.random.Generator) -> Bins:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kernscope.notes import Note
 from kernscope.resampling.serial import Series
 
 
@@ -19,7 +20,7 @@ class Design:
     series: Series | None = None
     originals: np.ndarray | None = None
     """The row that each is a copy of, or itself."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @property
     def name(self) -> str:

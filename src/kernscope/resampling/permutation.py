@@ -7,19 +7,6 @@ from math import exp, lgamma
 import numpy as np
 
 from kernscope._runtime.jit import jit
-from kernscope.engine.bins import Bins
-from kernscope.resampling.relabelling import Relabellings
-
-
-def relabel(
-    bins: Bins, n_resamples: int, rng: np.random.Generator, chosen: np.ndarray | None = None
-) -> tuple[Relabellings, bool]:
-    """Labellings of all the bins or of the chosen ones, and whether they are all there are."""
-    design = bins if chosen is None else bins.subset(chosen)
-    first, lot = design.lots
-    labels, enumerated = rearrange(design.sample[first], design.stratum[first], n_resamples, rng)
-    labels = labels if design.lot is None else np.ascontiguousarray(labels[:, lot])
-    return Relabellings(labels, design, slice(None) if chosen is None else chosen), enumerated
 
 
 def rearrange(

@@ -1,13 +1,22 @@
-"""The labellings of the bins on which every view is scored."""
+"""Giving the bins to the samples anew, to test whether the samples differ."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from kernscope.engine.bins import Bins
+from kernscope.notes import Note
+from kernscope.resampling.dealing import deal
+from kernscope.resampling.design import Design
+from kernscope.resampling.permutation import rearrange
+from kernscope.resampling.units import exchanged_units
+
+_WITHIN_STRATA = Note(
+    "The strata are unbalanced, so the statistic compares rows within strata only.", "design"
+)
 
 
 class Relabellings:
@@ -16,8 +25,11 @@ class Relabellings:
     `bins` may be a subset of those that were summed over; `chosen` says which.
     """
 
-    def __init__(self, labels: np.ndarray, bins: Bins, chosen: np.ndarray | slice) -> None:
-        self.labels, self.bins, self.chosen = labels, bins, chosen
+    def __init__(
+        self, labels: np.ndarray, bins: Bins, chosen: np.ndarray | slice, enumerated: bool = False
+    ) -> None:
+        self.labels, self.bins, self.chosen, self.enumerated = labels, bins, chosen, enumerated
+        self.work = 10.0 * labels.size
         self._rows: np.ndarray | None = None
         self._contrasts: list[np.ndarray] = []
 
@@ -62,25 +74,27 @@ class Relabellings:
         return weights
 
 
-@dataclass(frozen=True)
-class Draws:
-    """Views' statistics on every labelling, the observed one first."""
+@dataclass(frozen=True, eq=False)
+class Relabel:
+    """Exchanging bins among the samples: all the bins, or the chosen ones alone."""
 
-    values: np.ndarray
-    """(views, labellings)"""
-    tolerance: np.ndarray
-    """For each view, the rounding within which two values are a tie."""
-
-    @property
-    def varies(self) -> bool:
-        return bool(np.any(np.ptp(self.values, axis=1) > self.tolerance))
-
-    def shifted_to(self, other: Draws) -> Draws:
-        """The same ranks, with the other's observed values."""
-        values = self.values - self.values[:, :1] + other.values[:, :1]
-        return Draws(values, self.tolerance + other.tolerance)
+    bins: Bins
+    chosen: np.ndarray | None = None
+    notes: tuple[Note, ...] = ()
+    unjudged: tuple[str, ...] = ()
 
     @classmethod
-    def stack(cls, pieces: Iterable[Draws]) -> Draws:
-        values, tolerances = zip(*((p.values, p.tolerance) for p in pieces), strict=True)
-        return cls(np.concatenate(values), np.concatenate(tolerances))
+    def deal(cls, sizes: Sequence[int], design: Design, rng: np.random.Generator) -> Relabel:
+        units = exchanged_units(sizes, design, rng)
+        bins, notes = deal(sizes, units, rng), units.notes
+        if design.strata is not None and bins.unevenly_stratified:
+            notes += (_WITHIN_STRATA,)
+        return cls(bins, None, notes, units.unjudged)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Relabellings:
+        bins = self.bins if self.chosen is None else self.bins.subset(self.chosen)
+        first, lot = bins.lots
+        labels, enumerated = rearrange(bins.sample[first], bins.stratum[first], count, rng)
+        labels = labels if bins.lot is None else np.ascontiguousarray(labels[:, lot])
+        chosen = slice(None) if self.chosen is None else self.chosen
+        return Relabellings(labels, bins, chosen, enumerated)

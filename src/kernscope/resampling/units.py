@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from kernscope.engine.bins import UNUSED
 from kernscope.errors import InputError
+from kernscope.notes import Note, Weight
 from kernscope.resampling.dealing import Units, ranks_within
 from kernscope.resampling.design import Design
 from kernscope.resampling.serial.blocks import cut_blocks
 
-_LIKE_SIZES = 1.15
+_LIKE_SIZES, _SIZES_LEVEL = 1.15, 0.05
+"""Mean sizes within this ratio, or alike by a rank test, leave the level as it is."""
 
 
 def exchanged_units(sizes: Sequence[int], design: Design, rng: np.random.Generator) -> Units:
@@ -27,7 +28,7 @@ def exchanged_units(sizes: Sequence[int], design: Design, rng: np.random.Generat
         block = blocks.of_row[rows]
         labels = block if design.paired else block * len(sizes) + sample
         units = _whole(sample, np.maximum(labels, 0), design.strata, block == UNUSED)
-        return replace(units, notes=blocks.notes)
+        return replace(units, notes=blocks.notes, unjudged=blocks.too_slow)
     pairs = np.tile(rows[: sizes[0]], len(sizes)) if design.paired else None
     if design.subjects is not None:
         if pairs is not None and np.any(design.subjects != design.subjects[pairs]):
@@ -63,7 +64,7 @@ def _whole(
 def _subjects(
     sample: np.ndarray, subjects: np.ndarray, strata: np.ndarray | None, rng: np.random.Generator
 ) -> Units:
-    crossed = _crossed(sample, subjects)
+    crossed, unused = _crossed(sample, subjects), np.zeros(len(subjects), bool)
     notes = [f"Whole subjects were exchanged: {len(np.unique(subjects)):,} in all."]
     if crossed.any():
         notes = [
@@ -71,29 +72,38 @@ def _subjects(
             "themselves. If equal labels mean different subjects, make them distinct. To ask "
             "about these subjects only, not their population, give them as strata."
         ]
-    surplus = np.zeros(len(subjects), bool)
-    if len(np.unique(sample[nested := ~crossed[subjects]])) > 1:
-        surplus[nested] = _surplus_rows(sample[nested], subjects[nested], rng)
-    if surplus.any():
-        notes.append(
-            "Subjects are larger in one sample than in another, which alone would look like a "
-            f"difference. To match their sizes, {surplus.sum():,} random rows were left out."
-        )
-    return replace(_whole(sample, subjects, strata, surplus), notes=tuple(notes))
+    if 0 < len(np.unique(sample[crossed[subjects]])) <= sample.max():
+        # A sample with subjects of its own needs some to change places with.
+        lent = rng.permutation(np.flatnonzero(crossed))[::2]
+        for turn, subject in enumerate(lent):
+            rows = subjects == subject
+            homes = np.unique(sample[rows])
+            unused |= rows & (sample != homes[turn % len(homes)])
+        crossed[lent] = False
+        notes.append(f"{len(lent):,} of them count in one sample only, to meet the other subjects.")
+    if len(np.unique(sample[nested := ~crossed[subjects] & ~unused])) > 1:
+        unused[nested] = surplus = _surplus_rows(sample[nested], subjects[nested], rng)
+        if surplus.any():
+            notes.append(
+                "Subjects are larger in one sample than in another, which alone would look like a "
+                f"difference. To match their sizes, {surplus.sum():,} random rows were left out."
+            )
+    noted = tuple(Note(note, "design", Weight.NOTABLE) for note in notes)
+    return replace(_whole(sample, subjects, strata, unused), notes=noted)
 
 
 def _surplus_rows(sample: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Subjects are exchangeable only if their sizes do not depend on the sample. If they do, by
-    a rank test, each is thinned to the least of the samples' sizes at its own quantile.
+    """Subjects are exchangeable only if their sizes do not depend on the sample. If they do, each
+    is thinned to the least of the samples' sizes at its own quantile.
     """
     _, first, subject, sizes = np.unique(groups, True, True, True)
     members = [np.flatnonzero(sample[first] == g) for g in np.unique(sample)]
-    ordered = np.sort(sizes)
-    ranks = np.searchsorted(ordered, sizes) + np.searchsorted(ordered, sizes, "right")
-    between = sum(len(own) * (ranks[own].mean() - ranks.mean()) ** 2 for own in members)
     means = [sizes[own].mean() for own in members]
-    alike = max(means) < _LIKE_SIZES * min(means)
-    if alike or special.chdtrc(len(members) - 1, between / ranks.var(ddof=1)) > 0.05:
+    if max(means) < _LIKE_SIZES * min(means):
+        return np.zeros(len(groups), bool)
+    from scipy.stats import kruskal  # slow to import, and seldom needed
+
+    if kruskal(*(sizes[own] for own in members)).pvalue > _SIZES_LEVEL:
         return np.zeros(len(groups), bool)
     kept = sizes.copy()
     for own in members:

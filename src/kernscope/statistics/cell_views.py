@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from kernscope._runtime.arrays import Array
 from kernscope.engine.bins import Bins
@@ -14,7 +15,7 @@ from kernscope.features.cells import CellKind, Cells, Counts, rare_cells
 from kernscope.features.scores import ColumnScores, NormalScores
 from kernscope.features.values import any_feature
 from kernscope.inputs.pooled import Pooled
-from kernscope.resampling.relabelling import Draws, Relabellings
+from kernscope.resampling.relabelling import Relabellings
 from kernscope.statistics.lopsided import (
     ROUNDING,
     can_stand_out,
@@ -22,7 +23,7 @@ from kernscope.statistics.lopsided import (
     most_lopsided,
     overlaps,
 )
-from kernscope.statistics.views import View
+from kernscope.statistics.views import Draws, View
 
 _RARE = 0.15
 """An item in a greater share of the rows is seen as well by the columns' z-scores."""
@@ -77,17 +78,17 @@ def _draws(values: np.ndarray) -> Draws:
 
 
 class CellScan:
-    """The kinds of cell that the default test counts in its pass, and the views they give."""
+    """The kinds of cell that the default test counts in its pass."""
 
     def __init__(self, pooled: Pooled, scores: ColumnScores) -> None:
-        self._pooled = pooled
+        self.pooled = pooled
         self._far = FarValues(pooled, scores) if isinstance(scores, NormalScores) else None
         self.kinds: list[CellKind] = [Levels(pooled), self._far] if self._far else [Filled()]
 
     def items(self, counts: Counts, bins: Bins) -> Cells | None:
         """The levels, words, tags or sparse columns, with an encoded column or without."""
         encoded = None if counts[0] is None else self.kinds[0].cells(counts[0])
-        pieces = [cells for cells in (encoded, rare_cells(self._pooled, bins)) if cells]
+        pieces = [cells for cells in (encoded, rare_cells(self.pooled, bins)) if cells]
         return Cells.join(pieces) if pieces else None
 
     def far_values(self, counts: Counts) -> dict[str, Cells]:
@@ -97,30 +98,39 @@ class CellScan:
         sets = {"wild values": apart, "far tail": ~apart}
         return {name: cells[chosen] for name, chosen in sets.items() if chosen.any()}
 
-    def families(self, counts: Counts, bins: Bins, shares: Mapping[str, float]) -> list[CellViews]:
-        scanned, families = self.far_values(counts), []
-        if items := self.items(counts, bins):
-            share = items.totals / bins.sizes.sum()
-            rare = items[(items.totals > 1) & (np.minimum(share, 1 - share) <= _RARE)]
-            scanned["one rare item"] = rare
-            families += self._many(rare, View("many rare items", "", shares["many rare items"]))
-        for name, cells in scanned.items():
-            if (chosen := can_stand_out(cells.counts, bins)).any():
-                view = View(name, "", shares[name])
-                families.append(CellViews([view], cells[chosen], self._pooled))
-        return families
 
-    def _many(self, rare: Cells, view: View) -> list[CellViews]:
-        whole = self._far is None  # each of a sparse row's items is a column of its own
+class CellSums:
+    """The views that those cells give, once they are counted."""
+
+    def __init__(self, scan: CellScan, counts: Counts, bins: Bins) -> None:
+        self._pooled, self._bins, self._far = scan.pooled, bins, scan.far_values(counts)
+        self._rare = items = scan.items(counts, bins)
+        if items:
+            share = items.totals / bins.sizes.sum()
+            self._rare = items[(items.totals > 1) & (np.minimum(share, 1 - share) <= _RARE)]
+
+    def far_values(self, view: View) -> list[CellViews]:
+        return self._most_lopsided(view, self._far.get(view.name))
+
+    def one_item(self, view: View) -> list[CellViews]:
+        return self._most_lopsided(view, self._rare)
+
+    def many_items(self, view: View) -> list[CellViews]:
+        if not (rare := self._rare):
+            return []
+        whole = sparse.issparse(self._pooled.parts[0])  # each item is then a column of its own
         sets = [np.arange(len(rare))] if whole else list(by_column(rare, self._pooled).values())
         # The view of all columns already adds up the levels that are encoded.
         unseen = whole | (rare.feature >= self._pooled.width)
-        sets = [own for own in sets if len(own) >= _MANY and unseen[own].any()]
-        if not sets:
+        if not (sets := [own for own in sets if len(own) >= _MANY and unseen[own].any()]):
             return []
         tables, sizes = [overlaps(rare.counts[chosen]) for chosen in sets], [*map(len, sets)]
-        cells = rare[np.concatenate(sets)]
-        return [ManyCellViews([view], cells, self._pooled, tables, sizes)]
+        return [ManyCellViews([view], rare[np.concatenate(sets)], self._pooled, tables, sizes)]
+
+    def _most_lopsided(self, view: View, cells: Cells | None) -> list[CellViews]:
+        if not cells or not (chosen := can_stand_out(cells.counts, self._bins)).any():
+            return []
+        return [CellViews([view], cells[chosen], self._pooled)]
 
 
 def by_column(cells: Cells, pooled: Pooled) -> dict[str, np.ndarray]:

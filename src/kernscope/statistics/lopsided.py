@@ -10,9 +10,9 @@ from scipy import sparse
 from kernscope._runtime.jit import jit
 from kernscope.engine.bins import Bins
 from kernscope.resampling.relabelling import Relabellings
+from kernscope.statistics.feature_views import FEATURES_AT_ONCE
 from kernscope.statistics.mmd import within_samples
 from kernscope.statistics.quadratic import LANES
-from kernscope.statistics.views import FEATURES_AT_ONCE
 
 ROUNDING = 1e-4
 """The relative error of these statistics, whose sums are in float32."""

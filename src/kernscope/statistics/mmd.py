@@ -11,9 +11,9 @@ from kernscope._runtime.arrays import Array
 from kernscope.engine.bins import Bins
 from kernscope.engine.kernel_sums import KernelSums
 from kernscope.kernels.base import Kernel
-from kernscope.resampling.relabelling import Draws, Relabellings
+from kernscope.resampling.relabelling import Relabellings
 from kernscope.statistics.quadratic import sums_within
-from kernscope.statistics.views import View
+from kernscope.statistics.views import Draws, View
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class MmdViews:
         # MMD is a small difference of large sums, so rounding follows the kernel's own scale.
         scale = abs(table).sum(axis=(1, 2)) / total**2
         rounding = 2048 * np.finfo(np.float64).eps + 32 * np.finfo(self.dtype).eps / bins.count
-        if unevenly_stratified(bins):
+        if bins.unevenly_stratified:
             table = np.array([bins.centred(bins.centred(layer).T) for layer in table])
         within = within_samples(table, relabellings)
         weights = (total - 1) / np.maximum(rows - 1, 1) if self.unbiased else total / rows
@@ -58,11 +58,6 @@ class MmdViews:
 def observed_mmd(family: MmdViews, bins: Bins) -> float:
     """The first view's MMD^2 as the rows are labelled."""
     return float(family.draws(Relabellings(bins.sample[None], bins, slice(None))).values[0, 0])
-
-
-def unevenly_stratified(bins: Bins) -> bool:
-    """Whether the samples' shares vary by stratum or labelling, which plain MMD would measure."""
-    return bins.stratified and (bins.uneven or bool(np.ptp(bins.shares, axis=0).max() > 1e-12))
 
 
 def within_samples(table: np.ndarray, relabellings: Relabellings) -> np.ndarray:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from kernscope.engine.bins import Bins
 from kernscope.engine.expansion import expand
 from kernscope.engine.kernel_sums import kernel_sums
 from kernscope.engine.runner import Runner
+from kernscope.features.landmarks import rungs_of
 from kernscope.inputs.blind import Blind
-from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.radial import RadialKernel, bind_together
 from kernscope.statistics.mmd import MmdViews
@@ -25,13 +25,34 @@ from kernscope.statistics.views import View
 def bind_all(kernels: Sequence[Kernel], data: Blind, use: Use) -> list[Bound]:
     """Bind the kernels, in order; radial ones that stand together share their distances."""
     bounds: list[Bound] = []
-    for radial, run in groupby(kernels, lambda kernel: isinstance(kernel, RadialKernel)):
-        together: list[Any] = list(run)
-        if radial:
-            bounds.append(bind_together(together, data, use))
+    for is_radial, run in groupby(kernels, lambda kernel: isinstance(kernel, RadialKernel)):
+        if is_radial:
+            bounds.append(bind_together(cast(list[RadialKernel], list(run)), data, use))
         else:
-            bounds.extend(kernel.bind(data, use) for kernel in together)
+            bounds.extend(kernel.bind(data, use) for kernel in run)
     return bounds
+
+
+def is_cross_validated(kernel: Kernel) -> bool:
+    return getattr(kernel, "bandwidth", None) == "cv"
+
+
+def with_candidates(kernels: Sequence[Kernel], data: Blind) -> list[Kernel]:
+    """Replace each "cv" kernel by one for each rung of the ladder.
+
+    The unbiased statistic scores every row by a witness fitted to the others, which is
+    leave-one-out validation. Each resample repeats the choice, so the level is kept.
+    """
+    expanded: list[Kernel] = []
+    for kernel in kernels:
+        if not is_cross_validated(kernel):
+            expanded.append(kernel)
+            continue
+        scalable, rungs = cast(RadialKernel, kernel), rungs_of(data)
+        at_median = cast(RadialKernel, scalable.with_bandwidth("median").bind(data, Use()).kernel)
+        widths = rungs.bandwidths * (float(at_median.bandwidth) / rungs.median)
+        expanded += map(scalable.with_bandwidth, widths.tolist())
+    return expanded
 
 
 def kernel_views(bound: Bound) -> list[View]:
@@ -46,24 +67,19 @@ def scale_of(kernel: Kernel) -> str:
 
 def exact_family(bound: Bound, data: Blind, bins: Bins, unbiased: bool, runner: Runner) -> MmdViews:
     sums = kernel_sums(bound, data.pooled, bins, runner)
-    layers = [partial(_uncentred, bound, index, data) for index in range(bound.depth)]
-    witness = partial(kernel_witness, layers, data.pooled, bins, runner.local())
+    witness = _KernelWitness(bound, data, bins, runner.local())
     return MmdViews(kernel_views(bound), sums, witness, unbiased, bound.dtype)
 
 
-def _uncentred(bound: Bound, index: int, data: Blind) -> Bound:
-    """The kernel with all its terms: those that cancel in MMD still shift the witness."""
-    layer = bound.layer(index)
-    return layer if isinstance(layer.kernel, RadialKernel) else layer.kernel.bind(data, Use())
+@dataclass(frozen=True, eq=False)
+class _KernelWitness:
+    bound: Bound
+    data: Blind
+    bins: Bins
+    runner: Runner
 
-
-def kernel_witness(
-    layers: Sequence[Callable[[], Bound]],
-    pooled: Pooled,
-    bins: Bins,
-    runner: Runner,
-    index: int,
-    contrast: np.ndarray,
-    rows: Array,
-) -> np.ndarray:
-    return expand(layers[index](), pooled, bins.by_row(contrast), rows, runner)
+    def __call__(self, index: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
+        layer = self.bound.layer(index)
+        if not isinstance(layer.kernel, RadialKernel):
+            layer = layer.kernel.bind(self.data, Use())  # terms that cancel in MMD shift a witness
+        return expand(layer, self.data.pooled, self.bins.by_row(contrast), rows, self.runner)

@@ -2,96 +2,109 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from kernscope._runtime.arrays import Array
+from kernscope._runtime.randomness import Stream
 from kernscope.engine.bins import Bins
 from kernscope.engine.kernel_sums import KernelSums
 from kernscope.engine.runner import Runner, Task
 from kernscope.engine.tiles import add_ladder
-from kernscope.features.forest import Tree, count_cells
-from kernscope.features.landmarks import Landmarks
+from kernscope.features.feature_map import FeatureMap, Seen
+from kernscope.features.forest import ROWS_TO_A_LEAF, Tree, count_cells
+from kernscope.features.sets import coordinates, many_coordinates
 from kernscope.inputs.blind import Blind
-from kernscope.kernels.euclidean import Located
 from kernscope.kernels.ladder import Ladder
+from kernscope.statistics.feature_views import FeatureViews
+from kernscope.statistics.ladder_views import density_views, rung_views
 from kernscope.statistics.mmd import MmdViews, gram_sums
 from kernscope.statistics.nystrom import inverse_root
-from kernscope.statistics.shares import density_views, rung_views, shares
-from kernscope.statistics.views import Family, View
+from kernscope.statistics.views import View
 
 _TREES = 6
-_LEAST_DEPTH = 6
-_MOST_DEPTH = 13
-_ROWS_TO_A_LEAF = 8
+"""Enough that few neighbours are parted in all of them."""
+_LEAST_DEPTH, _MOST_DEPTH = 6, 13
+"""Coarser cells repeat what the landmarks see, and finer ones would not fit the cache."""
+_LANDMARKS_TO_A_KERNEL = 1.5
+"""A rung whose kernel covers fewer is left to the cells."""
 _CELL_SHARE = 0.65
+"""Of the Gaussian kernels' share: about what the fine rungs have in the exact method."""
 
 
-@dataclass(frozen=True)
+class Sketched(NamedTuple):
+    sums: np.ndarray
+    """(rungs, bins, landmarks)"""
+    leaves: np.ndarray
+    """(trees, rows)"""
+    members: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class Sketch:
     """What is kept of a block of rows: its rungs' sums at the landmarks, and its leaves."""
 
-    landmarks: Landmarks
+    map: FeatureMap
     ladder: Ladder
     trees: list[Tree]
     bin_count: int
 
-    def leaves(self, located: Located, squares: np.ndarray) -> np.ndarray:
-        coordinates = self.landmarks.coordinates(located, squares)
-        return np.array([tree.leaves(coordinates) for tree in self.trees])
+    def leaves(self, seen: Seen) -> np.ndarray:
+        points = coordinates(seen)
+        return np.array([tree.leaves(points) for tree in self.trees])
 
-    def __call__(
-        self, located: Located, squares: np.ndarray, members: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        ladder, count = self.ladder, squares.shape[1]
+    def __call__(self, seen: Seen, members: np.ndarray) -> Sketched:
+        ladder, count = self.ladder, seen.squares.shape[1]
         sums = np.zeros((ladder.depth, self.bin_count, count))
-        edges = np.searchsorted(members, np.arange(self.bin_count + 1))
-        add_ladder(
-            squares, ladder.rates, ladder.squarings, edges, np.arange(count + 1), False, sums
-        )
-        return sums, self.leaves(located, squares), members
+        edges = np.searchsorted(members, np.arange(self.bin_count + 1)), np.arange(count + 1)
+        add_ladder(seen.squares, ladder.rates, ladder.squarings, *edges, False, sums)
+        return Sketched(sums, self.leaves(seen), members)
 
 
 class NearLinearLadder:
-    def __init__(self, data: Blind, landmarks: Landmarks, bins: Bins, runner: Runner) -> None:
-        self.shares = shares(landmarks.thinness)
-        resolved = landmarks.rungs.reach * len(landmarks.points) >= 1.5
+    def __init__(self, data: Blind, map: FeatureMap, bins: Bins, runner: Runner) -> None:
+        landmarks = map.landmarks
+        resolved = landmarks.rungs.reach * len(landmarks.points) >= _LANDMARKS_TO_A_KERNEL
         self.rungs = landmarks.rungs.only(resolved | (landmarks.rungs.halvings == 0))
         ladder = Ladder(self.rungs, landmarks.space)
-        points = landmarks.many_coordinates(data, 2**16, runner)
-        self.depth = int(np.clip(np.log2(len(points) / _ROWS_TO_A_LEAF), 1, _MOST_DEPTH))
-        tasks = [Task(Tree.grow, points, self.depth, data.rng(100 + i)) for i in range(_TREES)]
-        self.sketch = Sketch(landmarks, ladder, runner.keep(tasks), bins.count)
-        self.bins, self.runner = bins, runner
+        points = many_coordinates(map, data, 2**16, runner)
+        self.depth = int(np.clip(np.log2(len(points) / ROWS_TO_A_LEAF), 1, _MOST_DEPTH))
+        streams = (data.rng(Stream.TREES, index) for index in range(_TREES))
+        trees = runner.keep([Task(Tree.grow, points, self.depth, rng) for rng in streams])
+        self.sketch, self.bins, self.runner = Sketch(map, ladder, trees, bins.count), bins, runner
         self.sums = np.zeros((ladder.depth, bins.count, len(landmarks.points)))
         self.counts = np.zeros((_TREES, bins.count, 2**self.depth), np.float32)
 
-    def add(self, sums: np.ndarray, leaves: np.ndarray, members: np.ndarray) -> None:
-        self.sums += sums
-        count_cells(leaves, members, self.counts)
+    def add(self, block: Sketched) -> None:
+        self.sums += block.sums
+        count_cells(block.leaves, block.members, self.counts)
 
-    def families(self) -> list[Family]:
-        sketch, bins = self.sketch, self.bins
-        points = sketch.landmarks.points
-        tasks = [Task(inverse_root, gram) for gram in sketch.ladder.layers(points, points)]
+    def kernels(self, view: View) -> list[MmdViews]:
+        views = rung_views(self.rungs, replace(view, weight=view.weight * (1 - _CELL_SHARE)))
+        wide = MmdViews(views, gram_sums(self._wide.sums, self.bins), self._wide.witness)
+        return [wide, self._cell_views(view.weight * _CELL_SHARE)]
+
+    def densities(self, view: View) -> list[FeatureViews]:
+        between = np.array([sums @ sums.T for sums in self._wide.sums])
+        return [density_views(self.rungs, view, between, self.bins, self._wide.density)]
+
+    @cached_property
+    def _wide(self) -> _Rungs:
+        points = self.sketch.map.landmarks.points
+        tasks = [Task(inverse_root, gram) for gram in self.sketch.ladder.layers(points, points)]
         roots = [root for root, _ in self.runner.keep(tasks)]
         features = [sums @ root for sums, root in zip(self.sums, roots, strict=True)]
-        rungs = _Rungs(sketch, roots, features)
-        views = rung_views(self.rungs, self.shares["Gaussian"] * (1 - _CELL_SHARE))
-        densities = np.array([sums @ sums.sum(axis=0) for sums in features]).T
-        return [
-            MmdViews(views, gram_sums(features, bins), rungs.witness),
-            density_views(self.rungs, self.shares["density"], densities, rungs.density),
-            self._cell_views(),
-        ]
+        return _Rungs(self.sketch, roots, features)
 
-    def _cell_views(self) -> MmdViews:
+    def _cell_views(self, share: float) -> MmdViews:
         levels = list(range(min(self.depth, _LEAST_DEPTH), self.depth + 1))
         cells = _Cells(self.sketch, self.bins, self.counts, levels)
         tables = self.runner.keep([Task(cells.tables, tree) for tree in range(_TREES)])
         between = np.sum(tables, axis=0) / _TREES
-        weight = self.shares["Gaussian"] * _CELL_SHARE / len(levels)
+        weight = share / len(levels)
         rows = self.bins.sizes.sum()
         views = [View("cells", f"about {rows / 2**level:,.0f} rows", weight) for level in levels]
         sums = KernelSums(between, np.zeros(between.shape[:2]))
@@ -106,7 +119,7 @@ class _Rungs:
 
     def _at(self, rung: int, direction: np.ndarray, rows: Array) -> np.ndarray:
         bound = self.sketch.ladder.layer(rung)
-        values = bound.block(bound.prepare(rows), self.sketch.landmarks.points)
+        values = bound.block(bound.prepare(rows), self.sketch.map.landmarks.points)
         return values @ (self.roots[rung] @ direction)
 
     def witness(self, rung: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
@@ -139,7 +152,7 @@ class _Cells:
 
     def witness(self, index: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
         level = self.levels[index]
-        leaves = self.sketch.leaves(*self.sketch.landmarks.see(rows))
+        leaves = self.sketch.leaves(Seen(self.sketch.map, rows))
         cells = leaves // (self.counts.shape[2] >> level)
         total = np.zeros(rows.shape[0])
         for tree in range(_TREES):

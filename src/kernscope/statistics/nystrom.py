@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from kernscope._runtime.arrays import Array
+from kernscope._runtime.randomness import Stream
 from kernscope.engine.bins import UNUSED, Bins
 from kernscope.engine.kernel_sums import KernelSums, require_finite
 from kernscope.engine.row_sums import over_blocks, sum_rows
 from kernscope.engine.runner import Runner, Task
 from kernscope.engine.tiles import add_tile
+from kernscope.features.feature_map import FeatureMap
 from kernscope.features.forest import Tree
-from kernscope.features.landmarks import MOST_LANDMARKS, Landmarks
+from kernscope.features.landmarks import MOST_LANDMARKS
+from kernscope.features.sets import LINEAR, many_coordinates
 from kernscope.inputs.blind import MOST_ROWS, Blind
 from kernscope.kernels.base import Bound, Points
 from kernscope.statistics.mmd import MmdViews, gram_sums
-from kernscope.statistics.named import kernel_views
+from kernscope.statistics.named import exact_family, kernel_views
+from kernscope.statistics.views import SampleFamily
 
 _LEAF_ROWS = 256
+_COMPONENTS = 48
+"""Of each side in HSIC, whose work grows as their square."""
 _NEGLIGIBLE = 1e-3
 """A share of the kernel's variation that the landmarks may miss without a look at the leaves."""
 
@@ -77,7 +84,50 @@ class Nystrom:
         return self.at_landmarks(rows) @ (self.root @ (contrast @ sums * self.signs))
 
 
-def near_linear_family(
+@dataclass(frozen=True)
+class Components:
+    """A kernel's leading principal components, at unit variance, and their eigenvalues."""
+
+    nystrom: Nystrom
+    mean: np.ndarray
+    matrix: np.ndarray
+    eigenvalues: np.ndarray
+
+    @classmethod
+    def fit(cls, bound: Bound, data: Blind) -> Components:
+        nystrom = Nystrom.fit(bound, data)
+        values = nystrom.at_landmarks(data.rows(4096))
+        mean = values.mean(axis=0, dtype=np.float64)
+        features = (values - mean) @ nystrom.root / np.sqrt(len(values))
+        # The signed Gram matrix's eigenvectors, through a QR factor of its features.
+        triangle = np.asarray(np.linalg.qr(features, mode="r"))
+        eigenvalues, vectors = np.linalg.eigh((triangle * nystrom.signs) @ triangle.T)
+        kept = np.argsort(-abs(eigenvalues))[:_COMPONENTS]
+        kept = kept[abs(eigenvalues[kept]) > 1e-9 * np.sum(abs(mean @ nystrom.root) ** 2)]
+        if not len(kept):
+            return cls(nystrom, mean, np.zeros((len(mean), 1)), np.zeros(1))
+        loadings = (triangle * nystrom.signs).T @ vectors[:, kept] / eigenvalues[kept]
+        return cls(nystrom, mean, nystrom.root @ loadings, eigenvalues[kept])
+
+    def __call__(self, rows: Array) -> dict[str, Array]:
+        centred = self.nystrom.at_landmarks(rows) - self.mean
+        return {"components": (centred @ self.matrix).astype(np.float32)}
+
+
+def named_families(
+    bounds: Sequence[Bound], data: Blind, bins: Bins, exact: bool, unbiased: bool, runner: Runner
+) -> list[SampleFamily]:
+    families: list[SampleFamily] = []
+    for bound in bounds:
+        if exact or bound.linear:
+            families.append(exact_family(bound, data, bins, unbiased, runner))
+        else:
+            layers = map(bound.layer, range(bound.depth))
+            families += [_near_linear_family(own, data, bins, unbiased, runner) for own in layers]
+    return families
+
+
+def _near_linear_family(
     bound: Bound, data: Blind, bins: Bins, unbiased: bool, runner: Runner
 ) -> MmdViews:
     nystrom = Nystrom.fit(bound, data)
@@ -105,10 +155,10 @@ def _misses_much(nystrom: Nystrom, rows: Array) -> bool:
 
 
 def _leaf_sums(nystrom: Nystrom, data: Blind, bins: Bins, runner: Runner) -> np.ndarray:
-    points = Landmarks(data, False).many_coordinates(data, MOST_ROWS, runner)
+    points = many_coordinates(FeatureMap.fit(data, [LINEAR], runner)[0], data, MOST_ROWS, runner)
     rows, members = data.rows(len(points)), bins.of_row[data.order[: len(points)]]
     depth = max(int(np.log2(len(points) / _LEAF_ROWS)), 0)
-    leaf = Tree.grow(points, depth, data.rng(100)).leaves(points)
+    leaf = Tree.grow(points, depth, data.rng(Stream.TREES)).leaves(points)
     order = np.lexsort((members, leaf))
     order = order[members[order] != UNUSED]
     leaves = []

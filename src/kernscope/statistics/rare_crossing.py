@@ -9,27 +9,17 @@ import numpy as np
 from scipy import sparse
 
 from kernscope._runtime.arrays import Array
+from kernscope._runtime.randomness import Stream
 from kernscope.engine.grid import Features
 from kernscope.engine.runner import Runner
+from kernscope.features.side import Side
 from kernscope.inputs.blind import Blind
-from kernscope.statistics.crossings import SHARES, CrossViews
-from kernscope.statistics.pairings import Crossed, Pairings
-from kernscope.statistics.side import Side
+from kernscope.statistics.cross_covariance import Crossing, CrossViews
 from kernscope.statistics.views import View
 
 _FEATURES = 256
 _MOST_COLUMNS = 4
 """The columns with the most rare items share the features, which bound the time."""
-_HASHING = 101
-
-
-@dataclass(frozen=True)
-class RareCrossing:
-    side: int
-    columns: list[str]
-    """The column behind each view."""
-    crossing: CrossViews
-    sums: Crossed
 
 
 @dataclass(frozen=True)
@@ -44,11 +34,11 @@ class _Hashed:
         return {"items": (present @ self.matrix).toarray().astype(np.float32)}
 
 
-def cross_rare_items(
-    side: int, data: Sequence[Blind], other: Side, pairings: Pairings, runner: Runner
-) -> RareCrossing:
+def rare_item_views(
+    side: int, data: Sequence[Blind], other: Side, share: float, runner: Runner
+) -> CrossViews:
     """Each column's rare items against the other side's leading components."""
-    pooled, rng = data[side].pooled, data[side].rng(_HASHING)
+    pooled, rng = data[side].pooled, data[side].rng(Stream.HASHING)
     assert pooled.rare is not None
     present = sparse.csr_array(pooled.rare.present, dtype=np.float32)
     counts = present.sum(axis=0)
@@ -61,17 +51,16 @@ def cross_rare_items(
         scales = np.sqrt(pooled.size / np.maximum(counts[items], 1) * width / len(items))
         entries = scales * rng.choice([-1, 1], len(items)), (items, np.arange(len(items)) % width)
         blocks.append(sparse.csr_array(entries, (len(counts), width)))
-    entries_of = [block.shape[1] * other.size("leading") for block in blocks]
-    weights = np.repeat(np.eye(len(blocks), dtype=np.float32), entries_of, axis=0)
-    columns, share = names[chosen].tolist(), SHARES["rare items"] / len(chosen)
-    views = [View("rare items", f"{column} of {'xy'[side]}", share) for column in columns]
+    columns = [(side, name) for name in names[chosen].tolist()]
+    views = [
+        View("rare items", f"{name} of {'xy'[side]}", share / len(chosen)) for _, name in columns
+    ]
+    owners = np.repeat(np.eye(len(blocks), dtype=np.float32), [b.shape[1] for b in blocks], axis=0)
+    # Entries run over x's features first.
+    weights = np.stack([owners] * other.size("wide"), axis=1 - side).reshape(-1, len(blocks))
+    crossing = Crossing(
+        ("wide", "items") if side else ("items", "wide"), views, weights, None, columns
+    )
     features: list[Features] = [_Hashed(sparse.hstack(blocks, format="csr")), other]
-    sides = [replace(pooled, parts=(present,)), data[1 - side].pooled]
-    crossing = CrossViews(("items", "leading"), views, weights)
-    if side:
-        # Entries run over x's features first.
-        swapped = weights.reshape(-1, other.size("leading"), len(blocks)).swapaxes(0, 1)
-        crossing = CrossViews(("leading", "items"), views, swapped.reshape(weights.shape))
-        features, sides = features[::-1], sides[::-1]
-    sums = pairings.cross(features, sides, [crossing], runner)[0]
-    return RareCrossing(side, columns, crossing, sums)
+    sides, way = [replace(pooled, parts=(present,)), data[1 - side].pooled], -1 if side else 1
+    return CrossViews(features[::way], sides[::way], [crossing], runner)

@@ -7,21 +7,29 @@ has mean zero in each argument when that is drawn from the model. KSD^2 is its m
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from kernscope.engine.bins import Bins
+from kernscope.engine.kernel_sums import kernel_sums, require_finite
+from kernscope.engine.runner import Runner
 from kernscope.errors import InputError
+from kernscope.features.landmarks import rungs_of
+from kernscope.inputs.blind import Blind
 from kernscope.kernels import radial
-from kernscope.kernels.base import Bound, Kernel
+from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.combined import Several
 from kernscope.kernels.euclidean import squared_distances
 from kernscope.kernels.ladder import Rungs
-from kernscope.resampling.relabelling import Draws
+from kernscope.resampling.signs import Signs
+from kernscope.statistics.named import kernel_views, with_candidates
+from kernscope.statistics.views import Draws, View
 
-SPREAD_WEIGHT = 0.08
+_WIDEST, _AT_MEDIAN, _FINE, _SPREAD = 0.62, 0.12, 0.18, 0.08
+"""The default's shares of the level, chosen by power on the benchmarks' problems."""
 _MOST_FINE_RUNGS = 4
 _LARGEST_SCORE = 1e100
 _MOST_T = 3.0
@@ -46,7 +54,7 @@ def _matern(kernel: radial.Matern, r: np.ndarray, h: np.ndarray) -> Slopes:
     return -5 / 6 * (1 + s) * decay, 25 / 12 * r * decay
 
 
-_SLOPES: dict[type, Callable[[Any, np.ndarray, np.ndarray], Slopes]] = {
+_SLOPES: dict[type, Callable[..., Slopes]] = {
     radial.InverseMultiquadric: lambda _, r, h: _power(r, h, 1, 0.5),
     radial.Gaussian: lambda _, r, h: (h * -0.5, h * r * 0.25),
     radial.Matern: _matern,
@@ -63,12 +71,12 @@ def require_smooth(kernel: Kernel) -> None:
         )
 
 
-def default_bandwidths(rungs: Rungs) -> dict[float, float]:
+def _default_bandwidths(rungs: Rungs) -> dict[float, float]:
     """Gaussian bandwidths and their weights. The widest is nearly flat, and so sees a shift."""
     fine = rungs.bandwidths[rungs.halvings > 0].tolist()
     fine = fine[:: -(-len(fine) // _MOST_FINE_RUNGS) or 1]
-    wide = {4 * rungs.median: 0.62, rungs.median: 0.12}
-    return wide | {width: 0.18 / len(fine) for width in fine}
+    wide = {4 * rungs.median: _WIDEST, rungs.median: _AT_MEDIAN}
+    return wide | {width: _FINE / len(fine) for width in fine}
 
 
 class SteinBound(Bound):
@@ -108,7 +116,7 @@ class SteinBound(Bound):
         return alike * h + (first * pull - 2 * second) * (2 * factor)
 
 
-def spread_table(points: np.ndarray, scores: np.ndarray, bins: Bins, width: float) -> np.ndarray:
+def _spread_table(points: np.ndarray, scores: np.ndarray, bins: Bins, width: float) -> np.ndarray:
     """Pair sums for one test function, a field that points away from the centre and levels off
     at `width`. It sees a change of overall spread, which radial kernels lose in many dimensions.
     """
@@ -125,23 +133,53 @@ def spread_table(points: np.ndarray, scores: np.ndarray, bins: Bins, width: floa
     return np.outer(sums, sums) - np.diag(np.bincount(members, values**2))
 
 
-def wild_draws(tables: np.ndarray, sizes: np.ndarray, signs: np.ndarray) -> Draws:
-    """Each bins x bins table's mean over pairs, with each bin's rows multiplied by its sign.
+def stein_views(
+    data: Blind, rows: np.ndarray, kernels: Sequence[Kernel], bins: Bins, runner: Runner
+) -> SteinViews:
+    """`rows` hold each of the data's points, and then its score. No kernels means the default."""
+    chosen = cast(list[radial.RadialKernel], with_candidates(kernels, data))
+    if not kernels:
+        rungs = rungs_of(data)
+        weights = _default_bandwidths(rungs)
+        chosen = list(map(radial.Gaussian, weights))
+    base = radial.bind_together(chosen, data, Use())
+    bound, views = SteinBound(base), kernel_views(base)
+    tables = kernel_sums(bound, replace(data.pooled, parts=(rows,)), bins, runner).between
+    tables = tables / base.space.unit / base.space.unit
+    if not kernels:
+        views = [replace(v, weight=w) for v, w in zip(views, weights.values(), strict=True)]
+        views.append(View("overall spread", weight=_SPREAD))
+        points, scores = np.hsplit(rows, 2)
+        tables = np.concatenate([tables, _spread_table(points, scores, bins, rungs.median)[None]])
+    require_finite(bound, tables)
+    return SteinViews(views, tables, bins.sizes)
 
-    Signs take the bins' contributions to be symmetric. Where those are skewed against their sum,
-    a sample that lacks its rare large values would look significant, so the resamples are widened
-    by Hall's correction for the skewness of a t statistic.
-    """
-    values = np.array([np.einsum("ij,ij->i", signs @ table, signs) for table in tables])
-    centres = np.trace(tables, axis1=1, axis2=2)[:, None]
-    gaps, units = values - centres, abs(tables).sum(axis=(1, 2)) + 1e-300
-    between = (tables - tables * np.eye(len(sizes))) / units[:, None, None]
-    shares = between.sum(axis=2)
-    shares -= np.outer(shares.sum(axis=1), sizes / sizes.sum())
-    skewness = (shares**3).sum(axis=1) / ((shares**2).sum(axis=1) + 1e-30) ** 1.5
-    t_squared = 1 + gaps[:, 0] / units / np.sqrt((between**2).sum(axis=(1, 2)) + 1e-30)
-    lean = np.minimum(skewness, 0) * np.sqrt(np.clip(t_squared, 0, _MOST_T**2))
-    widened = centres + gaps / (1 + lean / 3 + lean**2 / 27)[:, None] ** 2
-    values[:, 1:] = widened[:, 1:]
-    pairs = sizes.sum() * (sizes.sum() - 1)
-    return Draws(values / pairs, 1e-12 * units / pairs)
+
+@dataclass(frozen=True, eq=False)
+class SteinViews:
+    views: Sequence[View]
+    tables: np.ndarray
+    """(views, bins, bins)"""
+    sizes: np.ndarray
+
+    def draws(self, flips: Signs) -> Draws:
+        """Each bins x bins table's mean over pairs, with each bin's rows multiplied by its sign.
+
+        Signs take the bins' contributions to be symmetric. Where those are skewed against their
+        sum, a sample that lacks its rare large values would look significant, so the resamples are
+        widened by Hall's correction for the skewness of a t statistic.
+        """
+        tables, sizes, signs = self.tables, self.sizes, flips.values
+        values = np.array([np.einsum("ij,ij->i", signs @ table, signs) for table in tables])
+        centres = np.trace(tables, axis1=1, axis2=2)[:, None]
+        gaps, units = values - centres, abs(tables).sum(axis=(1, 2)) + 1e-300
+        between = (tables - tables * np.eye(len(sizes))) / units[:, None, None]
+        shares = between.sum(axis=2)
+        shares -= np.outer(shares.sum(axis=1), sizes / sizes.sum())
+        skewness = (shares**3).sum(axis=1) / ((shares**2).sum(axis=1) + 1e-30) ** 1.5
+        t_squared = 1 + gaps[:, 0] / units / np.sqrt((between**2).sum(axis=(1, 2)) + 1e-30)
+        lean = np.minimum(skewness, 0) * np.sqrt(np.clip(t_squared, 0, _MOST_T**2))
+        widened = centres + gaps / (1 + lean / 3 + lean**2 / 27)[:, None] ** 2
+        values[:, 1:] = widened[:, 1:]
+        pairs = sizes.sum() * (sizes.sum() - 1)
+        return Draws(values / pairs, 1e-12 * units / pairs)

@@ -10,10 +10,9 @@ import numpy as np
 
 from kernscope._runtime.arrays import is_dask
 from kernscope.errors import InputError
-from kernscope.inputs.detect import is_absent, is_frame
-from kernscope.inputs.tables.columns import BLANKS, matching_key
-from kernscope.inputs.tables.frames import as_frame
-from kernscope.io.file_table import FileTable
+from kernscope.inputs.tables.columns import is_absent, matching_key
+from kernscope.inputs.tables.frames import as_frame, is_frame
+from kernscope.io.file_table import BLANKS, FileTable
 from kernscope.io.layout import places
 from kernscope.wording import quoted
 

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernscope.engine.bins import UNUSED
+from kernscope.notes import Note, Weight
 from kernscope.resampling.serial.series import Series
+from kernscope.wording import columns_named
 
 # A block's length with its gap, in memories. Long blocks need hardly any gap, but a change in
 # part of a series shows only if it fills several blocks.
@@ -22,37 +24,52 @@ _ENOUGH, _BARELY_ENOUGH = 400, 40
 """Arrangements of the blocks, for a p-value of 0.005 and of 0.05."""
 _LONE_BLOCK_PEERS = 30
 _LIKE_LENGTHS = 1.04
-_GROSS = 6.0
-"""A gap between the samples, in standard errors, that their memory cannot explain."""
+"""A lone block needs 20 peers to reach 0.05; and blocks this alike in length are exchangeable."""
+_BLOCKS_TO_A_BREAK, _BLOCKS_IF_BROKEN = 14, 32
+"""Once a break has settled the verdict, blocks are short enough for the resamples to show it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
     of_row: np.ndarray
     """Each pooled row's block, counted within its sample, or UNUSED in a gap."""
-    count: int
-    """In the smallest sample."""
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
+    too_slow: tuple[str, ...]
+    """The columns whose memory outlasts these blocks."""
 
 
 def cut_blocks(sizes: Sequence[int], series: Series, paired: bool) -> Blocks:
     """`paired` blocks can only be swapped with their partners, or have their signs flipped."""
     count, smallest = block_count(sizes, series, paired), min(sizes)
-    gap = _gap(smallest / count, series)
+    gap = 0 if series.broken else _gap(smallest / count, series)
     if count == 1:  # the gaps are all in the longer samples, which must still give enough blocks
         gap = int(np.clip(max(sizes) / _LONE_BLOCK_PEERS - smallest, 0, gap))
     period = (smallest + gap) / count
     of_row = np.concatenate([_blocks_of(size, period, gap) for size in sizes])
     if series.order is not None:
         of_row[series.order] = of_row.copy()
-    notes = [f"Rows were treated as a series, and moved in blocks of {period - gap:,.0f}."]
+    notes = [
+        Note(
+            f"Rows were treated as a series, and moved in blocks of {period - gap:,.0f}.", "design"
+        )
+    ]
     if left_out := np.count_nonzero(of_row == UNUSED):
-        notes.append(f"To keep the blocks apart, {left_out:,} rows between them were left out.")
-    if period < _SHORTEST * series.memory:
-        notes.append(
+        note = f"To keep the blocks apart, {left_out:,} rows between them were left out."
+        notes.append(Note(note, "design", Weight.NOTABLE))
+    too_slow: list[str] = []
+    if (broken := series.broken) is not None:
+        slow = np.array(series.columns)[_SHORT * broken.memories > max(period, 2 * _SHORT)]
+        too_slow = np.setdiff1d(slow, np.array(series.columns)[broken.columns]).tolist()
+        note = "The samples differ by more than memory could make them, so blocks were shortened."
+        if too_slow:
+            note += f" That is too short to judge {columns_named(too_slow)}."
+        notes.append(Note(note, "design", Weight.NOTABLE))
+    elif period < _SHORTEST * series.memory:
+        note = (
             f"The series remembers about {series.memory:,.0f} rows, which is long for its length."
         )
-    return Blocks(of_row, count, tuple(notes))
+        notes.append(Note(note, "design", Weight.LIMITING))
+    return Blocks(of_row, tuple(notes), tuple(too_slow))
 
 
 def _blocks_of(size: int, period: float, gap: int) -> np.ndarray:
@@ -72,8 +89,8 @@ def block_count(sizes: Sequence[int], series: Series, paired: bool) -> int:
     memories = min(sizes) / series.memory
     count = max(min(memories / _SHORT, _WANTED_BLOCKS), min(memories / _LONG, _MOST_BLOCKS), 1)
     enough, barely = (_least_blocks(sizes, paired, a) for a in (_ENOUGH, _BARELY_ENOUGH))
-    if series.contrast > _GROSS:
-        count = max(count, enough)
+    if series.broken is not None:
+        count = max(count, _BLOCKS_TO_A_BREAK / series.broken.share, _BLOCKS_IF_BROKEN)
     count = max(count, min(enough, memories / _SHORTEST), min(barely, memories / _TOO_SHORT))
     return min(int(count), *sizes)
 

@@ -14,7 +14,9 @@ from kernscope.resampling.serial.steps import less_means, without_steps
 from kernscope.resampling.serial.traces import (
     as_traces,
     autocovariances,
+    corrected,
     neighbour_scores,
+    positive_sums,
     wander_scores,
 )
 
@@ -32,7 +34,8 @@ _LEFT_BY_STEPS = 0.35
 """A likeness of neighbours that the smaller steps between sorted classes can leave."""
 _FAINTEST = 0.15
 """An autocorrelation below which a trace's own rate of decay is mostly noise."""
-_HIDDEN = 4
+_LEAST_EXCURSIONS = 10
+"""Without times, slow movement is memory only if it comes and goes this often."""
 _AS_LONG = 0.75
 _LEAST_WITHIN = 1.2
 """Interleaved series count if their memory is this long, beside that across them and at all."""
@@ -149,17 +152,21 @@ def _memory(
     if not (remembering := near | np.append(wandering, False)).any():
         return None
     own = np.array([_decay_rows([run], remembering) for run in traces])
+    longest = max(run.shape[1] for run in traces)
+    shared = 2 * own[[2 * run.shape[1] >= longest for run in traces]].min(axis=0)
+    rows = _decay_rows(traces, remembering)
+    if order is Order.UNKNOWN:  # a few long stretches are batches or classes
+        recurs = rows * _LEAST_EXCURSIONS <= min(run.shape[1] for run in traces)
+        shared *= recurs & may_wander
+        if not (recurs | near[remembering]).any():
+            return None
     # A memory that neither short lags nor the other samples bear out is a change in one sample.
-    long = [2 * run.shape[1] >= max(each.shape[1] for each in traces) for run in traces]
     decay = np.minimum(likeness[:-1, remembering] / _STRONG, 1 - 1e-9)
-    borne_out = np.maximum(2 * own[long].min(axis=0), (2 * (1 + decay) / (1 - decay)).max(axis=0))
-    rows = np.minimum(_decay_rows(traces, remembering), borne_out)
+    rows = np.minimum(rows, np.maximum(shared, (2 * (1 + decay) / (1 - decay)).max(axis=0)))
     least = np.minimum(likeness[-1, remembering], _STRONG)
     rows = np.maximum(rows, (1 + least) / (1 - least))
-    # Taking out each run's own mean hides some of the memory, and most in a short run.
-    rows *= 1 + _HIDDEN * np.minimum(rows / max(run.shape[1] for run in traces), 1 / _HIDDEN)
     count = len(traces[0]) if near[-1] and not near[:-1].any() else len(rows)
-    return Memory(float(rows.max()), count)
+    return Memory(float(corrected(rows, longest).max()), count)
 
 
 def _wandering(traces: list[np.ndarray], order: Order) -> np.ndarray:
@@ -180,10 +187,8 @@ def _decay_rows(traces: list[np.ndarray], chosen: np.ndarray) -> np.ndarray:
     """
     covariances = autocovariances(traces, max(own.shape[1] for own in traces) // 8 * 2 + 1)
     covariances = np.vstack([covariances, covariances.sum(axis=0)])[chosen]
-    correlations = covariances[:, 1:] / (covariances[:, :1] + 1e-12)
-    pairs = correlations[:, ::2] + correlations[:, 1::2]
-    total = (pairs * np.logical_and.accumulate(pairs > 0, axis=1)).sum(axis=1)
-    return np.maximum(2 * total / np.maximum(correlations[:, 0], _FAINTEST) - 1, 1)
+    total, first = positive_sums(covariances)
+    return np.maximum(2 * total / np.maximum(first, _FAINTEST) - 1, 1)
 
 
 def _summed(traces: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -9,10 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from kernscope._runtime.arrays import Array, fetched, to_dense
+from kernscope._runtime.randomness import Stream
 from kernscope.errors import InputError
 from kernscope.features.embeddings import as_vectors
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Pooled
+from kernscope.resampling.serial.breaks import Break, find_break
 from kernscope.resampling.serial.memory import LEAST_ROWS, Memory, Order, Run, memory_of
 
 _MOST_ROWS = 4096
@@ -36,8 +39,10 @@ class Series:
     """How many series are interleaved."""
     key: str | None = None
     """The column that tells them apart."""
-    contrast: float = 0.0
-    """The largest gap between the samples' means, in standard errors that allow for memory."""
+    broken: Break | None = None
+    """A difference between the samples that no memory could produce."""
+    columns: Sequence[str] = ()
+    """The user's column behind each of the break's."""
 
 
 def find_series(
@@ -52,7 +57,7 @@ def find_series(
         return None
     if pooled.kind != "vectors":
         pooled, among = _embedded(data), None
-    context, order = pooled.context, _time_order(pooled, data.rng(7))
+    context, order = pooled.context, _time_order(pooled, data.rng(Stream.TIME_TIES))
     known = Order.TIMED if context.timed or context.times is not None else Order.UNKNOWN
     known = Order.SERIES if declared else known
     samples: list[range | np.ndarray] = [range(*ends) for ends in pairwise(pooled.starts.tolist())]
@@ -64,19 +69,24 @@ def find_series(
     most = int(np.clip(_MOST_VALUES // min(pooled.width, 2048), 512, _MOST_ROWS))
     # A long sample is read twice: its first rows for short memory, and all through for long.
     longest = max(map(len, samples))
-    found: list[tuple[Memory, list[Run]]] = []
-    for stride in {1, longest // most if longest >= 2 * most else 1}:
+    found, wanders = [], may_wander or known is not Order.UNKNOWN
+    for stride in sorted({1, longest // most if longest >= 2 * most else 1}):
         chosen = [rows[::stride][: most if stride == 1 else None] for rows in samples]
-        runs = _runs(pooled, chosen, keys)
-        wanders = may_wander and min(map(len, chosen)) >= LEAST_ROWS
-        if memory := memory_of(runs, known, wanders or known is not Order.UNKNOWN):
-            found.append((replace(memory, rows=memory.rows * stride), runs))
+        runs, columns = _runs(pooled, chosen, keys)
+        if memory := memory_of(runs, known, wanders):
+            found.append(replace(memory, rows=memory.rows * stride))
     if not found:
         return Series(1.0, declared, order=order) if declared else None
-    memory, runs = max(found, key=lambda pair: pair[0])
+    memory = max(found)
     key = keys[memory.key] if memory.key >= 0 else None
-    contrast = _contrast(runs, pooled.sizes, memory.rows)
-    return Series(memory.rows, declared, memory.traces, order, memory.strands, key, contrast)
+    series = Series(memory.rows, declared, memory.traces, order, memory.strands, key)
+    if len(runs) < 2 or not all(len(run.values) for run in runs):
+        return series
+    if (broken := find_break(_strand_by_strand(runs, memory))) is None:
+        return series
+    broken = replace(broken, memories=broken.memories * stride * memory.strands)
+    names = [pooled.feature(index).column for index in np.arange(pooled.width)[columns]]
+    return replace(series, broken=broken, columns=names)
 
 
 def is_trend(data: Blind) -> bool:
@@ -94,7 +104,7 @@ def _embedded(data: Blind) -> Pooled:
             "These data have no columns in which to measure a series' memory. "
             "Give blocks of consecutive rows as groups=."
         )
-    return as_vectors(Blind(first, data.rng(8)))
+    return as_vectors(Blind(first, data.rng(Stream.EMBEDDING)))
 
 
 def _time_order(pooled: Pooled, rng: np.random.Generator) -> np.ndarray | None:
@@ -106,11 +116,14 @@ def _time_order(pooled: Pooled, rng: np.random.Generator) -> np.ndarray | None:
     return np.lexsort((rng.random(len(times)), times, sample))
 
 
-def _runs(pooled: Pooled, chosen: list[range | np.ndarray], keys: list[str]) -> list[Run]:
+def _runs(
+    pooled: Pooled, chosen: list[range | np.ndarray], keys: list[str]
+) -> tuple[list[Run], slice | np.ndarray]:
+    """A run from each sample, and which columns they hold."""
     blocks = [_fetch(pooled, sample, rows) for sample, rows in enumerate(chosen)]
     columns = _telling_columns(pooled, blocks)
     times, labels = pooled.context.times, pooled.context.keys
-    return [
+    runs = [
         Run(
             np.asarray(to_dense(block[:, columns]), np.float64),
             None if times is None else times[rows],
@@ -118,6 +131,7 @@ def _runs(pooled: Pooled, chosen: list[range | np.ndarray], keys: list[str]) -> 
         )
         for block, rows in zip(blocks, map(_indexer, chosen), strict=True)
     ]
+    return runs, columns
 
 
 def _indexer(rows: range | np.ndarray, first: int = 0) -> slice | np.ndarray:
@@ -144,11 +158,15 @@ def _telling_columns(pooled: Pooled, blocks: list[Array]) -> slice | np.ndarray:
     return np.union1d(numbers[:: -(-len(numbers) // _MOST_COLUMNS) or 1], spread[::4])
 
 
-@np.errstate(all="ignore")  # a wild value's square overflows, and counts as no contrast
-def _contrast(runs: list[Run], sizes: tuple[int, ...], memory: float) -> float:
-    read = [(run.values, size) for run, size in zip(runs, sizes, strict=False) if len(run.values)]
-    means = np.array([values.mean(axis=0) for values, _ in read])
-    variance = np.max([values.var(axis=0) for values, _ in read], axis=0)
-    shares = sorted(min(memory / size, 1) for _, size in read)[-2:]
-    scores = np.ptp(means, axis=0) / np.sqrt(variance * sum(shares))
-    return float(np.nan_to_num(scores).max())
+def _strand_by_strand(runs: list[Run], memory: Memory) -> list[np.ndarray]:
+    """The runs' values, with interleaved series one after another and less their pooled medians."""
+    values = [run.values for run in runs]
+    if memory.strands == 1:
+        return values
+    labels = [np.arange(len(own)) % memory.strands for own in values]
+    if memory.key >= 0:
+        labels, every = [run.keys[memory.key] for run in runs], np.concatenate(values)
+        distinct, strand = np.unique(np.concatenate(labels), return_inverse=True)
+        medians = np.array([np.median(every[strand == i], axis=0) for i in range(len(distinct))])
+        values = np.split(every - medians[strand], np.cumsum([*map(len, values)])[:-1])
+    return [own[np.argsort(by, kind="stable")] for own, by in zip(values, labels, strict=True)]

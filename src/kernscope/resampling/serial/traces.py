@@ -10,6 +10,8 @@ from kernscope._runtime.jit import jit
 FAR_LAGS = range(4, 9)
 """Near enough that few pairs straddle a step, and far enough for memory to have faded."""
 
+_HIDDEN = 4
+"""The first-order bias of an autocorrelation near 1 is about -4 / rows (Kendall)."""
 _SCALE_ROWS = 64
 _PROFILE_BLOCKS = 32
 _LEAST_BLOCK_ROWS = 8
@@ -79,6 +81,21 @@ def autocovariances(runs: list[np.ndarray], lags: int) -> np.ndarray:
     size = fft.next_fast_len(max(run.shape[1] for run in runs) + lags, real=True)
     spectra = (fft.rfft(run, size) for run in runs)
     return fft.irfft(sum(s.real**2 + s.imag**2 for s in spectra), size)[:, :lags]
+
+
+def positive_sums(covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From an odd number of lags: the autocorrelations summed while neighbouring ones add up to
+    more than zero, as Geyer proposed; and those at lag 1.
+    """
+    correlations = covariances[:, 1:] / (covariances[:, :1] + 1e-12)
+    twos = correlations[:, ::2] + correlations[:, 1::2]
+    total = (twos * np.logical_and.accumulate(twos > 0, axis=1)).sum(axis=1)
+    return total, correlations[:, :1].sum(axis=1)
+
+
+def corrected(memories: np.ndarray, rows: int) -> np.ndarray:
+    """Taking out a run's own mean hides some of its memory, and up to half in a short run."""
+    return memories * (1 + np.minimum(_HIDDEN * memories / rows, 1))
 
 
 @jit

@@ -11,6 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import FigureBase
 
 from kernscope._runtime.arrays import to_dense, to_host
+from kernscope._runtime.randomness import Stream
 from kernscope.explain.excerpt import column_title, column_values, excerpt_size
 from kernscope.explain.links import ColumnLink, Links
 from kernscope.features.values import QUANTITIES
@@ -69,7 +70,7 @@ def _link(links: Links, link: ColumnLink, area: FigureBase) -> None:
         levels = np.unique(values[np.isfinite(values)])
         if 1 < len(levels) <= 3 * _MOST_LEVELS and len(levels) < len(values) / 4:
             # Equal rows would hide one another.
-            shake = sides[0].rng(7 + stream).uniform(-0.25, 0.25, len(values))
+            shake = sides[0].rng(Stream.JITTER, stream).uniform(-0.25, 0.25, len(values))
             values = values + shake * np.diff(levels).min()
         places.append(values)
     _dots(axes, *places)

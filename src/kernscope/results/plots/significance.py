@@ -25,7 +25,7 @@ from kernscope.results.plots.style import (
     score_bars,
 )
 from kernscope.results.view_row import ViewRow
-from kernscope.statistics.shares import AT_MEDIAN
+from kernscope.statistics.ladder_views import AT_MEDIAN
 
 
 class Observed(NamedTuple):

@@ -1,0 +1,26 @@
+"""P-values that allow for several tests having been made."""
+
+import numpy as np
+
+_ALIGNED_AT = 0.9
+"""A quantile near the usual level, yet steady on few resamples."""
+
+
+def share_at_least(reference: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return (len(reference) - np.searchsorted(np.sort(reference), values)) / len(reference)
+
+
+def handicap_of(largest: np.ndarray, weight: float = 1.0) -> float:
+    """What to take from one kind of squared z-score before it is compared with other kinds, given
+    its largest value on each resample and its share of the level. Every resample has the same say
+    in this, so p-values stay exact.
+    """
+    return float(np.quantile(largest, _ALIGNED_AT) - 2 * np.log(weight))
+
+
+def holm(pvalues: np.ndarray) -> np.ndarray:
+    """Family-wise p-values, valid under any dependence."""
+    order = np.argsort(pvalues, kind="stable")
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)

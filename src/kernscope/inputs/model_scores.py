@@ -1,0 +1,70 @@
+"""A sample and its model's score, as plain numbers in the user's units."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernscope._runtime.arrays import fetched, is_tensor, like, to_dense
+from kernscope.errors import InputError
+from kernscope.inputs.detect import opened
+from kernscope.inputs.matrices import as_numbers
+from kernscope.inputs.pooled import Pooled
+from kernscope.inputs.tables.frames import is_frame
+from kernscope.wording import columns_named
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreFunction:
+    """The user's function, called with rows of the shape and type that x has."""
+
+    function: Any
+    x: Any
+    row_shape: tuple[int, ...]
+
+    def as_given(self, points: np.ndarray) -> Any:
+        rows, x = points.reshape(-1, *self.row_shape).copy(), self.x
+        return self.function(like(rows, x).to(x.dtype) if is_tensor(x) else rows)
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return _numbers(self.as_given(points)).reshape(points.shape)
+
+
+def _numbers(values: Any) -> np.ndarray:
+    return np.asarray(to_dense(fetched(as_numbers("score", values))), np.float64)
+
+
+def points_and_scores(x: Any, score: Any, pooled: Pooled) -> tuple[np.ndarray, np.ndarray]:
+    features = [pooled.feature(index) for index in range(pooled.width)]
+    if others := list(dict.fromkeys(f.column for f in features if f.kind != "number")):
+        raise InputError(f"A score needs plain numbers, unlike {columns_named(others)}.")
+    points = to_dense(pooled.take(np.arange(pooled.size))) + np.array([f.offset for f in features])
+    shape = (pooled.size, *pooled.row_shape)
+    if callable(score):
+        values = ScoreFunction(score, x, pooled.row_shape).as_given(points)
+    else:
+        values = opened(score)
+        if is_frame(values) and is_frame(x) and _names(values) == _names(x):
+            values = pooled.encode(values)
+        shape = ((pooled.given_sizes or shape)[0], *shape[1:])
+    values = _numbers(values)
+    flat = (shape[0], pooled.width)
+    if values.shape not in (shape, flat, flat[:1] if pooled.width == 1 else None):
+        raise InputError(
+            f"The score must give a gradient for each row of x: x has shape {shape}, "
+            f"and the score has shape {values.shape}."
+        )
+    rows = np.arange(pooled.size) if pooled.kept is None else pooled.kept[0]
+    scores = values.reshape(flat) if callable(score) else values.reshape(flat)[rows]
+    for row, column in np.argwhere(~np.isfinite(scores))[:1]:
+        raise InputError(
+            f"The score is {scores[row, column]} at row {rows[row]}, column {column}. "
+            "Is that row outside the model's support?"
+        )
+    return points, scores
+
+
+def _names(frame: Any) -> set[str]:
+    return set(map(str, getattr(frame, "column_names", getattr(frame, "columns", ()))))

@@ -1,0 +1,129 @@
+"""Completing a stated design with what the data show: subjects, copies and memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kernscope._runtime.randomness import Stream
+from kernscope.inputs.blind import Blind
+from kernscope.inputs.pooled import RowContext
+from kernscope.notes import Note, Weight
+from kernscope.resampling import copies
+from kernscope.resampling.design import Design
+from kernscope.resampling.serial import Series, find_series, is_trend
+from kernscope.resampling.serial.blocks import block_count
+
+_LEAST_STRANDS, _LEAST_BLOCKS = 12, 6
+"""So many series, if they give fewer blocks of time, are better moved whole as subjects."""
+_STRATUM = "stratum"
+
+
+def among_samples(stated: Design, data: Blind, series: bool | None) -> Design:
+    """For comparing the samples that `data` pools. `series` is the option of that name."""
+    pooled = data.pooled
+    if stated.paired:
+        parts = [
+            Blind(replace(pooled, parts=(p,)), data.rng(Stream.ROW_ORDER)) for p in pooled.parts
+        ]
+        if (originals := copies.across_sides(parts)) is not None:
+            originals = (originals + pooled.starts[:-1, None]).ravel()
+    else:
+        originals = copies.within_samples(data)
+    design = _completed(replace(stated, originals=originals), [data], series)
+    found = design.series
+    if found is None or found.declared or found.strands < _LEAST_STRANDS:
+        return design
+    if block_count(pooled.sizes, found, design.paired) >= _LEAST_BLOCKS:
+        return design
+    strands = np.concatenate([np.arange(size) % found.strands for size in pooled.sizes])
+    if found.key is not None:
+        strands = _context(stated, [data]).keys[found.key]
+    note = "The rows interleave many short series, so each of those is taken as a subject."
+    return Design(strands, design.strata, design.paired, notes=(_noted(note),))
+
+
+def across_sides(stated: Design, sides: Sequence[Blind], series: bool | None) -> Design:
+    """For one set of rows, seen from one side or from several."""
+    has_subjects = stated.subjects is not None or _context(stated, sides).subjects is not None
+    originals = None if has_subjects else copies.across_sides(sides)
+    return _completed(replace(stated, originals=originals), sides, series)
+
+
+def _context(stated: Design, sides: Sequence[Blind]) -> RowContext:
+    """Paired rows share their times, subjects and keys, whichever side holds them."""
+    contexts = [side.pooled.context for side in sides]
+    clock = max(contexts, key=lambda own: (own.timed, own.times is not None))
+    marked = max(contexts, key=lambda own: own.subjects is not None)
+    keys = {name: labels for own in contexts for name, labels in own.keys.items()}
+    if stated.strata is not None:
+        keys[_STRATUM] = stated.strata
+    return RowContext(clock.timed, clock.times, marked.subjects, marked.subject_column, keys)
+
+
+def _completed(design: Design, sides: Sequence[Blind], series: bool | None) -> Design:
+    context, notes = _context(design, sides), []
+    subjects, originals, found = design.subjects, design.originals, None
+    if subjects is None and context.subjects is not None and not (series or design.paired):
+        subjects, name = context.subjects, context.subject_column
+        notes.append(
+            f"Column {name!r} marks subjects, whose rows are not independent. "
+            f"types={{{name!r}: 'category'}} compares it instead."
+        )
+    for labels in (subjects, design.strata):
+        if originals is not None and labels is not None:
+            originals = copies.first_alike(originals * (labels.max() + 1) + labels)
+    if subjects is None and series is not False:
+        sides = [side.with_pooled(replace(side.pooled, context=context)) for side in sides]
+        found, originals = _series_and_copies(sides, bool(series), originals)
+    if found is not None and not series:
+        within = "" if found.key is None else f" with the same {found.key!r}"
+        notes.append(
+            f"Neighbouring rows{within} are alike, so they are taken as a series. "
+            "series=False takes them as independent."
+        )
+    count = 0 if originals is None else np.count_nonzero(originals != np.arange(len(originals)))
+    if count:
+        notes.append(
+            f"{count:,} rows repeat an earlier row, which chance does not explain. They are not "
+            "counted as new evidence."
+        )
+    originals = originals if count else None
+    return Design(subjects, design.strata, design.paired, found, originals, (*map(_noted, notes),))
+
+
+def _series_and_copies(
+    sides: Sequence[Blind], declared: bool, originals: np.ndarray | None
+) -> tuple[Series | None, np.ndarray | None]:
+    """Neighbouring rows that are equal are a series' stays if its other rows have memory too."""
+    if originals is None:
+        return _series(sides, declared, None), None
+    sticky = copies.is_sticky(originals, sides[0].pooled.starts)
+    distinct = None if sticky else originals == np.arange(len(originals))
+    if (found := _series(sides, declared, distinct)) is None:
+        return None, originals
+    found = _series(sides, declared, None) or found  # stays lengthen the memory
+    return found, copies.without_stays(originals, found.order)
+
+
+def _series(sides: Sequence[Blind], declared: bool, among: np.ndarray | None) -> Series | None:
+    """A link between sides is at risk only for as long as all of them remember. A sorted side is a
+    trend, with which any series seems to rise or fall.
+    """
+    unsorted = [side for side in sides if len(sides) == 1 or not is_trend(side)]
+    # Without times, slow movement needs another sample or side to tell it from a sort.
+    may_wander = len(unsorted) > 1 or len(sides[0].pooled.parts) > 1
+    found = []
+    for side in unsorted or sides[:1]:
+        if (
+            own := find_series(side, declared=declared, may_wander=may_wander, among=among)
+        ) is None:
+            return None
+        found.append(own)
+    return min(found, key=lambda own: own.memory)
+
+
+def _noted(text: str) -> Note:
+    return Note(text, "design", Weight.NOTABLE)

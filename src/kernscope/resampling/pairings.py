@@ -1,0 +1,163 @@
+"""Pairing the rows of x with those of y anew, to test whether they are independent.
+
+Many independent rows are moved in bins, at about the cost of one statistic. Few rows, subjects,
+strata and series are moved row by row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from kernscope.engine.grid import EMPTY
+from kernscope.resampling.permutation import count_arrangements, rearrange, shuffled
+
+_VALUES_TO_A_BLOCK = 2**16
+_BIN_COUNTS = range(16, 22), range(13, 19)
+"""Up to `_MANY_ROWS` and beyond: 13 bins allow millions of pairings, and the work grows as the
+square of their number."""
+_MANY_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class BinPairings:
+    layout: InBins
+    orders: np.ndarray
+    """(pairings, bins): the bin of y that meets each bin of x."""
+    enumerated: bool = False
+    work: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class RowPairings:
+    layout: ByShifts | ByUnits
+    blocks: Sequence[Callable[[], np.ndarray]]
+    """Each gives (pairings, rows): the place of the row of y that meets each row of x."""
+    count: int
+    enumerated: bool
+    work: float = 0.0
+
+
+Pairings = BinPairings | RowPairings
+
+
+@dataclass(frozen=True, eq=False)
+class InBins:
+    grid: np.ndarray
+    """(bins, slots) of rows."""
+    stratum: np.ndarray
+    """Bins of the same size share one."""
+    size: int
+    stratified = False
+
+    @classmethod
+    def of(cls, rows: np.ndarray, count: int | None = None) -> InBins:
+        """Bins of consecutive `rows`. Those of two sizes move apart, so the count divides the rows
+        or splits them evenly.
+        """
+        size, counts = len(rows), _BIN_COUNTS[len(rows) > _MANY_ROWS]
+        count = count or min(counts, key=lambda c: (size % c != 0, abs(size % c / c - 0.5), -c))
+        grid = np.full((count, -(-size // count)), EMPTY, np.int32 if size < 2**31 else np.int64)
+        stratum = (np.arange(count) >= size % count).astype(int)
+        grid[np.arange(grid.shape[1]) < (size // count + 1 - stratum)[:, None]] = rows
+        return cls(grid, stratum, size)
+
+    def pair_work(self, count: int) -> float:
+        """Nanoseconds for a pair of rows, besides the kernels' own."""
+        return len(self.grid) ** 2 / 100
+
+    def draw(self, count: int, rng: np.random.Generator) -> BinPairings:
+        bins = np.arange(len(self.grid), dtype=np.int16)
+        return BinPairings(self, rearrange(bins, self.stratum, count, rng)[0])
+
+
+@dataclass(frozen=True, eq=False)
+class _ByRows:
+    rows: np.ndarray
+    """The rows in use, in the order to which the pairings refer."""
+    stratified: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    def pair_work(self, count: int) -> float:
+        return min(count, self.size**2) / 3
+
+    def _block_sizes(self, count: int) -> list[int]:
+        step = max(_VALUES_TO_A_BLOCK // self.size, 8)
+        return [min(step, count - start) for start in range(0, count, step)]
+
+
+@dataclass(frozen=True, eq=False)
+class ByShifts(_ByRows):
+    """Shifts keep each series' own dependence at every lag, which short blocks would cut."""
+
+    orbits: np.ndarray
+    """Ascending. Rows that can take each other's place share a number."""
+
+    def pair_work(self, count: int) -> float:
+        return min(count, self.size) / 3
+
+    def draw(self, count: int, rng: np.random.Generator) -> RowPairings:
+        longest = int(np.bincount(self.orbits).max())
+        enumerated = longest <= count + 1
+        shifts = (
+            np.arange(longest) if enumerated else np.append(0, rng.integers(longest, size=count))
+        )
+        pieces = np.split(shifts, np.cumsum(self._block_sizes(len(shifts)))[:-1])
+        return RowPairings(
+            self, [partial(self._shifted, p) for p in pieces], len(shifts), enumerated
+        )
+
+    def _shifted(self, shifts: np.ndarray) -> np.ndarray:
+        """Each stratum turns by the same share of its length, which keeps their times together."""
+        orbits, sizes = self.orbits, np.bincount(self.orbits)
+        starts, steps = (np.cumsum(sizes) - sizes)[orbits], np.outer(shifts, sizes) // sizes.max()
+        places = np.arange(self.size) - starts + steps[:, orbits]
+        return (starts + places % sizes[orbits]).astype(np.int32, order="C")
+
+
+@dataclass(frozen=True, eq=False)
+class ByUnits(_ByRows):
+    """The rows run unit by unit. Units of one ascending class are as long, and change places."""
+
+    lengths: np.ndarray
+    classes: np.ndarray
+
+    @cached_property
+    def orbits(self) -> np.ndarray:
+        cells = np.repeat(self.classes, self.lengths) * self.lengths.max() + self._slots
+        return np.unique(cells, return_inverse=True)[1]
+
+    def draw(self, count: int, rng: np.random.Generator) -> RowPairings:
+        units = np.arange(len(self.lengths), dtype=np.int32)
+        if count_arrangements(units, self.classes) < count + 1.5:
+            every, _ = rearrange(units, self.classes, count, rng)
+            return RowPairings(self, [partial(self._spread, every)], len(every), True)
+        blocks: list[Callable[[], np.ndarray]] = [partial(self._spread, units[None])]
+        for size in self._block_sizes(count):
+            blocks.append(partial(self._drawn, units, size, int(rng.integers(2**63))))
+        return RowPairings(self, blocks, count + 1, False)
+
+    @cached_property
+    def _slots(self) -> np.ndarray:
+        return np.arange(self.size) - np.repeat(
+            np.cumsum(self.lengths) - self.lengths, self.lengths
+        )
+
+    def _drawn(self, units: np.ndarray, size: int, seed: int) -> np.ndarray:
+        return self._spread(shuffled(units, self.classes, size, np.random.default_rng(seed))[1:])
+
+    def _spread(self, orders: np.ndarray) -> np.ndarray:
+        """From orders of units to orders of their rows."""
+        if self.size == len(self.lengths):
+            return orders
+        starts = (np.cumsum(self.lengths) - self.lengths)[orders]
+        return (np.repeat(starts, self.lengths, axis=1) + self._slots).astype(np.int32, order="C")
+
+
+RePair = InBins | ByShifts | ByUnits

@@ -1,0 +1,58 @@
+"""Flipping the signs of bins, for terms that have mean zero under the null."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from kernscope.engine.bins import UNUSED, Bins
+from kernscope.errors import InputError
+from kernscope.notes import Note
+from kernscope.resampling.design import Design
+from kernscope.resampling.serial.blocks import cut_blocks
+
+_MOST_BINS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Signs:
+    values: np.ndarray
+    """(resamples, bins)"""
+    enumerated: bool
+    work: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class FlipSigns:
+    bins: Bins
+    """Independent of one another, so that each may take a sign."""
+    notes: tuple[Note, ...] = ()
+
+    @classmethod
+    def deal(cls, rows: int, design: Design, rng: np.random.Generator) -> FlipSigns:
+        units = np.arange(rows) if design.originals is None else design.originals
+        notes: tuple[Note, ...] = ()
+        if design.series is not None:
+            blocks = cut_blocks([rows], design.series, paired=True)
+            units, notes = blocks.of_row[units], blocks.notes
+        elif design.subjects is not None:
+            units = design.subjects
+            if not np.ptp(units):
+                raise InputError("groups= holds 1 subject, and the minimum is 2.")
+        used = units != UNUSED
+        distinct, unit = np.unique(units[used], return_inverse=True)
+        of_row = np.full(rows, UNUSED, np.int16)
+        of_row[used] = (rng.permutation(len(distinct)) % _MOST_BINS)[unit]
+        sizes = np.bincount(of_row[used]).astype(np.float64)
+        zeros = np.zeros(len(sizes), np.int16)
+        return cls(Bins(of_row, zeros, zeros, sizes), notes)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Signs:
+        free = self.bins.count - 1  # flipping them all changes nothing
+        if 2**free <= count + 1:
+            return Signs(np.array(list(product([1.0], *[[1.0, -1.0]] * free))), True)
+        signs = 1.0 - 2 * rng.integers(2, size=(count + 1, self.bins.count))
+        signs[0] = 1
+        return Signs(signs, False)

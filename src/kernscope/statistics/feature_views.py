@@ -1,0 +1,114 @@
+"""Views of how far apart the samples' mean features lie."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array
+from kernscope.engine.bins import Bins
+from kernscope.features.feature_map import FeatureMap, FeatureSet, Seen
+from kernscope.resampling.relabelling import Relabellings
+from kernscope.statistics.views import Draws, View
+
+FEATURES_AT_ONCE = 256
+_ROUNDING = 4e-6
+"""Of a sum of some dozens of float32 products, relative to its size."""
+
+Witness: TypeAlias = Callable[[np.ndarray, Array], np.ndarray]
+"""(coefficients, rows) -> the rows' features times the coefficients."""
+
+
+class Span(NamedTuple):
+    """A view, and the range of features that it takes."""
+
+    view: View
+    start: int
+    stop: int
+    largest: bool = False
+    """Whether it takes their largest squared difference, or else the sum."""
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureWitness:
+    map: FeatureMap
+    features: FeatureSet
+
+    def __call__(self, coefficients: np.ndarray, rows: Array) -> np.ndarray:
+        values = Seen(self.map, rows).computed(self.features)
+        if self.features.fit is None:
+            return values @ coefficients
+        axes = self.map.axes(self.features)
+        return (values - axes.mean) @ (axes.matrix @ coefficients)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureViews:
+    spans: Sequence[Span]
+    sums: np.ndarray
+    """(bins, features)"""
+    evaluate: Witness
+    standardise: bool = False
+    """Whether each feature is given unit variance between bins."""
+
+    @property
+    def views(self) -> list[View]:
+        return [span.view for span in self.spans]
+
+    def draws(self, relabellings: Relabellings) -> Draws:
+        sums = self.sums[relabellings.chosen]
+        features, _ = standardised(sums, relabellings.bins, self.standardise)
+        values = np.zeros((len(self.views), len(relabellings)))
+        for first in range(0, len(features), FEATURES_AT_ONCE):
+            squares = squared_gaps(features[first : first + FEATURES_AT_ONCE], relabellings)
+            for index, (_, start, stop, largest) in enumerate(self.spans):
+                part = squares[max(start - first, 0) : max(stop - first, 0)]
+                if largest:
+                    np.maximum(values[index], part.max(axis=0, initial=0), out=values[index])
+                else:
+                    values[index] += part.sum(axis=0)
+        features *= features
+        # Without each bin's product with itself a sum is unbiased, whatever the sizes.
+        own = np.zeros((len(self.spans), features.shape[1]), np.float32)
+        for index, (_, start, stop, largest) in enumerate(self.spans):
+            if not largest and stop - start > 1:
+                own[index] = features[start:stop].sum(axis=0)
+        bias = relabellings.by_own_sample(own)
+        tolerance = _ROUNDING * (values.max(axis=1) + bias.max(axis=1)) + 1e-10
+        return Draws(values - bias, tolerance)
+
+    def witness(self, index: int, bins: Bins, contrast: np.ndarray, rows: Array) -> np.ndarray:
+        features, scales = standardised(self.sums, bins, self.standardise)
+        gaps = np.zeros(len(scales))
+        _, start, stop, largest = self.spans[index]
+        gaps[start:stop] = features[start:stop] @ contrast
+        if largest and len(gaps):
+            gaps *= np.arange(len(gaps)) == np.argmax(abs(gaps))
+        coefficients = gaps * scales
+        midpoint = abs(contrast) @ self.sums / 2
+        return self.evaluate(coefficients, rows) - midpoint @ coefficients
+
+
+def standardised(sums: np.ndarray, bins: Bins, each: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The centred sums as (features, bins) in float32, and the factors that gave each feature,
+    or only the largest, unit variance. No relabelling changes those factors.
+    """
+    centred = bins.centred(sums)
+    variance = bins.movable @ centred**2 / max(bins.sizes @ bins.movable, 1)
+    real = variance > 1e-24 * (sums**2).sum(axis=0) / bins.sizes.sum()
+    scales = real / np.sqrt(np.where(real, variance if each else variance.max(initial=0), 1))
+    return (centred * scales).T.astype(np.float32, order="C"), scales
+
+
+def squared_gaps(features: np.ndarray, relabellings: Relabellings) -> np.ndarray:
+    """(features, labellings): each feature's between-sample sum of squares."""
+    total = None
+    for weights in relabellings.contrasts():
+        gaps = features @ weights.T
+        gaps *= gaps
+        total = gaps if total is None else np.add(total, gaps, out=total)
+    assert total is not None
+    return total
