@@ -321,3 +321,25 @@ def test_a_failure_leaves_the_old_file(shifted, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         shifted.report(tmp_path / "report.html")
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [old]
+
+
+def test_a_report_replaces_one_from_before_the_templates(shifted, tmp_path):
+    start = '<!doctype html>\n<html lang="en">\n<body>\n<header class="accept"><p>kernscope: '
+    (tmp_path / "report.html").write_text(start)
+    assert "Findings" in Page(shifted, tmp_path).texts
+
+
+def test_printing_a_result_needs_neither_templates_nor_scikit_learn():
+    code = (
+        "import sys, kernscope as ks; repr(ks.two_sample(['a b', 'a c'] * 9, ['d', 'e b'] * 9));"
+        "assert not {'jinja2', 'matplotlib', 'sklearn'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_notebook_shows_users_text_as_text():
+    x, y = (pd.DataFrame({"<i>\x1b": normal(40, seed=i) + 2 * i}) for i in (0, 1))
+    result = compare(x, y)
+    for html in (result._repr_html_(), result.columns()._repr_html_()):
+        assert r"&lt;i&gt;\x1b" in html
+        assert "<i>" not in html

@@ -18,6 +18,13 @@ def test_sparse_rows_with_wide_indices(kernel, rng):
     np.testing.assert_allclose(kernel(wide), kernel(rows), atol=1e-12)
 
 
+def test_laplace_on_sparse_rows_with_stored_zeros_and_a_huge_shared_value(rng):
+    rows = sparse.random_array((30, 8), density=0.5, rng=rng, format="csr")
+    rows.data[::3] = 0
+    rows = sparse.hstack([rows, np.full((30, 1), 1e17)], format="csr")
+    np.testing.assert_allclose(k.Laplace(2.0)(rows), k.Laplace(2.0)(rows.toarray()), atol=1e-12)
+
+
 @pytest.mark.parametrize("kernel", CPU_ONLY, ids=["radial", "custom"])
 @pytest.mark.parametrize("test", [ks.two_sample, ks.independence])
 def test_a_cpu_kernel_takes_tensors(kernel, test, rng):

@@ -106,7 +106,9 @@ def _mmd2(evidence: Evidence, sets: IndependentSets, confidence: float) -> Inter
     all_over_moving = np.bincount(bins.sample, mass) / np.bincount(bins.sample, mass * bins.movable)
     variance = (left_out - left_out.mean()) ** 2 @ all_over_moving[bins.sample[bins.movable][first]]
     reach = float(special.stdtrit(freedom, (1 + confidence) / 2) * np.sqrt(variance))
-    return Interval(value, value - reach, value + reach, confidence)
+    # The variance is in proportion to the true value, so it is greater at the upper end.
+    growth = 1 + reach / (max(value, 0) + reach) if reach else 1.0
+    return Interval(value, value - reach, value + reach * growth**0.5, confidence)
 
 
 class _UnbiasedMmd:

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import chain, pairwise
+from itertools import chain, count, pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -62,12 +64,19 @@ class Spectrum(Kernel):
 
 
 def count_terms(documents: np.ndarray, terms: Callable[[str], list[str]]) -> Counts:
-    from sklearn.feature_extraction.text import CountVectorizer
-
-    vectorizer = CountVectorizer(analyzer=lambda text: terms(text) or [""], dtype=np.float64)
-    matrix = sparse.csr_array(vectorizer.fit_transform(documents))
-    matrix.sort_indices()  # they come in order of first use, which would tell the samples apart
-    return Counts(vectorizer.get_feature_names_out(), matrix)
+    numbers: dict[str, int] = defaultdict(count().__next__)  # in order of first use
+    found, starts = array("i"), [0]
+    for document in documents:
+        found.extend(map(numbers.__getitem__, terms(document) or [""]))
+        starts.append(len(found))
+    # That order would tell the samples apart.
+    keys = sorted(numbers)
+    index = sparse.get_index_dtype(maxval=len(found))
+    columns = np.argsort([numbers[key] for key in keys]).astype(index)[found]
+    ones = np.ones(len(found), np.int32), columns, np.array(starts, index)
+    matrix = sparse.csr_array(ones, (len(documents), len(keys)))
+    matrix.sum_duplicates()
+    return Counts(np.array(keys, object), matrix.astype(np.float64))
 
 
 def words(document: str) -> list[str]:

@@ -144,18 +144,33 @@ def _manhattan(a: Array, b: Array) -> Array:
     if is_tensor(a):
         return namespace(a).cdist(a, b, p=1)
     if sparse.issparse(a):
-        from sklearn.metrics.pairwise import manhattan_distances
-
-        return manhattan_distances(_narrowly_indexed(a), _narrowly_indexed(b))
+        # Only the columns in use get a place, since there may be billions.
+        used, places = np.unique(np.concatenate([a.indices, b.indices]), return_inverse=True)
+        first, second = (a.indptr, places[: a.nnz], a.data), (b.indptr, places[a.nnz :], b.data)
+        return _half_gaps(first, second, len(used)) + _half_gaps(second, first, len(used)).T
     distances = np.zeros((len(a), len(b)))
     _add_absolute_differences(np.ascontiguousarray(a), np.ascontiguousarray(b.T), distances)
     return distances
 
 
-def _narrowly_indexed(rows: Array) -> sparse.csr_array:
-    """scikit-learn takes only 32-bit indices, and sorts them in place."""
-    indices = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
-    return sparse.csr_array((rows.data.copy(), *indices), rows.shape)
+@jit
+def _half_gaps(a: tuple[np.ndarray, ...], b: tuple[np.ndarray, ...], width: int) -> np.ndarray:
+    """Sums of |a - b| for CSR rows, over the columns that b fills. Those that both fill count
+    half, as the call with a and b swapped has them too.
+    """
+    (a_starts, a_columns, a_values), (b_starts, b_columns, b_values) = a, b
+    out, row = np.zeros((len(a_starts) - 1, len(b_starts) - 1)), np.zeros(width)
+    for i in range(out.shape[0]):
+        filled = slice(a_starts[i], a_starts[i + 1])
+        row[a_columns[filled]] = a_values[filled]
+        for j in range(out.shape[1]):
+            total = 0.0
+            for k in range(b_starts[j], b_starts[j + 1]):
+                own, other = row[b_columns[k]], b_values[k]
+                total += abs(own - other) * (other != 0) * (1 - (own != 0) / 2)
+            out[i, j] = total
+        row[a_columns[filled]] = 0
+    return out
 
 
 @jit
