@@ -171,7 +171,7 @@ def test_a_written_index_of_times_keeps_the_rows_order(ending, tmp_path):
         case "json":
             frame.to_json(path, date_format="iso")
     assert list(read(path)) == ["v"]
-    assert set(np.diff(Source("x", read(path)).index)) == {30 * 60}
+    assert set(np.diff(Source("x", read(path)).times)) == {30 * 60}
 
 
 def test_a_stored_index_can_label_the_rows(tmp_path):

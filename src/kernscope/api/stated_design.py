@@ -11,7 +11,7 @@ import numpy as np
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.pooled import Pooled
-from kernscope.inputs.tables.aligning import index_orders
+from kernscope.inputs.tables.indexes import index_orders
 from kernscope.resampling.design import Design
 
 _MOST_COLUMNS = 16

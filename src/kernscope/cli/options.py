@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 from click import Choice, option
 
 import kernscope as ks
 from kernscope._runtime.extras import require
+from kernscope.io.files import Format
 
 Options = dict[str, Any]
 
@@ -26,14 +27,15 @@ _NEED_CODE = ("Custom", "Kernel", "Precomputed", "Product", "Radial", "Scaled", 
 
 
 def _writable(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
-    if path is not None and not path.parent.is_dir():
+    if path is None:
+        return None
+    if not path.parent.is_dir():
         raise click.BadParameter(f"there is no folder {path.parent}.")
-    if path is not None and not os.access(path.parent, os.W_OK):
+    if not os.access(path.parent, os.W_OK):
         raise click.BadParameter(f"the folder {path.parent.resolve()} is not writable.")
-    if path is not None:
-        from kernscope.results.report import require_report_path
+    from kernscope.results.report import require_report_path
 
-        require_report_path(path)
+    require_report_path(path)
     return path
 
 
@@ -137,7 +139,7 @@ testing = together(
 reading = together(
     option(
         "--format",
-        type=Choice(["csv", "json", "text", "parquet", "feather", "excel", "numpy"]),
+        type=Choice(get_args(Format)),
         help="How to read the files.  [default: by their endings]",
     ),
     option(

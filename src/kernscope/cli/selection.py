@@ -9,6 +9,9 @@ import kernscope as ks
 from kernscope.inputs.tables.picking import Named
 
 MOST_GROUPS = 128
+"""A column with more values than this was probably named by mistake."""
+_GLANCE, _FEW_TEXTS, _SPACES = 200, 10, 4
+"""Sentences are more than a few in the first rows, with five words on average; labels are not."""
 
 
 class File(Named):
@@ -22,14 +25,14 @@ class File(Named):
 
     def split(self, wanted: str) -> dict[str, np.ndarray]:
         """A mask of rows for each of a column's values, blanks aside."""
-        labels, codes = self.coded(wanted)
-        found = [label for label in dict.fromkeys(labels) if label]
+        column = self.coded(wanted)
+        found = column.levels
         if not 2 <= len(found) <= MOST_GROUPS:
             raise ks.InputError(
                 f"--by needs a column with 2 to {MOST_GROUPS:,} values, but {wanted!r} has "
                 f"{len(found):,}."
             )
-        masks = {label: (np.array(labels) == label)[codes] for label in found}
+        masks = {label: column.values == code for code, label in enumerate(found)}
         if lone := [label for label, mask in masks.items() if mask.sum() == 1]:
             raise ks.InputError(
                 f"--by needs 2 rows or more for each value, but {wanted!r} is {lone[0]!r} only "
@@ -60,8 +63,8 @@ class File(Named):
             return self.data[:, [int(name) for name in names]]
         return self.select([*names, *map(self.name, carried)] if names else ())
 
-    def _values(self, key: Any) -> np.ndarray:
-        return self.data[:, key] if self._numbered else super()._values(key)
+    def _values(self, name: str) -> Iterable[Any]:
+        return self.data[:, int(name)] if self._numbered else super()._values(name)
 
 
 def spread(files: Sequence[File], lists: Sequence[str]) -> list[str]:
@@ -86,5 +89,5 @@ def _are_documents(values: np.ndarray) -> bool:
     """On its own, a column of sentences gets the text test, which sees more than a table's does."""
     if values.dtype.kind not in "OU" or values.ndim != 1:
         return False
-    texts = {text for text in values[:200].tolist() if isinstance(text, str)}
-    return len(texts) > 10 and sum(text.count(" ") for text in texts) >= 4 * len(texts)
+    texts = {text for text in values[:_GLANCE].tolist() if isinstance(text, str)}
+    return len(texts) > _FEW_TEXTS and sum(t.count(" ") for t in texts) >= _SPACES * len(texts)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,13 +13,13 @@ from kernscope._runtime.arrays import fetched, to_dense
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.matrices import as_matrix, as_numbers
-from kernscope.inputs.tables.codes import Code, LevelCode, NumberCode, TermCode, is_prose
-from kernscope.inputs.tables.columns import Column, as_coded
+from kernscope.inputs.tables.codes import fit_codes
+from kernscope.inputs.tables.columns import as_coded
 from kernscope.inputs.tables.declared import Declared
 from kernscope.inputs.tables.encoder import TableEncoder, keyed
 from kernscope.inputs.tables.matched import Matched
-from kernscope.inputs.tables.pooling import complete_rows, is_scaled
-from kernscope.inputs.tables.sources import Columns, Source
+from kernscope.inputs.tables.pooling import complete_rows
+from kernscope.inputs.tables.sources import Names, Source
 from kernscope.notes import Note
 from kernscope.wording import columns_named
 
@@ -60,18 +59,12 @@ class TableBatches:
         declared = Declared.checked(types)
         matched = Matched(tables, declared)
         declared.require_among(name for source in matched.sources for name in source.columns)
-        matched.require_shared()
-        unshared = matched.unshared()
-        starts = np.cumsum([0, *(source.size for source in matched.sources)]).tolist()
-        columns = matched.columns([None] * len(tables))
-        assigned = matched.assign(columns, starts, adaptive, open_ended=len(tables) == 1)
-        scaled, titles = is_scaled(assigned.tested, adaptive), matched.titles
-        codes = {
-            key: _code(titles[key], c.take(rows), scaled) for key, c in assigned.tested.items()
-        }
-        encoder = TableEncoder(codes, titles, missing or "keep", np.float64)
+        assigned = matched.assign(matched.every_row(), adaptive, open_ended=len(tables) == 1)
+        fitted = {key: column.take(rows) for key, column in assigned.tested.items()}
+        codes = fit_codes(fitted, matched.titles, assigned.scaled, "anything")
+        encoder = TableEncoder(codes, matched.titles, missing or "keep", np.float64)
         ignored = tuple(key for key, chosen in matched.types.items() if chosen == "ignore")
-        return cls(encoder, matched.notes, assigned.subject, ignored, unshared)
+        return cls(encoder, matched.notes, assigned.subject, ignored, matched.unshared)
 
     @property
     def subject_column(self) -> str:
@@ -81,34 +74,30 @@ class TableBatches:
         source = _source(name, batch)
         if not source.size:
             return np.empty((0, len(self.encoder.features)))
-        names = self._names(source, self.encoder.codes)
-        return np.asarray(fetched(self.encoder.encoded(source, names, self._rows(source, names))))
+        return np.asarray(
+            fetched(self.encoder.encoded(source, *self._kept(source, self.encoder.codes)))
+        )
 
     def subjects(self, name: str, batch: Any) -> np.ndarray | None:
         """The subject of each row that is encoded, "" for a blank; None if no column marks them."""
-        if self.subject is None:
+        if (key := self.subject) is None:
             return None
-        source = _source(name, batch)
-        labels = [np.empty(0, str)]
-        if source.size:
-            names = self._names(source, [self.subject])
-            for block in source.take(self._rows(source, names)):
-                column = as_coded(block[names[self.subject]])
-                labels.append(np.array([*column.levels, ""])[column.values])
-        return np.concatenate(labels)
+        if not (source := _source(name, batch)).size:
+            return np.empty(0, str)
+        names, rows = self._kept(source, [key])
+        blocks = source.map(lambda block: as_coded(block[key]).spelt(), {key: names[key]}, rows)
+        return np.concatenate([np.empty(0, str), *blocks])
 
-    def _names(self, source: Source, needed: Iterable[str]) -> dict[str, str]:
-        names = keyed(source, self.encoder.reference)
-        if lacking := [self.encoder.reference[key] for key in needed if key not in names]:
+    def _kept(self, source: Source, needed: Iterable[str]) -> tuple[Names, np.ndarray]:
+        """The batch's names for the reference's columns, and the rows to encode."""
+        reference, rows = self.encoder.reference, np.arange(source.size)
+        own = keyed(source, reference)
+        if lacking := [reference[key] for key in needed if key not in own]:
             raise InputError(f"{source.name} lacks {columns_named(lacking)}.")
-        return names
-
-    def _rows(self, source: Source, names: Mapping[str, str]) -> np.ndarray | None:
-        if self.encoder.missing != "drop":
-            return None
-        known = self.encoder.reference.keys() - self.ignored
-        task = partial(_complete, [name for key, name in names.items() if key in known])
-        return np.flatnonzero(np.concatenate(list(source.map(task))))
+        names = {key: own[key] for key in reference if key in own and key not in self.ignored}
+        if self.encoder.missing == "drop":
+            rows = rows[np.concatenate(list(source.map(complete_rows, names, rows)))]
+        return names, rows
 
 
 def _source(name: str, batch: Any) -> Source:
@@ -119,17 +108,3 @@ def _source(name: str, batch: Any) -> Source:
 
 def _is_one_value(value: Any) -> bool:
     return not isinstance(value, list | tuple) and not np.ndim(value)
-
-
-def _complete(names: Iterable[str], columns: Columns, rows: np.ndarray) -> np.ndarray:
-    return complete_rows({name: columns[name] for name in names})
-
-
-def _code(name: str, column: Column, scaled: bool) -> Code:
-    if not column.is_coded:
-        return NumberCode.fit(name, column, scaled, spare=True)
-    column = replace(column, values=np.append(column.values, -1))
-    if column.kind in ("prose", "tags") or is_prose(column):
-        return TermCode.fit(name, column)
-    shuffle = np.random.default_rng(0).permutation(len(column.values))
-    return LevelCode.fit(name, column, shuffle, sampled=True, whole=False)

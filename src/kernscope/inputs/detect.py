@@ -12,28 +12,28 @@ from scipy import sparse
 
 from kernscope._runtime.arrays import is_dask, is_tensor, to_dense
 from kernscope.errors import InputError
+from kernscope.inputs.iterators import gathered
 from kernscope.inputs.pooled import Kind
 from kernscope.inputs.tables.columns import is_absent
 from kernscope.inputs.tables.frames import frame_items, holds_objects, is_frame
+from kernscope.io.files import read
 
 Form = Kind | Literal["table"]
 
-_MOST_LABELS = 1000
-_LONGEST_LABEL = 50
-_MOST_WORDS = 4
+_MOST_LABELS, _LABEL_REPEATS, _LONGEST_LABEL, _MOST_WORDS = 1000, 3, 50, 4
+"""Unlike documents, labels are few, repeat, and are short."""
+_WORDS = {"table": "a table", "tags": "lists of tags"}
+_GLANCE = 100
+"""So many rows of differing lengths show whether they begin with words."""
 
 
 def opened(data: Any) -> Any:
     """The data in a file or an iterator; anything else as it is."""
     if isinstance(data, os.PathLike) or (isinstance(data, str) and os.path.exists(data)):
-        from kernscope.io.files import read
-
         return read(data)
     if isinstance(data, str):
         raise InputError(f"No file is named {data[:200]!r}. To give texts, put them in a list.")
     if isinstance(data, Iterator):
-        from kernscope.inputs.iterators import gathered
-
         return gathered(data)
     return data
 
@@ -48,9 +48,9 @@ def detect(samples: Mapping[str, Any], kind: Kind | None) -> Form:
         return "vectors"
     if "tags" in found and kind == "objects":
         return "objects"
-    if found & {"table", "tags"} and found <= {"table", "tags", "numbers", "ragged", "strings"}:
+    if found & {"table", "tags"} and found <= {"table", "tags", "numbers", "series", "text"}:
         return "table"
-    if found == {"strings"}:
+    if found == {"text"}:
         as_labels = kind == "vectors" or (kind is None and _are_labels(samples))
         return "table" if as_labels else "text"
     if kind == "objects" and ("objects" in found or "mixed" in found):
@@ -63,8 +63,8 @@ def detect(samples: Mapping[str, Any], kind: Kind | None) -> Form:
                 f"{', '.join(types)}. Give numbers, a table, texts, series or graphs, one kind at "
                 "a time, or pass kernel=f, where f(a, b) returns a Gram matrix."
             )
-    if "strings" in found or "table" in found:
-        said = " and ".join(f"{name} holds {_WORDS[what]}" for name, what in held.items())
+    if "text" in found or "table" in found:
+        said = " and ".join(f"{name} holds {_WORDS.get(what, what)}" for name, what in held.items())
         raise InputError(f"The samples must hold the same kind of data, but {said}.")
     graphs = "graphs" in found or all(
         _is_adjacency(item) for name, data in samples.items() for item in as_items(name, data)
@@ -76,18 +76,7 @@ def detect(samples: Mapping[str, Any], kind: Kind | None) -> Form:
     return "graphs" if graphs else "series"
 
 
-_WORDS = {
-    "nothing": "nothing",
-    "numbers": "numbers",
-    "table": "a table",
-    "strings": "text",
-    "ragged": "series",
-    "graphs": "graphs",
-    "tags": "lists of tags",
-}
-
-
-def is_graph(item: Any) -> bool:
+def is_graph(item: object) -> bool:
     networkx = sys.modules.get("networkx")
     return networkx is not None and isinstance(item, networkx.Graph)
 
@@ -123,7 +112,7 @@ def _held(name: str, data: Any) -> str:
         return "numbers"
     items = as_items(name, data)
     if set(map(type, items)) == {str}:
-        return "strings"
+        return "text"
     if is_frame(data) and _are_tags(items):
         return "tags"
     examples = {type(item): item for item in items if not is_absent(item)}
@@ -142,7 +131,7 @@ def _are_tags(cells: Sequence[Any]) -> bool:
 
 def _item_kind(item: Any) -> str:
     if isinstance(item, str):
-        return "strings"
+        return "text"
     if isinstance(item, Mapping | np.datetime64 | dt.timedelta | bytes) or hasattr(
         item, "isoformat"
     ):
@@ -156,14 +145,14 @@ def _item_kind(item: Any) -> str:
 
 def _rows_held(rows: Sequence[Any]) -> str:
     if any(is_absent(row) for row in rows):
-        return "ragged"
+        return "series"
     if is_tensor(rows[0]):
-        return "numbers" if len({np.shape(row) for row in rows}) == 1 else "ragged"
+        return "numbers" if len({np.shape(row) for row in rows}) == 1 else "series"
     try:
         array = np.asarray(rows)
     except ValueError:
-        words = any(isinstance(cell, str) for row in rows[:100] for cell in row[:1])
-        return "objects" if words else "ragged"
+        words = any(isinstance(cell, str) for row in rows[:_GLANCE] for cell in row[:1])
+        return "objects" if words else "series"
     if array.dtype.kind == "O":
         numeric = all(isinstance(cell, Number) or is_absent(cell) for cell in array.flat)
     else:
@@ -180,12 +169,11 @@ def _is_adjacency(item: Any) -> bool:
 
 
 def _are_labels(samples: Mapping[str, Any]) -> bool:
-    """Whether the pooled strings are a few short labels that repeat, and so not documents."""
     labels: set[str] = set()
     count = 0
     for name, data in samples.items():
         items = as_items(name, data)
         labels.update(item for item in items if isinstance(item, str))
         count += len(items)
-    few = len(labels) <= min(_MOST_LABELS, max(2, count // 3))
+    few = len(labels) <= min(_MOST_LABELS, max(2, count // _LABEL_REPEATS))
     return few and all(len(s) <= _LONGEST_LABEL and s.count(" ") < _MOST_WORDS for s in labels)

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from kernscope._runtime.arrays import is_tensor
 from kernscope.errors import InputError
-from kernscope.io.file_table import Table, concatenated, from_cells
+from kernscope.io.file_table import Table, are_records, concatenated, from_cells
 from kernscope.io.files import read
 
 _MOST_FLAT_BATCHES = 20
@@ -37,6 +37,7 @@ def _own(item: Any) -> Any:
 
 def _joined(items: list[Any]) -> Any:
     library = type(items[0]).__module__.partition(".")[0]
+    # Each library joins its own: narwhals refuses batches whose types differ, and joins no series.
     if library == "pandas" and hasattr(items[0], "index") and not _are_pandas_rows(items):
         return sys.modules["pandas"].concat(items)
     if library == "polars":
@@ -49,7 +50,7 @@ def _joined(items: list[Any]) -> Any:
         return pyarrow.concat_tables(map(pyarrow.table, items), promote_options="permissive")
     if all(map(_is_table, items)):
         return concatenated([_columns(item) for item in items])
-    if all(_holds_records(item) for item in items) and any(items):
+    if all(map(are_records, items)) and any(items):
         return [record for item in items for record in item]
     if all(map(sparse.issparse, items)):
         graphs = all(item.ndim == 2 and item.shape[0] == item.shape[1] for item in items)
@@ -81,10 +82,6 @@ def _columns(item: Mapping[str, Any]) -> Mapping[str, np.ndarray]:
     if isinstance(item, Table):
         return item
     return {k: from_cells(v) if isinstance(v, list) else np.asanyarray(v) for k, v in item.items()}
-
-
-def _holds_records(item: Any) -> bool:
-    return isinstance(item, list) and all(isinstance(record, Mapping) for record in item)
 
 
 def _are_batches(items: list[Any]) -> bool:

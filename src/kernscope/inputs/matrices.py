@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,6 @@ from scipy import sparse
 from kernscope._runtime.arrays import Array, is_dask, is_tensor, to_device
 from kernscope._runtime.memory import COPIED_BYTES
 from kernscope.errors import InputError
-
-"""Results explain lazily from the data, so arrays up to this size are shielded from later edits."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class RowSubset:
     def dtype(self) -> np.dtype:
         return self.matrix.dtype
 
-    def __getitem__(self, rows: Any) -> np.ndarray:
+    def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
         return self.matrix[self.rows[rows]]
 
 
@@ -80,7 +79,13 @@ def as_matrix(array: Array) -> Array:
     return array
 
 
+def in_whole_rows(lazy: Array) -> Array:
+    """A Dask array whose chunks cut no row."""
+    return lazy.rechunk(dict.fromkeys(range(1, lazy.ndim), -1))
+
+
 def is_small(matrix: np.ndarray) -> bool:
+    """Results explain lazily from the data, so a small array is shielded from later edits."""
     return matrix.nbytes <= COPIED_BYTES and not isinstance(matrix, np.memmap)
 
 
@@ -93,16 +98,14 @@ def alike(matrices: Sequence[Array]) -> list[Array]:
         import dask.array as da
 
         lazy = [m if is_dask(m) else da.from_array(_on_host(m)) for m in matrices]
-        return [m.astype(_working_dtype(lazy)).rechunk({1: -1}) for m in lazy]
+        return [in_whole_rows(m.astype(_working_dtype(lazy))) for m in lazy]
     if any(map(sparse.issparse, matrices)):
         parts = [m if sparse.issparse(m) else sparse.csr_array(_on_host(m)) for m in matrices]
         return [part.astype(_working_dtype(parts), copy=False) for part in parts]
     devices = [m.device for m in matrices if is_tensor(m)]
     device = next((device for device in devices if device.type != "cpu"), devices[0])
     tensors = [to_device(m, device) for m in matrices]
-    common = tensors[0].dtype
-    for tensor in tensors:
-        common = sys.modules["torch"].promote_types(common, tensor.dtype)
+    common = reduce(sys.modules["torch"].promote_types, (tensor.dtype for tensor in tensors))
     return [tensor.to(common, copy=tensor.nbytes <= COPIED_BYTES) for tensor in tensors]
 
 

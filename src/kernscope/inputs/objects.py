@@ -10,8 +10,7 @@ from kernscope._runtime.arrays import to_dense
 from kernscope.errors import InputError
 from kernscope.inputs.detect import as_items, is_graph, opened
 from kernscope.inputs.matrices import as_numbers
-from kernscope.inputs.pooled import Kind, Pooled
-from kernscope.inputs.stage import Missing
+from kernscope.inputs.pooled import Kind, Missing, Pooled
 from kernscope.inputs.tables.columns import is_absent
 from kernscope.notes import Note
 

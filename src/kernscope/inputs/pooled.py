@@ -12,6 +12,7 @@ from kernscope._runtime.arrays import Array, concatenate, fetched
 from kernscope.notes import Note
 
 Kind = Literal["vectors", "text", "series", "graphs", "objects"]
+Missing = Literal["keep", "raise", "drop"]
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,20 @@
 """One pass over a matrix for each column's range, which also reveals NaN and infinity."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
+from itertools import accumulate
 
 import numpy as np
 from scipy import sparse
 
 from kernscope._runtime.arrays import Array, is_dask, is_tensor, namespace, to_host
 from kernscope._runtime.threads import thread_map
+from kernscope.inputs.matrices import RowSubset
 
 _CACHED_BYTES = 2**19
-_TASK_BYTES = 2**24
+CHUNK_BYTES = 2**24
 _WIDE_ENOUGH = 1024
+_LEAST_CHUNK = 32
 
 Range = tuple[np.ndarray, np.ndarray]
 
@@ -21,8 +24,10 @@ def column_range(matrix: Array) -> Range:
     if isinstance(matrix, np.ndarray):
         if matrix.size <= 2 * _WIDE_ENOUGH:
             return np.minimum.reduce(matrix), np.maximum.reduce(matrix)
-        tasks = [matrix[rows] for rows in row_slices(matrix, _TASK_BYTES)]
-        return reduce(joined, thread_map(_cached_range, tasks, None if len(tasks) > 1 else 1))
+        tasks = [matrix[rows] for rows in row_slices(matrix, CHUNK_BYTES)]
+        return reduce(widest, thread_map(_cached_range, tasks, None if len(tasks) > 1 else 1))
+    if isinstance(matrix, RowSubset):
+        return pooled_range(matrix[rows] for rows in row_slices(matrix, CHUNK_BYTES))
     if sparse.issparse(matrix):
         return _sparse_range(matrix)
     if is_tensor(matrix):
@@ -33,7 +38,11 @@ def column_range(matrix: Array) -> Range:
         return dask.compute(matrix.min(axis=0), matrix.max(axis=0))
 
 
-def joined(a: Range, b: Range) -> Range:
+def pooled_range(parts: Iterable[Array]) -> Range:
+    return reduce(widest, map(column_range, parts))
+
+
+def widest(a: Range, b: Range) -> Range:
     return np.minimum(a[0], b[0]), np.maximum(a[1], b[1])
 
 
@@ -43,14 +52,14 @@ def row_slices(matrix: Array, size: int) -> Iterator[slice]:
     return (slice(first, first + step) for first in range(0, matrix.shape[0], step))
 
 
-def drawn_rows(sizes: Sequence[int], count: int) -> list[np.ndarray] | None:
-    """Each sample's share of a uniform draw from the pooled rows; None if that is all of them."""
-    if sum(sizes) <= count:
-        return None
-    starts = np.cumsum([0, *sizes])
-    drawn = np.sort(np.random.default_rng(0).choice(starts[-1], count, replace=False))
-    shares = np.split(drawn, np.searchsorted(drawn, starts[1:-1]))
-    return [share - start for share, start in zip(shares, starts, strict=False)]
+def drawn(parts: Sequence[Array], count: int) -> Sequence[Array]:
+    """Each part's share of a uniform draw from the pooled rows, in order."""
+    starts = [0, *accumulate(part.shape[0] for part in parts)]
+    if starts[-1] <= count:
+        return parts
+    rows = np.sort(np.random.default_rng(0).choice(starts[-1], count, replace=False))
+    shares = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+    return [part[own - start] for part, own, start in zip(parts, shares, starts, strict=False)]
 
 
 def finite_rows(matrix: Array) -> np.ndarray:
@@ -62,15 +71,15 @@ def finite_rows(matrix: Array) -> np.ndarray:
     if is_dask(matrix):
         return np.isfinite(matrix).all(axis=1).compute()
     isfinite = namespace(matrix).isfinite
-    slices = row_slices(matrix, _TASK_BYTES)
+    slices = row_slices(matrix, CHUNK_BYTES)
     masks = [to_host(isfinite(matrix[rows]).all(1)) for rows in slices]
     return np.concatenate([np.ones(0, bool), *masks])
 
 
 def _cached_range(matrix: np.ndarray) -> Range:
     """Chunks stay in cache between the two reductions."""
-    size = max(_CACHED_BYTES, 32 * matrix.shape[1] * matrix.itemsize)
-    return reduce(joined, (_folded_range(matrix[rows]) for rows in row_slices(matrix, size)))
+    size = max(_CACHED_BYTES, _LEAST_CHUNK * matrix.shape[1] * matrix.itemsize)
+    return reduce(widest, (_folded_range(matrix[rows]) for rows in row_slices(matrix, size)))
 
 
 def _folded_range(chunk: np.ndarray) -> Range:

@@ -6,10 +6,13 @@ its values gather in specks that are tiny, beside both the values and the gaps b
 """
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy import sparse
 
-from kernscope._runtime.arrays import Array, cast, like, namespace
+from kernscope._runtime.arrays import Array, cast, concatenate, like, namespace, to_host
+from kernscope.inputs.ranges import drawn
 
 _OF_SIZE = {4: 2.0**-21, 8: 2.0**-48}
 """By the bytes of a float, the widest speck as a share of the values: 4 and 16 last bits."""
@@ -21,26 +24,45 @@ _CHANCE_PAIRS = 3
 """So many pairs of measurements may lie that close by chance."""
 _ROOM = 1e5
 """A step this much wider than a speck seldom has an edge within one."""
+_SEEN_CELLS, _LEAST_SEEN, _MOST_SEEN = 2**19, 256, 2**14
+"""Enough rows to meet both forms of any common value, at a cost that stays bounded."""
+_GLANCED, _LEAST_GLANCED = 1 / 6, 48
+"""A column is continuous if no two values lie close in this share of its rows. A value that thirty
+rows hold, about the fewest that could make a test reject, is met twice there 97% of the time."""
 _CACHED_CELLS = 2**15
-_SEEN_CELLS = 2**19
-_LEAST_SEEN, _MOST_SEEN = 256, 2**14
+_ALL_WHOLE = 2**52
+"""No float64 this large has a fraction."""
+_LARGEST = 1e300
+"""The gaps between larger values, and powers of ten beyond this, could overflow."""
+_BEYOND_FLOAT32, _BEYOND_SHORT, _BEYOND_CANCELLED = (np.uint64(2**n - 1) for n in (29, 40, 36))
+"""The bits of a float64 that are zero in a float32, in a short fraction such as 2.375, and in what
+is left of cancelled digits."""
 
 
 def seen_rows(width: int) -> int:
-    """How many rows to look at: enough to meet both forms of any common value."""
-    return int(np.clip(_SEEN_CELLS // width, _LEAST_SEEN, _MOST_SEEN))
+    return min(max(_SEEN_CELLS // width, _LEAST_SEEN), _MOST_SEEN)
 
 
-def column_decimals(rows: np.ndarray) -> np.ndarray | None:
-    """The `decimals` of each column of these finite floats, or NaN; None if none needs them."""
-    found = np.full(rows.shape[1], np.nan)
-    step = max(1, _CACHED_CELLS // len(rows))
-    for first in range(0, len(found), step):
-        ordered = np.array(rows[:, first : first + step].T, order="C")
-        ordered.sort()
-        for column in np.flatnonzero(_may_have_specks(ordered)):
-            if (places := decimals(ordered[column])) is not None:
-                found[first + column] = places
+def column_decimals(parts: Sequence[Array], size: int) -> np.ndarray | None:
+    """The `decimals` of each column, or NaN; None if none needs them.
+
+    The parts hold finite floats: a sample's `size` pooled rows, or a uniform draw from them.
+    """
+    width = parts[0].shape[1]
+    if max(part.dtype.itemsize for part in parts) not in _OF_SIZE:
+        return None
+    if sparse.issparse(parts[0]):
+        # A sparse matrix holds one kind of value, and too few in each column to judge it alone.
+        values = np.concatenate([part.data for part in drawn(parts, _MOST_SEEN)])
+        places = decimals(np.append(values[:: len(values) // _MOST_SEEN + 1], 0))
+        return None if places is None else np.full(width, float(places))
+    found, suspect = np.full(width, np.nan), np.ones(width, bool)
+    if (glanced := max(_LEAST_GLANCED, int(_GLANCED * size))) < min(size, seen_rows(width)):
+        suspect = _by_column(_has_close_values, _seen(parts, glanced), suspect)
+    if suspect.any():
+        seen = _seen(parts, seen_rows(width))
+        for column in np.flatnonzero(_by_column(_may_have_specks, seen, suspect)):
+            found[column] = decimals(seen[:, column])
     return None if np.isnan(found).all() else found
 
 
@@ -49,7 +71,7 @@ def decimals(values: np.ndarray) -> int | None:
     ordered = np.sort(values)
     if len(ordered) < 2:
         return None
-    single = _fits_float32(ordered.astype(np.float64))
+    single = _fits_float32(ordered) and max(-ordered[0], ordered[-1]) < np.finfo("f4").max
     if not _may_have_specks(ordered.astype(np.float32 if single else np.float64)[None])[0]:
         return None
     distinct, counts = _distinct(ordered)
@@ -58,7 +80,7 @@ def decimals(values: np.ndarray) -> int | None:
     for size in (4, 8) if single else (8,):
         limit = _widest(distinct, size)
         # What is left of cancelled digits has few bits, unlike the gaps between tiny measurements.
-        within = (gaps <= limit) & (gaps < 1) & (gaps.view(np.uint64) << 28 == 0)
+        within = (gaps <= limit) & (gaps < 1) & (_bits(gaps) & _BEYOND_CANCELLED == 0)
         if not within.any():
             continue
         ends = np.flatnonzero(~within)
@@ -90,18 +112,52 @@ def rounded(values: Array, places: np.ndarray | int) -> Array:
     xp, scale = namespace(values), like(np.asarray(10.0**places), values)
     with np.errstate(over="ignore", invalid="ignore"):
         scaled = cast(values, np.float64) * scale
-        mended = xp.where(abs(scaled) < 2**52, scaled.round() / scale, values)
+        mended = xp.where(abs(scaled) < _ALL_WHOLE, scaled.round() / scale, values)
     return cast(mended, np.float32 if values.dtype.itemsize == 4 else np.float64)
+
+
+def mixes_precisions(samples: Sequence[np.ndarray]) -> bool:
+    """Whether one sample's fractions went through float32, and another's did not."""
+    narrow = [s for s in samples if _fits_float32(s[:1]) and _fits_float32(s[np.isfinite(s)])]
+    finite = (sample[np.isfinite(sample)] for sample in narrow)
+    long = (np.any(_bits(values) & _BEYOND_SHORT) and np.any(values % 1) for values in finite)
+    return len(narrow) < len(samples) and any(long)
+
+
+def _seen(parts: Sequence[Array], count: int) -> np.ndarray:
+    return concatenate([to_host(part[:]) for part in drawn(parts, count)])
+
+
+def _by_column(
+    test: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, among: np.ndarray
+) -> np.ndarray:
+    """Which columns, of those in the mask `among`, pass a test of sorted rows."""
+    passed, columns = among.copy(), np.flatnonzero(among)
+    step = max(1, _CACHED_CELLS // len(rows))
+    for chunk in (columns[first : first + step] for first in range(0, len(columns), step)):
+        ordered = np.ascontiguousarray(rows.T[chunk])
+        ordered.sort()
+        passed[chunk] = test(ordered)
+    return passed
+
+
+def _gaps(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Along each sorted row, and the widest that a speck there could be."""
+    with np.errstate(over="ignore"):
+        gaps = ordered[:, 1:] - ordered[:, :-1]
+    size = np.maximum(-ordered[:, :1], ordered[:, -1:])
+    return gaps, max(_OF_SIZE[ordered.itemsize], _OF_SPREAD) * size
+
+
+def _has_close_values(ordered: np.ndarray) -> np.ndarray:
+    return np.less_equal(*_gaps(ordered)).any(axis=1)
 
 
 def _may_have_specks(ordered: np.ndarray) -> np.ndarray:
     """A quick look at each sorted row, which spares nearly all of them a closer one."""
-    with np.errstate(over="ignore"):
-        gaps = ordered[:, 1:] - ordered[:, :-1]
-    size = np.maximum(-ordered[:, :1], ordered[:, -1:])
-    widest = max(_OF_SIZE[ordered.itemsize], _OF_SPREAD) * size
+    gaps, widest = _gaps(ordered)
     tiny = (gaps <= widest) & (gaps > 0)
-    suspect = tiny.any(axis=1)
+    suspect = np.asarray(tiny.any(axis=1))
     if ordered.itemsize == 4 and suspect.any():
         # Crowded float32 values have tiny gaps by chance, and many more that are a little wider.
         wider = (gaps[suspect] > widest[suspect]) & (gaps[suspect] <= _CLEAR[4] * widest[suspect])
@@ -110,14 +166,17 @@ def _may_have_specks(ordered: np.ndarray) -> np.ndarray:
 
 
 def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """With their counts, and without those so large that their gaps would overflow."""
+    """With their counts."""
     values = values.astype(np.float64)
-    return np.unique(values[np.abs(values) < 1e300], return_counts=True)
+    return np.unique(values[np.abs(values) < _LARGEST], return_counts=True)
 
 
 def _fits_float32(values: np.ndarray) -> bool:
-    spare_bits = np.bitwise_or.reduce(values.view(np.uint64)) << 35
-    return not spare_bits and bool(np.abs(values).max() < 1e38)
+    return not np.count_nonzero(_bits(values) & _BEYOND_FLOAT32)
+
+
+def _bits(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.float64, copy=False).view(np.uint64)
 
 
 def _widest(distinct: np.ndarray, size: int) -> float:
@@ -128,4 +187,4 @@ def _widest(distinct: np.ndarray, size: int) -> float:
 
 
 def _places(step: float) -> int:
-    return min(math.ceil(-math.log10(max(step, 1e-300))), 300)
+    return math.ceil(-math.log10(max(step, 1 / _LARGEST)))

@@ -1,22 +1,39 @@
 """From the user's samples, in any form, to one checked and pooled sample."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast, get_args
+from typing import Any, Protocol, cast, get_args
 
 import numpy as np
 
 from kernscope.errors import InputError
 from kernscope.inputs.detect import detect, opened
 from kernscope.inputs.objects import Objects
-from kernscope.inputs.pooled import Kind, Pooled
-from kernscope.inputs.stage import Missing, Stage
-from kernscope.inputs.tables.aligning import index_orders
+from kernscope.inputs.pooled import Kind, Missing, Pooled
 from kernscope.inputs.tables.declared import Declared
+from kernscope.inputs.tables.indexes import index_orders
 from kernscope.inputs.tables.pooling import Tables
 from kernscope.inputs.vectors import Vectors
 from kernscope.notes import Note, Weight
 from kernscope.wording import counted
+
+
+class Stage(Protocol):
+    """Samples that have been recognised, and whose values are not yet checked or encoded."""
+
+    @property
+    def shapes(self) -> Sequence[tuple[int, ...]]:
+        """Each sample's shape, as the user gave it."""
+
+    @property
+    def columns(self) -> Iterable[str]:
+        """The names of the samples' columns; for an array, their numbers."""
+
+    def complete(self) -> list[np.ndarray]:
+        """For each sample, a mask of the rows with nothing missing."""
+
+    def finish(self, missing: Missing | None, kept: Sequence[np.ndarray] | None) -> Pooled:
+        """Check and encode the rows in `kept`, or all of them."""
 
 
 def pool(
@@ -133,11 +150,9 @@ def _finish_without(
 ) -> list[Pooled]:
     for name, mask in masks.items():
         _require_rows(name, int(mask.sum()), least_rows, " with nothing missing")
-    losses = " and ".join(
-        f"{counted(int((~mask).sum()), 'row')} of {name}" for name, mask in masks.items()
-    )
-    note = Note(f"Left out for missing values: {losses}.", weight=Weight.NOTABLE)
-    rows = (np.flatnonzero(mask) for mask in masks.values())
+    losses = (f"{counted(int((~mask).sum()), 'row')} of {name}" for name, mask in masks.items())
+    note = Note(f"Left out for missing values: {' and '.join(losses)}.", weight=Weight.NOTABLE)
+    rows = map(np.flatnonzero, masks.values())
     finished: list[Pooled] = []
     for stage in stages:
         kept = tuple(next(rows) for _ in stage.shapes)

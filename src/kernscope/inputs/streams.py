@@ -19,7 +19,7 @@ from kernscope._runtime.store import spooled
 from kernscope.errors import InputError
 from kernscope.inputs.batches import TableBatches, array_batch
 from kernscope.inputs.detect import detect, opened
-from kernscope.inputs.matrices import as_numbers
+from kernscope.inputs.matrices import as_numbers, in_whole_rows
 from kernscope.inputs.pooled import Kind
 from kernscope.notes import Note
 
@@ -41,7 +41,11 @@ def drained(
     missing: str | None,
     types: Mapping[str, str] | None,
 ) -> Drained:
-    samples = {name: _blocks(data) for name, data in samples.items()}
+    # Picking scattered rows of a Dask array would compute it many times.
+    lazy = {
+        name: data for name, data in samples.items() if is_dask(data) and hasattr(data, "blocks")
+    }
+    samples = {**samples, **{name: iter(in_whole_rows(data).blocks) for name, data in lazy.items()}}
     streams = {name: data for name, data in samples.items() if isinstance(data, Iterator)}
     heads = {n: _first(n, data) if n in streams else opened(data) for n, data in samples.items()}
     if not streams:
@@ -66,13 +70,6 @@ def drained(
         batches = enumerate(chain([heads[name]], streams.get(name, ())))
         heads[name] = _spooled(name, (encode(f"Batch {i} of {name}", b) for i, b in batches))
     return Drained(heads, tuple(notes), tables)
-
-
-def _blocks(data: Any) -> Any:
-    """A Dask array as a stream, since picking scattered rows would compute it many times."""
-    if not is_dask(data) or not hasattr(data, "blocks"):
-        return data
-    return iter(data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).blocks)
 
 
 def _first(name: str, stream: Iterator[Any]) -> Any:

@@ -12,7 +12,6 @@ from scipy import sparse
 from kernscope._runtime.arrays import (
     Array,
     cast,
-    concatenate,
     fetched,
     is_dask,
     is_tensor,
@@ -25,17 +24,25 @@ from kernscope._runtime.store import stored
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.matrices import RowSubset, alike, as_matrix, as_numbers, is_small
-from kernscope.inputs.pooled import Feature, Pooled
-from kernscope.inputs.ranges import Range, column_range, drawn_rows, finite_rows, joined, row_slices
+from kernscope.inputs.pooled import Feature, Missing, Pooled
+from kernscope.inputs.ranges import (
+    CHUNK_BYTES,
+    Range,
+    drawn,
+    finite_rows,
+    pooled_range,
+    row_slices,
+    widest,
+)
 from kernscope.inputs.remarks import CONSTANT, LAST_BITS, ONE_PRECISION, of_columns
-from kernscope.inputs.rounding import column_decimals, decimals, rounded, seen_rows
-from kernscope.inputs.stage import Missing
+from kernscope.inputs.rounding import column_decimals, rounded, seen_rows
 from kernscope.inputs.tables.declared import Declared
 from kernscope.inputs.tables.pooling import Tables
 from kernscope.notes import Note
 
 _EXACT_IN_FLOAT = 2**53
-_CHUNK_BYTES = 2**24
+_TABLE_CELL_BYTES = 24.0
+"""A float64 as a column, joined with the other samples, and encoded."""
 
 
 class Vectors:
@@ -67,10 +74,10 @@ class Vectors:
                 return self.as_tables(False, Declared()).finish("keep", None)
             for name, part in zip(self.names, parts, strict=True):
                 require_finite(name, part)
-        if (places := _decimals(seen)) is not None:
-            parts = [
-                _rounded(name, part, places) for name, part in zip(self.names, parts, strict=True)
-            ]
+        size = sum(part.shape[0] for part in parts)
+        places = column_decimals(seen, size) if low.dtype.kind == "f" else None
+        if places is not None:
+            parts = list(map(partial(_rounded, places=places), self.names, parts))
             low, high = rounded(low, places), rounded(high, places)
             notes.append(of_columns(LAST_BITS, np.flatnonzero(~np.isnan(places)).tolist()))
         row_shape = max((shape[1:] for shape in self.shapes), key=len)
@@ -111,7 +118,9 @@ class Vectors:
     def as_tables(self, adaptive: bool, declared: Declared) -> Tables:
         """The arrays as tables, whose columns can have blanks and types."""
         matrices = self._matrices()
-        size = 24.0 * sum(matrix.shape[0] for matrix in matrices) * matrices[0].shape[1]
+        size = (
+            _TABLE_CELL_BYTES * sum(matrix.shape[0] for matrix in matrices) * matrices[0].shape[1]
+        )
         require_memory(size, "Reading an array as a table", 'Use missing="drop" and no types=.')
         dense = [np.asarray(to_dense(fetched(matrix))) for matrix in matrices]
         return Tables(dict(zip(self.names, dense, strict=True)), adaptive, declared, "raise")
@@ -162,36 +171,16 @@ def _subset(matrix: Array, rows: np.ndarray) -> Array:
     return RowSubset(matrix, rows) if large else matrix[rows]
 
 
-def _survey(parts: Sequence[Array]) -> tuple[Range, Array]:
-    """Each column's range, and a uniform draw from the pooled rows; None unless they are floats."""
-    sizes, width = [part.shape[0] for part in parts], parts[0].shape[1]
-    if not any("float" in str(part.dtype) for part in parts):
-        return reduce(joined, map(_range, parts)), None
-    subset = drawn_rows(sizes, seen_rows(1 if sparse.issparse(parts[0]) else width))
-    drawn = parts if subset is None else [p[rows] for p, rows in zip(parts, subset, strict=True)]
-    if is_dask(parts[0]):
-        import dask
+def _survey(parts: Sequence[Array]) -> tuple[Range, Sequence[Array]]:
+    """Each column's range, and the parts; of Dask arrays, enough of their rows to look at."""
+    if not is_dask(parts[0]):
+        return pooled_range(parts), parts
+    import dask
 
-        with np.errstate(invalid="ignore"):  # In one pass, as a chunk may be dear to compute.
-            ranges, drawn = dask.compute([(p.min(axis=0), p.max(axis=0)) for p in parts], drawn)
-        return reduce(joined, ranges), np.concatenate(drawn)
-    return reduce(joined, map(_range, parts)), concatenate([to_host(rows[:]) for rows in drawn])
-
-
-def _range(part: Array) -> Range:
-    if isinstance(part, RowSubset):
-        return reduce(joined, (column_range(part[rows]) for rows in row_slices(part, _CHUNK_BYTES)))
-    return column_range(part)
-
-
-def _decimals(seen: Array) -> np.ndarray | None:
-    if seen is None or seen.dtype.itemsize not in (4, 8):
-        return None
-    if not sparse.issparse(seen):
-        return column_decimals(seen)
-    # A sparse matrix holds one kind of value, and too few in each column to judge it alone.
-    places = decimals(np.append(seen.data[:: seen.nnz // seen_rows(1) + 1], 0))
-    return None if places is None else np.full(seen.shape[1], float(places))
+    ends = [(part.min(axis=0), part.max(axis=0)) for part in parts]
+    with np.errstate(invalid="ignore"):  # In one pass, as a chunk may be dear to compute.
+        ends, seen = dask.compute(ends, drawn(parts, seen_rows(parts[0].shape[1])))
+    return reduce(widest, ends), seen
 
 
 def _rounded(name: str, part: Array, places: np.ndarray) -> Array:
@@ -204,7 +193,7 @@ def _rounded(name: str, part: Array, places: np.ndarray) -> Array:
         return part.map_blocks(partial(rounded, places=places), dtype=part.dtype)
     if is_tensor(part):
         return rounded(part, places)
-    chunks = (rounded(part[rows], places) for rows in row_slices(part, _CHUNK_BYTES))
+    chunks = (rounded(part[rows], places) for rows in row_slices(part, CHUNK_BYTES))
     return stored(name, chunks, part.shape, np.float32 if part.dtype.itemsize == 4 else np.float64)
 
 

@@ -20,17 +20,20 @@ from kernscope.io.layout import (
     TAIL_ROWS,
     arranged,
     footnotes,
-    is_numeral,
-    places,
+    headless_names,
     table_start,
 )
 from kernscope.io.numerals import typed
+from kernscope.io.spellings import is_numeral
 
 _DELIMITERS = "\t;|,"
 """The comma is last, so that it loses a tie: it may be the decimal mark."""
 _FILLER = _DELIMITERS + " \n"
 _LINE = re.compile(r".*\n|.+")
 _DECIMAL_COMMA = re.compile(r"[-+]?[\d.]+(,\d+)?([eE][-+]?\d+)?\s*")
+_LEAST_ALIKE, _LEAST_ALIKE_BY_SPACES = 1 / 3, 1 / 2
+"""The share of rows that a separator must cut alike: titles and notes may outnumber a short table's
+rows, but any sentence has spaces."""
 _LEAST_BLOCK, _LARGEST_BLOCK = 2**22, 2**30
 _ROWS_IN_BLOCK = 1000
 """A row must fit in one of Arrow's blocks, and each block costs an array for every column."""
@@ -54,7 +57,7 @@ def read_delimited(name: object, text: str, header: bool | None) -> Table:
         raise InputError(f"{name} is empty.")
     rows = _with_name_for_row_names([cells for cells, _, _ in head], header)
     start, header = table_start(name, rows, header)
-    names = _fitted(rows[start], rows[start + 1 :]) if header else places(len(rows[start]))
+    names = _fitted(rows[start], rows[start + 1 :]) if header else headless_names(len(rows[start]))
     _, first, last = head[start]
     body = pa.py_buffer(text.encode())[len(text[: last if header else first].encode()) :]
     ends_in_quotes = text.endswith('"\n')
@@ -108,13 +111,12 @@ def _delimiter(text: str) -> str:
     lines = list(islice(filter(str.strip, _lines(text)), HEAD_ROWS))
     if len(lines) > 2 and "," not in lines[0] and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])):
         return ";" if any("," in line for line in lines) else ","
-    shares = {
-        mark: _share_alike(_head(text, mark)) for mark in _DELIMITERS if mark in text[: 2**22]
-    }
-    if shares and max(shares.values()) >= 1 / 3:
+    marks = [mark for mark in _DELIMITERS if mark in text[:_LEAST_BLOCK]]
+    shares = {mark: _share_alike(_head(text, mark)) for mark in marks}
+    if shares and max(shares.values()) >= _LEAST_ALIKE:
         return max(shares, key=shares.__getitem__)
     rows = _head(text, " ")
-    if _share_alike(rows) > 1 / 2:
+    if _share_alike(rows) > _LEAST_ALIKE_BY_SPACES:
         numbers = [is_numeral(cell) for cell in rows[-1]]
         named = len(rows[0]) == len(numbers) > 2 and any(numbers)
         if all(numbers) or named or lines[0].startswith('"'):
@@ -164,7 +166,7 @@ def _cells(
     name: object, body: pa.Buffer, width: int, delimiter: str, block: int
 ) -> list[pa.ChunkedArray]:
     """Every column as text: Arrow would guess at dates, and knows no mark of thousands."""
-    names = places(width)
+    names = headless_names(width)
     if not len(body):
         return [pa.chunked_array([], pa.string())] * width
     faulty: list[arrow_csv.InvalidRow] = []

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -22,11 +22,27 @@ class FileTable(Mapping[str, np.ndarray]):
     """The columns that were declared as categories, whatever their values look like."""
 
     @abstractmethod
+    def head(self, count: int) -> "Table":
+        """Some of the first rows, at most `count`."""
+
+    @abstractmethod
     def select(self, names: Sequence[str]) -> "FileTable": ...
 
     @abstractmethod
     def filter(self, mask: np.ndarray) -> "FileTable":
         """The rows where `mask` is true."""
+
+
+class DiskTable(FileTable):
+    """A table that stays on disk until it is used."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def blocks(self, step: int, rows: np.ndarray | None = None) -> Iterator["Table"]:
+        """These sorted rows, or all of them, at most `step` at a time."""
 
 
 class Table(Arrays, FileTable):
@@ -42,10 +58,13 @@ class Table(Arrays, FileTable):
         self.row_index = row_index or {}
         self.categories = frozenset(categories)
 
+    def head(self, count: int) -> "Table":
+        return self.filter(slice(count))
+
     def select(self, names: Sequence[str]) -> "Table":
         return Table({name: self[name] for name in names}, self.row_index, self.categories)
 
-    def filter(self, mask: np.ndarray) -> "Table":
+    def filter(self, mask: np.ndarray | slice) -> "Table":
         columns, index = ({k: v[mask] for k, v in part.items()} for part in (self, self.row_index))
         return Table(columns, index, self.categories)
 
@@ -65,6 +84,16 @@ def from_cells(cells: Sequence[Any]) -> np.ndarray:
     elif types == {dt.timedelta}:
         values = values.astype("m8[us]")
     return with_blanks(values, blank)
+
+
+def are_records(data: object) -> bool:
+    return isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data)
+
+
+def by_column(records: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """The records' cells, with None where one lacks a field."""
+    keys = dict.fromkeys(key for record in records for key in record)
+    return {key: [record.get(key) for record in records] for key in keys}
 
 
 def with_blanks(values: np.ndarray, blank: np.ndarray) -> np.ndarray:

@@ -12,18 +12,21 @@ import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import IO, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from kernscope._runtime.memory import COPIED_BYTES, require_memory
-from kernscope.errors import InputError
+from kernscope.errors import InputError, require_one_of
 from kernscope.io.failures import reading
-from kernscope.io.file_table import concatenated
+from kernscope.io.file_table import Arrays, FileTable, concatenated
 from kernscope.io.folders import TEXTS, contents, is_hidden
-from kernscope.io.layout import is_numeral
+from kernscope.io.spellings import is_numeral
 
 Format = Literal["csv", "json", "text", "parquet", "feather", "excel", "numpy"]
+
+Stored = Path | io.BytesIO
+"""A plain file, or the bytes of anything else."""
 
 _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
@@ -36,6 +39,8 @@ _SIGNATURES: dict[bytes, Format] = {b"PAR1\x15": "parquet", b"ARROW1\0": "feathe
 _SIGNATURES |= {b"\x93NUMPY": "numpy", b"PK\x03\x04": "excel"}
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _CELLS_IN_MEMORY = 2**22
+_HEAD_CHARACTERS, _HEAD_LINES = 2**20, 20
+"""So much of a text shows whether it is a table."""
 _TEXT_COPIES = 4
 """Text is in memory this many times over while it is parsed."""
 
@@ -56,8 +61,8 @@ def read(
     one other than UTF-8, UTF-16 and Windows-1252, `header` says whether the first row names the
     columns, and `sheet` picks a workbook's sheet.
     """
-    if format is not None and format not in get_args(Format):
-        raise InputError(f"format must be one of {', '.join(get_args(Format))}, not {format!r}.")
+    if format is not None:
+        require_one_of("format", format, get_args(Format))
     path, reader = Path(path), _Reader(format, encoding, header, sheet)
     with reading(path):
         if str(path) != "-" and stat.S_ISDIR(path.stat().st_mode):
@@ -77,12 +82,8 @@ class _Reader:
     def file(self, path: Path) -> Any:
         source, ending = _unpacked(path)
         format = self.format or _FORMATS.get(ending) or _by_signature(source)
-        if format == "numpy":
-            return _numpy(source)
-        if format == "parquet":
-            return _parquet(source)
-        if format == "feather":
-            return _feather(source)
+        if format in ("numpy", "parquet", "feather"):
+            return {"numpy": _numpy, "parquet": _parquet, "feather": _feather}[format](source)
         if format == "excel":
             from kernscope.io.sheets import read_workbook
 
@@ -107,19 +108,19 @@ class _Reader:
         with reading(path):
             return self.file(path)
 
-    def _text(self, name: Path, source: Path | IO[bytes]) -> str:
+    def _text(self, name: Path, source: Stored) -> str:
         from kernscope.io.text import decoded
 
         with reading(name):
-            size = (
-                source.stat().st_size if isinstance(source, Path) else source.seek(0, io.SEEK_END)
-            )
+            size = source.stat().st_size if isinstance(source, Path) else len(source.getvalue())
             remedy = "Convert it to Parquet, which is read in blocks."
             require_memory(_TEXT_COPIES * size, f"Reading {name}", remedy)
             return decoded(name, _bytes(source), self.encoding)
 
     def _parsed(self, name: Path, text: str, format: Format | None, ending: str) -> Any:
-        format = format or _format_of_text(text[: 2**20].split("\n")[:20], ending)
+        format = format or _format_of_text(
+            text[:_HEAD_CHARACTERS].split("\n")[:_HEAD_LINES], ending
+        )
         if format == "text":
             return text.removesuffix("\n").split("\n") if text else []
         if format == "json":
@@ -131,8 +132,8 @@ class _Reader:
         return read_delimited(name, text, self.header)
 
 
-def _unpacked(path: Path) -> tuple[Path | IO[bytes], str]:
-    """A plain file's path or anything else's bytes, and the ending that names the format."""
+def _unpacked(path: Path) -> tuple[Stored, str]:
+    """With the ending that names the format."""
     ending = path.suffix.lower()
     if str(path) == "-":
         return io.BytesIO(sys.stdin.buffer.read()), ""
@@ -152,17 +153,14 @@ def _unpacked(path: Path) -> tuple[Path | IO[bytes], str]:
         return io.BytesIO(archive.read(files[0])), PurePath(files[0].filename).suffix.lower()
 
 
-def _bytes(source: Path | IO[bytes], count: int = -1) -> bytes:
+def _bytes(source: Stored, count: int | None = None) -> bytes:
     if isinstance(source, Path):
         with source.open("rb") as file:
             return file.read(count)
-    source.seek(0)
-    found = source.read(count)
-    source.seek(0)
-    return found
+    return source.getvalue()[:count]
 
 
-def _by_signature(source: Path | IO[bytes]) -> Format | None:
+def _by_signature(source: Stored) -> Format | None:
     first = _bytes(source, 8)
     return next((format for mark, format in _SIGNATURES.items() if first.startswith(mark)), None)
 
@@ -177,7 +175,7 @@ def _format_of_text(head: Sequence[str], ending: str) -> Format:
     return "csv" if rows and (numeric or all("\t" in line for line in lines)) else "text"
 
 
-def _numpy(source: Path | IO[bytes]) -> Any:
+def _numpy(source: Stored) -> np.ndarray | Arrays:
     large = isinstance(source, Path) and source.stat().st_size > COPIED_BYTES
     try:
         data = np.load(source, mmap_mode="r" if large else None)
@@ -191,20 +189,18 @@ def _numpy(source: Path | IO[bytes]) -> Any:
         raise
 
 
-def _parquet(source: Path | IO[bytes]) -> Any:
+def _parquet(source: Stored) -> FileTable:
     from kernscope.io.parquet import ParquetTable, read_parquet
 
     if isinstance(source, Path):
         table = ParquetTable.open([source])
-        if (
-            table.size * sum(values[:1].size for values in table.head(1).values())
-            > _CELLS_IN_MEMORY
-        ):
+        width = sum(values.size for values in table.head(1).values())
+        if table.size * width > _CELLS_IN_MEMORY:
             return table
     return read_parquet(source)
 
 
-def _feather(source: Path | IO[bytes]) -> Any:
+def _feather(source: Stored) -> FileTable:
     import pyarrow as pa
 
     from kernscope.io.arrow import as_table

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path, PurePath
-from typing import Any
 
 from kernscope.errors import InputError
 
@@ -48,6 +47,6 @@ def contents(folder: Path) -> tuple[str, list[Path]]:
     return kind, paths if kind in ("texts", "images") else sorted(paths, key=_numbered)
 
 
-def _numbered(path: Path) -> list[Any]:
+def _numbered(path: Path) -> list[int | str]:
     """part.10 follows part.9, and month=10 follows month=9."""
     return [int(run) if i % 2 else run for i, run in enumerate(re.split(r"(\d+)", str(path)))]

@@ -10,34 +10,27 @@ import numpy as np
 
 from kernscope.errors import InputError
 from kernscope.io.file_table import BLANKS, Table
+from kernscope.io.spellings import is_numeral
 
 Rows = Sequence[Sequence[str]]
 
-HEAD_ROWS = 60
-TAIL_ROWS = 6
+HEAD_ROWS, TAIL_ROWS = 60, 6
+"""Room for any titles with some rows of data below them, and for any footnotes."""
 MOST_SPACERS = 4
 """So few empty rows within a table only space it out, and could not make a test reject. More are
 rows that a program wrote, with every value missing."""
 
+_FEW_ROWS, _FAR_RANGES = 4, 2
+"""It takes more rows than this to show what a column holds, and a name lies so far outside it."""
 _JUDGED_COLUMNS = 200
 """A header shows in this many columns as well as it does in thousands."""
-_NUMERAL = re.compile(
-    r"[-+(\N{MINUS SIGN}]?[$€£¥]?\s?[-+]?[\d.,'\s]*\d\.?([eE][-+]?\d+)?\s?[%$€£]?[-)]?"
-    r"|[-+]?inf(inity)?",
-    re.IGNORECASE,
-)
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?")
 _OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)?(Z|[-+]\d\d:?\d\d)$")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?")
 
 
-def is_numeral(cell: str) -> bool:
-    """Whether the cell looks like a number, in any country's spelling."""
-    return bool(_NUMERAL.fullmatch(cell.strip()))
-
-
-def places(count: int) -> list[str]:
+def headless_names(count: int) -> list[str]:
     """The names of columns that have no header."""
     return [f"column{j}" for j in range(count)]
 
@@ -55,7 +48,7 @@ def table_start(name: object, head: Rows, header: bool | None) -> tuple[int, boo
     start = next((i for i in range(titles, -1, -1) if _is_header(head[i:])), None)
     if start is None:
         return 0, bool(header)
-    if len(words := _words_above_numbers(head[start + 1 :])) > 1 and len(head) > start + 4:
+    if len(words := _words_above_numbers(head[start + 1 :])) > 1 and len(head) > start + _FEW_ROWS:
         raise InputError(
             f"{name} has a second header row, with {words[0]!r} and {words[1]!r} above columns "
             "of numbers. Keep one header row."
@@ -83,7 +76,7 @@ def arranged(
         _refuse_totals(name, values)
     table, index = Table(), {}
     uses: Counter[str] = Counter()
-    headless = list(names) == places(len(names))
+    headless = list(names) == headless_names(len(names))
     for place, (title, values) in enumerate(zip(names, columns, strict=True)):
         unnamed = bool(_UNNAMED.fullmatch(title.strip()))
         if (unnamed or headless) and len(values) and np.ma.getmaskarray(values).all():
@@ -96,7 +89,7 @@ def arranged(
             table[f"{title}.{uses[title]}" if uses[title] else title] = values
             uses[title] += 1
     if headless:
-        return Table(zip(places(len(table)), table.values(), strict=True))
+        return Table(zip(headless_names(len(table)), table.values(), strict=True))
     return Table(table, index)
 
 
@@ -117,7 +110,6 @@ def _times(cells: Sequence[str]) -> np.ndarray:
     """In UTC, so that a change to winter time is no step back."""
     if not any(map(_OFFSET.search, cells)):
         return np.array(cells, "M8[us]")
-
     return np.array([round(datetime.fromisoformat(c).timestamp() * 1e6) for c in cells], "M8[us]")
 
 
@@ -173,7 +165,7 @@ def _are_names(numbers: Sequence[tuple[str, list[str]]]) -> bool:
             return True
     # A row of data would not run in order and also lie far outside every column.
     return (len(names) > 2 and abs(np.sign(steps).sum()) == len(steps)) and all(
-        len(column) > 4 and abs(name - np.median(column)) > 2 * np.ptp(column)
+        len(column) > _FEW_ROWS and abs(name - np.median(column)) > _FAR_RANGES * np.ptp(column)
         for name, column in zip(names, columns, strict=True)
     )
 

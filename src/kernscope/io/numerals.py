@@ -1,7 +1,8 @@
 """A text file's cells as numbers, where the file leaves no doubt about its decimal mark.
 
 1,234 may be a thousand or just over one. If neither its column nor any other shows which, the
-column stays text, and the test tries both readings.
+column stays text, and the test tries both readings. Arrow applies the patterns of `spellings` to
+whole columns, many times faster than Python could.
 """
 
 import re
@@ -15,17 +16,16 @@ import pyarrow.compute as pc
 
 from kernscope.io.arrow import to_numpy
 from kernscope.io.file_table import BLANKS
+from kernscope.io.spellings import GROUPED, THOUSANDS
 
 Cells: TypeAlias = pa.ChunkedArray
 
 _GLANCE = 32
 """How many cells are tried first, as a failing pass over a whole column is slow."""
-_GROUPING = {".": ",", ",": "."}
 _BLANK = f"^({'|'.join(map(re.escape, BLANKS))})$"
 _NUMBER = {
-    mark: rf"^[-+]?((\d+|[1-9]\d?\d?([{group}]\d\d\d)+)([{mark}]\d*)?|[{mark}]\d+|[iI]nf(inity)?)"
-    r"([eE][-+]?\d+)?$"
-    for mark, group in _GROUPING.items()
+    mark: rf"^[-+]?((\d+|{whole})([{mark}]\d*)?|[{mark}]\d+|[iI]nf(inity)?)([eE][-+]?\d+)?$"
+    for mark, whole in GROUPED.items()
 }
 _CODE = re.compile(r"0[xX].*|\d{20,}")
 """Arrow would take 0x1F for a number, and round long identifiers until they were equal."""
@@ -59,7 +59,7 @@ def _readings(cells: Cells) -> tuple[Cells, dict[str, Cells]]:
         cells = pc.if_else(blank, pa.nulls(len(cells), cells.type), cells)
         plain = _cast(cells)
     if plain is not None and pa.types.is_integer(plain.type):
-        return cells, dict.fromkeys(_GROUPING, plain)
+        return cells, dict.fromkeys(THOUSANDS, plain)
     point = _with_mark(cells, ".") if plain is None else plain
     readings = {".": point, ",": _with_mark(cells, ",")}
     return cells, {mark: values for mark, values in readings.items() if values is not None}
@@ -84,7 +84,9 @@ def _with_mark(cells: Cells, mark: str) -> Cells | None:
         return None
     if pc.all(pc.match_substring_regex(cells, _NUMBER[mark])).as_py() is False:
         return None
-    return _cast(pc.replace_substring(pc.replace_substring(cells, _GROUPING[mark], ""), mark, "."))
+    for thousands in THOUSANDS[mark]:
+        cells = pc.replace_substring(cells, thousands, "")
+    return _cast(pc.replace_substring(cells, mark, "."))
 
 
 def _chosen(
@@ -104,5 +106,5 @@ def _ungrouped(cells: Cells, mark: str) -> Cells:
     first = _first(cells)
     if sum(bool(_AMOUNT.fullmatch(cell)) for cell in first) <= len(first) / 2:
         return cells
-    grouped = rf"^([^\d.,]*[1-9]\d?\d?)[{_GROUPING[mark]}](\d\d\d\D*)$"
+    grouped = rf"^([^\d.,]*[1-9]\d?\d?)[{THOUSANDS[mark][0]}](\d\d\d\D*)$"
     return pc.replace_substring_regex(cells, grouped, r"\1\2")

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from kernscope.errors import InputError
 from kernscope.io.arrow import as_table, may_use_threads, stored_index
 from kernscope.io.failures import reading
-from kernscope.io.file_table import Arrays, FileTable, Table, concatenated, stacked
+from kernscope.io.file_table import Arrays, DiskTable, Table, concatenated, stacked
 
 _BUFFER_BYTES = 2**16
 """For each column. Without a buffer Arrow reads a whole row group, which may be the whole file."""
@@ -34,9 +34,7 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class ParquetTable(FileTable):
-    """Columns by name, which stay on disk until they are used."""
-
+class ParquetTable(DiskTable):
     parts: tuple[Part, ...]
     schema: pa.Schema
     """Every field that any file has."""
@@ -66,7 +64,7 @@ class ParquetTable(FileTable):
     def row_index(self) -> Arrays:  # type: ignore[override]
         if not stored_index(self.schema):
             return {}
-        pieces = [block.row_index for block in self.select(())._blocks(_COLUMN_ROWS, None, True)]
+        pieces = [block.row_index for block in self.select(()).blocks(_COLUMN_ROWS)]
         return concatenated(pieces) if pieces else {}
 
     def select(self, names: Sequence[str]) -> "ParquetTable":
@@ -79,11 +77,23 @@ class ParquetTable(FileTable):
         return replace(self, mask=mask)
 
     def blocks(self, step: int, rows: np.ndarray | None = None) -> Iterator[Table]:
-        """These sorted rows, or all of them, at most `step` at a time."""
-        return self._blocks(step, rows, False)
+        if self.mask is not None:
+            rows = np.flatnonzero(self.mask)[slice(None) if rows is None else rows]
+        # A column `record.field` comes from the field `record`. With no columns, the index is read.
+        wanted = {name[:i] for name in self.names for i, c in enumerate(f"{name}.") if c == "."}
+        wanted = wanted or set(stored_index(self.schema))
+        schema = pa.schema([f for f in self.schema if f.name in wanted], self.schema.metadata)
+        start = 0
+        for part in self.parts:
+            own = _within(rows, start, part.rows)
+            start += part.rows
+            if part.rows if own is None else len(own):
+                with reading(part.path), _opened(part.path) as file:
+                    for batch in _batches(file, schema.names, step, own):
+                        yield as_table(_conformed(batch, schema, part.keys)).select(self.names)
 
     def head(self, count: int) -> Table:
-        """Some of the first rows on disk, whatever the filter."""
+        """Whatever the filter."""
         rows = np.arange(min(count, sum(part.rows for part in self.parts)))
         blocks = replace(self, mask=None).blocks(count, rows)
         return next(blocks, None) or Table({name: np.empty(0) for name in self.names})
@@ -102,22 +112,6 @@ class ParquetTable(FileTable):
 
     def __len__(self) -> int:
         return len(self.names)
-
-    def _blocks(self, step: int, rows: np.ndarray | None, indexed: bool) -> Iterator[Table]:
-        if self.mask is not None:
-            rows = np.flatnonzero(self.mask)[slice(None) if rows is None else rows]
-        # A column `record.field` comes from the field `record`.
-        wanted = {name[:i] for name in self.names for i, c in enumerate(f"{name}.") if c == "."}
-        wanted |= set(stored_index(self.schema) if indexed else ())
-        schema = pa.schema([f for f in self.schema if f.name in wanted], self.schema.metadata)
-        start = 0
-        for part in self.parts:
-            own = _within(rows, start, part.rows)
-            start += part.rows
-            if part.rows if own is None else len(own):
-                with reading(part.path), _opened(part.path) as file:
-                    for batch in _batches(file, schema.names, step, own):
-                        yield as_table(_conformed(batch, schema, part.keys)).select(self.names)
 
 
 def _opened(source: Path | IO[bytes]) -> pq.ParquetFile:

@@ -1,7 +1,7 @@
 """JSON: a record on each line, or one document in a layout that pandas, polars or R writes."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,8 +10,8 @@ from pyarrow import json as arrow_json
 
 from kernscope.errors import InputError
 from kernscope.io.arrow import as_table, may_use_threads
-from kernscope.io.file_table import Table, from_cells
-from kernscope.io.layout import as_index, places
+from kernscope.io.file_table import Table, are_records, by_column, from_cells
+from kernscope.io.layout import as_index, headless_names
 
 _BLOCK = 2**22
 
@@ -44,10 +44,10 @@ def _documents(name: object, text: str) -> Iterator[Any]:
 def _document(name: object, data: Any) -> Any:
     if not isinstance(data, dict):
         return _rows(name, data if isinstance(data, list) else [data])
-    if data.keys() - {"index"} == {"columns", "data"} and _holds(data["data"], list):
+    if data.keys() - {"index"} == {"columns", "data"} and _are_lists(data["data"]):
         records = [dict(zip(map(str, data["columns"]), row, strict=True)) for row in data["data"]]
         return _indexed(_rows(name, records), data.get("index"))
-    if isinstance(data.get("schema"), dict) and _holds(data.get("data"), dict):
+    if isinstance(data.get("schema"), dict) and are_records(data.get("data")):
         table, keys = _rows(name, data["data"]), data["schema"].get("primaryKey", ())
         labels = {key: table.pop(key) for key in keys if key in table}
         index = {key: v if (own := as_index(v)) is None else own for key, v in labels.items()}
@@ -66,11 +66,11 @@ def _document(name: object, data: Any) -> Any:
     return _rows(name, wrapped[0] if len(wrapped) == 1 else [data])
 
 
-def _holds(items: Any, kind: type) -> bool:
-    return isinstance(items, list) and all(isinstance(item, kind) for item in items)
+def _are_lists(items: object) -> bool:
+    return isinstance(items, list) and all(isinstance(item, list) for item in items)
 
 
-def _are_row_numbers(keys: Any) -> bool:
+def _are_row_numbers(keys: Iterable[str]) -> bool:
     return all(key.isdecimal() for key in keys)
 
 
@@ -80,25 +80,22 @@ def _indexed(table: Table, labels: Sequence[Any] | None) -> Table:
 
 
 def _rows(name: object, rows: list[Any]) -> Any:
-    if all(isinstance(row, dict) for row in rows):
-        return _columns(_fields(rows))
+    if are_records(rows):
+        return _columns(by_column(rows))
     if any(isinstance(row, dict) for row in rows):
         raise InputError(f"{name} cannot be read: it mixes records with other values.")
     if all(isinstance(row, list) and len(row) == len(rows[0]) for row in rows):
-        return _columns(dict(zip(places(len(rows[0])), zip(*rows, strict=True), strict=True)))
+        return _columns(
+            dict(zip(headless_names(len(rows[0])), zip(*rows, strict=True), strict=True))
+        )
     return rows
-
-
-def _fields(records: Sequence[dict[str, Any] | None]) -> dict[str, list[Any]]:
-    keys = dict.fromkeys(key for record in records if record for key in record)
-    return {key: [record.get(key) if record else None for record in records] for key in keys}
 
 
 def _columns(fields: dict[str, Any], prefix: str = "") -> Table:
     table = Table()
     for key, cells in fields.items():
         if set(map(type, cells)) - {type(None)} == {dict}:
-            table.update(_columns(_fields(cells), f"{prefix}{key}."))
+            table.update(_columns(by_column([cell or {} for cell in cells]), f"{prefix}{key}."))
         else:
             table[prefix + key] = from_cells(cells)
     return table

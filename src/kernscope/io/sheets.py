@@ -1,13 +1,26 @@
 """Workbooks, whose cells calamine gives with the types and digits that they have."""
 
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from kernscope.errors import InputError
 from kernscope.io.file_table import BLANKS, Table, from_cells
-from kernscope.io.layout import HEAD_ROWS, TAIL_ROWS, arranged, footnotes, places, table_start
+from kernscope.io.layout import (
+    HEAD_ROWS,
+    TAIL_ROWS,
+    arranged,
+    footnotes,
+    headless_names,
+    table_start,
+)
 
 _LEAST_TABLE = 5, 2
 """Rows and columns. A smaller sheet beside a table holds notes, and is no rival to it."""
@@ -26,12 +39,12 @@ def read_workbook(name: object, file: IO[bytes], header: bool | None, sheet: str
     start, header = table_start(name, head, header)
     first, last = filled[start] + header, filled[-1] + 1
     last -= footnotes([list(map(str, row)) for row in cells[first:last][-TAIL_ROWS:]])
-    names = head[start] if header else places(len(head[start]))
+    names = head[start] if header else headless_names(len(head[start]))
     columns = [_column([row[j] for row in cells[first:last]]) for j in range(len(names))]
     return arranged(name, names, columns, ~np.isin(np.arange(first, last), filled))
 
 
-def _chosen(name: object, book: CalamineWorkbook, wanted: str | None) -> Any:
+def _chosen(name: object, book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
     if wanted is not None:
         if wanted not in book.sheet_names:
             raise InputError(f"{name} has no sheet {wanted!r}. It has {book.sheet_names}.")
@@ -51,13 +64,14 @@ def _chosen(name: object, book: CalamineWorkbook, wanted: str | None) -> Any:
     return longest
 
 
-def _value(cell: Any) -> Any:
+def _value(cell: object) -> object:
     """A workbook keeps whole numbers as floats."""
-    whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < _EXACT_INTEGERS
-    return int(cell) if whole else cell
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < _EXACT_INTEGERS:
+        return int(cell)
+    return cell
 
 
-def _column(cells: list[Any]) -> np.ndarray:
+def _column(cells: list[object]) -> np.ndarray:
     return from_cells(
         [None if isinstance(c, str) and c.strip() in BLANKS else _value(c) for c in cells]
     )

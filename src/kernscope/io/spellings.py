@@ -14,10 +14,24 @@ _QUANTITY = re.compile(
     rf"([-+(]?)([<>≤≥]=?|~|{_CURRENCY}|[A-Z]{{3}}(?= \d+[.,]\d))? ?({_DIGITS})"
     r" ?([^\d\s.,()+:_-][^\d(),:-]{0,13}[23]?)?([-)]?)"
 )
-_GROUPED = {
-    ".": re.compile(r"[-+]?[1-9]\d{0,2}((,\d\d)*,\d{3}|([,' ]\d{3})+)(\.\d*)?"),
-    ",": re.compile(r"[-+]?[1-9]\d{0,2}([.' ]\d{3})+(,\d*)?"),
+THOUSANDS = {".": ",' ", ",": ".' "}
+"""By decimal mark, the marks that may part the thousands."""
+GROUPED = {
+    ".": r"[1-9]\d{0,2}((,\d\d)*,\d{3}|([,' ]\d{3})+)",
+    ",": r"[1-9]\d{0,2}([.' ]\d{3})+",
 }
+"""By decimal mark, a whole number with those marks. India parts the higher digits in twos."""
+_GROUPED = {mark: re.compile(rf"[-+]?{whole}([{mark}]\d*)?") for mark, whole in GROUPED.items()}
+_NUMERAL = re.compile(
+    r"[-+(\N{MINUS SIGN}]?[$€£¥]?\s?[-+]?[\d.,'\s]*\d\.?([eE][-+]?\d+)?\s?[%$€£]?[-)]?"
+    r"|[-+]?inf(inity)?",
+    re.IGNORECASE,
+)
+
+
+def is_numeral(cell: str) -> bool:
+    """Whether the cell looks like a number, in any country's spelling."""
+    return bool(_NUMERAL.fullmatch(cell.strip()))
 
 
 def number(text: str, point: str) -> float:
@@ -34,7 +48,7 @@ def number(text: str, point: str) -> float:
         raise ValueError(text)
     digits = match[1] or match[2] or match[3]
     if _GROUPED[point].fullmatch(digits):
-        digits = re.sub(rf"[^-+\d{point}]", "", digits)
+        digits = re.sub(f"[{THOUSANDS[point]}]", "", digits)
     elif point == "," and "." in digits:
         raise ValueError(text)
     return float(digits.replace(point, ".")) * (1 if match[3] else -1)
@@ -44,12 +58,17 @@ def unit_apart(text: str) -> tuple[str, str]:
     """`text` without its unit, currency or mark such as "<", and that; "" if it has none."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
-    elif not text.strip("-.,0123456789"):
+    elif is_bare(text):
         return text, ""
     if (match := _QUANTITY.fullmatch(text)) is None:
         return text, ""
     opening, before, digits, after, closing = match.groups("")
     return opening + digits + closing, f"{before} {after}".strip()
+
+
+def is_bare(text: str) -> bool:
+    """Whether this holds only digits and what parts them, and so no unit."""
+    return not text.strip("-.,0123456789")
 
 
 def is_bound(unit: str) -> bool:

@@ -2,40 +2,43 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias, cast
 
 import numpy as np
 from scipy import sparse
 
 from kernscope.errors import InputError
 from kernscope.inputs.pooled import Feature
-from kernscope.inputs.ranges import drawn_rows
+from kernscope.inputs.ranges import drawn
 from kernscope.inputs.rounding import decimals, rounded, safe_decimals, seen_rows
 from kernscope.inputs.tables.columns import (
     DAY,
     TAG_BREAK,
     Column,
+    Columns,
     Spelling,
     as_coded,
     as_tags,
     rebased,
 )
-from kernscope.inputs.tables.joining import read
+from kernscope.inputs.tables.joining import read_as
 
-MOST_LEVELS = 64
-MOST_WHOLE_LEVELS = 1024
-MOST_TERMS = 32
+MOST_LEVELS, MOST_WHOLE_LEVELS, MOST_TERMS = 64, 1024, 32
+"""A column's features are capped, as each costs as much as a column of numbers does."""
 OTHER = "(other)"
 
-STEP = 1.645
+STEP, _TENTHS_WITHIN_STEP = 1.645, 9
 """Nine values in ten lie within this of a scaled column's median, as for a standard normal.
 Two levels, or a blank and a value, lie this far apart."""
 
 _RARE = 3
+"""A level, word or term in fewer rows than this can show nothing by itself."""
 _FEW = 8
-_KINDS: dict[str, Literal["date", "clock"]] = {"date": "date", "clock": "clock"}
+"""So few levels or words all get a feature, however rare."""
+_PROSE_DISTINCT, _PROSE_SPACES = 1 / 4, 2
+"""Unlike labels, prose seldom repeats, and averages three words or more."""
 _WORD = re.compile(r"\w+")
 
 
@@ -71,8 +74,7 @@ class NumberCode:
         if spare and column.kind != "flag" and OTHER not in marks:
             marks.append(OTHER)
         present = _unwrapped(present, day_start)
-        drawn = drawn_rows([len(present)], seen_rows(1))
-        seen = present if drawn is None else present[drawn[0]]
+        (seen,) = drawn([present], seen_rows(1))
         places = safe_decimals(seen) if spare else decimals(seen)
         present = present if places is None else rounded(present, places)
         median, spread = _median_and_spread(present) if scaled or marks else (0.0, 1.0)
@@ -81,7 +83,8 @@ class NumberCode:
         if column.kind == "flag":
             value = Feature(name, "level", "True", offset, scale)
         else:
-            value = Feature(name, _KINDS.get(column.kind, "number"), None, offset, scale)
+            kind = cast(Literal["number", "date", "clock"], column.kind)
+            value = Feature(name, kind, None, offset, scale)
         step = scale / (spread * STEP)
         others = [Feature(name, "level" if mark else "blank", mark, scale=step) for mark in marks]
         fill = (median - centre) / scale
@@ -98,7 +101,7 @@ class NumberCode:
         if not column.is_coded:
             return column
         name, kind = self.features[0].column, self.features[0].kind
-        found = read(name, column, "flag" if kind == "level" else kind, self.spelling)
+        found = read_as(name, column, "flag" if kind == "level" else kind, self.spelling)
         if found.words and np.isnan(found.values).all() and not self.strict:
             unknown = [word for word in found.words.levels if word not in self.slots]
             if unknown and OTHER not in self.slots:
@@ -224,20 +227,43 @@ class TermCode:
 
 
 Code: TypeAlias = NumberCode | LevelCode | TermCode
+Unseen = Literal["nothing", "levels", "anything"]
+"""What to keep room for, in rows that a code was not fitted to."""
+
+
+def fit_codes(
+    columns: Columns, titles: Mapping[str, str], scaled: bool, unseen: Unseen, whole: bool = False
+) -> dict[str, Code]:
+    """A code for each column. `whole` columns keep even their rare levels."""
+    spare = unseen == "anything"
+    count = len(next(iter(columns.values())).values)
+    shuffle = np.random.default_rng(0).permutation(count + spare)
+    codes: dict[str, Code] = {}
+    for key, column in columns.items():
+        if not column.is_coded:
+            codes[key] = NumberCode.fit(titles[key], column, scaled, spare)
+            continue
+        if spare:
+            column = replace(column, values=np.append(column.values, -1))
+        if column.kind in ("prose", "tags") or (not whole and is_prose(column)):
+            codes[key] = TermCode.fit(titles[key], column)
+        else:
+            codes[key] = LevelCode.fit(titles[key], column, shuffle, unseen != "nothing", whole)
+    return codes
 
 
 def is_prose(column: Column) -> bool:
-    """Whether the cells seldom repeat and average three words or more."""
     counts = column.counts()
     distinct = np.count_nonzero(counts)
-    if column.kind != "text" or distinct <= max(MOST_LEVELS / 4, counts.sum() / 4):
+    if column.kind != "text" or distinct <= _PROSE_DISTINCT * max(MOST_LEVELS, counts.sum()):
         return False
-    return bool(counts @ [text.count(" ") for text in column.levels] >= 2 * counts.sum())
+    spaces = counts @ [text.count(" ") for text in column.levels]
+    return bool(spaces >= _PROSE_SPACES * counts.sum())
 
 
 def _words(column: Column) -> Column:
     """The words among a column's numbers, with the infinities."""
-    words = column.words or Column("category", np.full(len(column.values), -1))
+    words = column.words or column.blanked()
     codes = np.where(np.isinf(column.values), len(words.levels) + (column.values < 0), words.values)
     return Column("category", codes, [*words.levels, "inf", "-inf"])
 
@@ -298,6 +324,6 @@ def _median_and_spread(values: np.ndarray) -> tuple[float, float]:
     moved = np.count_nonzero(gaps)
     if not moved:
         return median, 1.0
-    rank = len(gaps) - moved + (moved - 1) * 9 // 10
+    rank = len(gaps) - moved + (moved - 1) * _TENTHS_WITHIN_STEP // 10
     gaps.partition(rank)
     return median, float(gaps[rank]) / STEP

@@ -3,10 +3,12 @@
 import datetime as dt
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
+from types import UnionType
 from typing import Any, Literal
 
 import numpy as np
@@ -18,19 +20,23 @@ DAY = 86_400
 TAG_BREAK = "\x1f"
 """A list of tags is one level, with this after each tag."""
 
+_FAR_INTEGER = 2**52
+"""Beyond this float64 soon merges neighbouring integers, so they are counted from an origin."""
 _EPOCH = dt.datetime(1970, 1, 1)
 _QUOTED = r"""'([^']*)'|"([^"]*)\""""
 _WRITTEN_TAGS = re.compile(rf"\[\s*((?:{_QUOTED}),?\s*)*\]")
 _LISTS = list | tuple | set | frozenset | np.ndarray
 
-Kind = Literal["number", "flag", "date", "clock", "text", "category", "prose", "tags", "nested"]
+ColumnKind = Literal[
+    "number", "flag", "date", "clock", "text", "category", "prose", "tags", "nested"
+]
 
 
 @dataclass(frozen=True)
 class Spelling:
     """How a column's text was read, so that its later rows are read alike."""
 
-    kind: Kind
+    kind: ColumnKind
     readers: tuple[str, ...]
     """The best first."""
     unit: str | None = None
@@ -46,7 +52,7 @@ class Column:
     used, which matters only if the column is tested.
     """
 
-    kind: Kind
+    kind: ColumnKind
     values: np.ndarray
     levels: Sequence[str] = ()
     origin: int = 0
@@ -62,6 +68,13 @@ class Column:
         blank = self.values < 0 if self.is_coded else np.isnan(self.values)
         return blank if self.words is None else blank & self.words.blank()
 
+    def blanked(self) -> "Column":
+        return Column("category", np.full(len(self.values), -1))
+
+    def spelt(self) -> np.ndarray:
+        """Each row's level, or "" for a blank."""
+        return np.array([*self.levels, ""])[self.values]
+
     def counts(self) -> np.ndarray:
         """How many rows hold each level."""
         return np.bincount(self.values + 1, minlength=len(self.levels) + 1)[1:]
@@ -76,8 +89,15 @@ class Column:
         return Column(self.kind, codes, [self.levels[level] for level in used])
 
 
+Columns = dict[str, Column]
+
+
 def matching_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def has_fractions(values: np.ndarray) -> bool:
+    return bool((np.floor(values) < values).any())
 
 
 def is_absent(item: Any) -> bool:
@@ -101,9 +121,9 @@ def from_array(name: str, array: np.ndarray, absent: np.ndarray | None = None) -
         array = since / np.timedelta64(1, "s")
     elif kind in "iu" and array.itemsize == 8:
         present = array if absent is None else array[~absent]
-        if len(present) and present.min() >= 2**52:
+        if len(present) and present.min() >= _FAR_INTEGER:
             origin = int(present.min())
-        elif len(present) and int(present.max()) <= -(2**52):
+        elif len(present) and int(present.max()) <= -_FAR_INTEGER:
             origin = int(present.max())
         array = array - origin if origin else array
     values = array.astype(np.float64, copy=False)
@@ -115,16 +135,17 @@ def from_array(name: str, array: np.ndarray, absent: np.ndarray | None = None) -
 
 
 def from_items(items: Sequence[Any]) -> Column:
-    try:
-        distinct = dict.fromkeys(items)
-    except TypeError:
-        try:
-            items = list(map(_hashable, items))
-            distinct = dict.fromkeys(items)
-        except TypeError:
-            return Column("nested", np.zeros(len(items)))
-    index = {item: code for code, item in enumerate(distinct)}
-    return from_codes(np.fromiter(map(index.__getitem__, items), np.intp, len(items)), list(index))
+    with suppress(TypeError):
+        return from_codes(*factorised(items))
+    with suppress(TypeError):
+        return from_codes(*factorised(list(map(_hashable, items))))
+    return Column("nested", np.zeros(len(items)))
+
+
+def factorised(items: Collection[Any]) -> tuple[np.ndarray, list[Any]]:
+    """Each item's place among the distinct ones, and those in the order that they are met."""
+    index = {item: code for code, item in enumerate(dict.fromkeys(items))}
+    return np.fromiter(map(index.__getitem__, items), np.intp, len(items)), list(index)
 
 
 def from_codes(codes: np.ndarray, distinct: Sequence[Any], declared: bool = False) -> Column:
@@ -139,7 +160,9 @@ def from_codes(codes: np.ndarray, distinct: Sequence[Any], declared: bool = Fals
             values = np.full(len(distinct) + 1, np.nan)
             values[np.flatnonzero(np.logical_not(blank))] = column.values
             return replace(column, values=values[codes])
-    return _coded("category" if declared else "text", codes, map(_label, distinct))
+    plain = types == {str} and all(map(str.isascii, distinct))  # Spares a Python call for each.
+    labels = map(str.strip if plain else label, distinct)
+    return _coded("category" if declared else "text", codes, labels)
 
 
 def as_coded(column: Column) -> Column:
@@ -192,9 +215,7 @@ def stacked(columns: Sequence[Column]) -> Column:
         kinds = {column.kind for column in columns if not np.isnan(column.values).all()}
     words = None
     if any(column.words for column in columns):
-        words = stacked(
-            [c.words or Column("category", np.full(len(c.values), -1)) for c in columns]
-        )
+        words = stacked([column.words or column.blanked() for column in columns])
     return Column(kinds.pop() if len(kinds) == 1 else "number", values, (), origin, words)
 
 
@@ -223,7 +244,7 @@ def _typed(items: Sequence[Any]) -> Column | None:
     return from_array("", np.array(items)) if _all(types, np.datetime64 | np.timedelta64) else None
 
 
-def _all(types: Iterable[type], wanted: Any) -> bool:
+def _all(types: Iterable[type], wanted: type | UnionType) -> bool:
     return all(issubclass(found, wanted) for found in types)
 
 
@@ -231,7 +252,7 @@ def _since_midnight(time: dt.time) -> float:
     return seconds(dt.datetime.combine(_EPOCH, time.replace(tzinfo=None)))
 
 
-def _hashable(item: Any) -> Any:
+def _hashable(item: object) -> object:
     if isinstance(item, bytearray | memoryview):
         return bytes(item)
     return tuple(item) if isinstance(item, _LISTS) else item
@@ -244,18 +265,18 @@ def _tags(codes: np.ndarray, distinct: Sequence[Any]) -> Column:
         tags = item if isinstance(item, tuple | frozenset) else (item,)
         if any(isinstance(tag, float | np.floating) and tag % 1 > 0 for tag in tags):
             return Column("nested", np.zeros(len(codes)))
-        listed = TAG_BREAK.join(sorted(set(map(_label, tags)))) + TAG_BREAK
+        listed = TAG_BREAK.join(sorted(set(map(label, tags)))) + TAG_BREAK
         labels.append("" if is_absent(item) else listed)
     return _coded("tags", codes, labels)
 
 
-def _coded(kind: Kind, codes: np.ndarray, labels: Iterable[str]) -> Column:
+def _coded(kind: ColumnKind, codes: np.ndarray, labels: Iterable[str]) -> Column:
     index = dict.fromkeys(BLANKS, -1)
-    recode = [index.setdefault(label, len(index) - len(BLANKS)) for label in labels]
+    recode = [index.setdefault(text, len(index) - len(BLANKS)) for text in labels]
     return Column(kind, np.array([*recode, -1])[codes], list(index)[len(BLANKS) :])
 
 
-def _written(column: Column, value: float) -> Any:
+def _written(column: Column, value: float) -> str | float:
     if column.kind == "flag":
         return value == 1
     if column.kind in ("date", "clock"):
@@ -266,14 +287,15 @@ def _written(column: Column, value: float) -> Any:
     return int(value) + column.origin if column.origin else value
 
 
-def _label(item: Any) -> str:
+def label(item: Any) -> str:
+    """A cell as the name of its level, spelt alike whatever its type."""
     if isinstance(item, bytes):
         item = item.decode(errors="backslashreplace")
     if isinstance(item, str):
         return unicodedata.normalize("NFC", item.strip().replace("\N{NO-BREAK SPACE}", " "))
     if is_absent(item):
         return ""
-    if not isinstance(item, float):
-        return str(item)
+    if isinstance(item, float | np.floating) and item.is_integer():
+        return str(int(item))
     # Fifteen digits leave out the last bits, in which equal values may differ.
-    return str(int(item)) if item.is_integer() else f"{item:.15g}"
+    return f"{item:.15g}" if isinstance(item, float) else str(item)

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from typing import Any
 
 from kernscope.errors import InputError, require_one_of
 from kernscope.inputs.tables.columns import matching_key
 from kernscope.inputs.tables.parsing import ORDERS, POINTS
-from kernscope.wording import quoted
+from kernscope.wording import suggested
 
 SPELLINGS = (*POINTS, *ORDERS)
 TYPES = ("number", "category", "text", "time", "subject", "ignore", *SPELLINGS)
@@ -45,13 +44,9 @@ class Declared:
     def require_among(self, columns: Iterable[str]) -> None:
         names = list(dict.fromkeys(columns))
         for wanted in self.types:
-            if _meant(wanted, names):
-                continue
-            if near := get_close_matches(wanted, names, 3):
-                hint = f"Did you mean {' or '.join(map(repr, near))}?"
-            else:
-                hint = f"They have {quoted(names, 12) or 'no columns'}."
-            raise InputError(f"types= names a column {wanted!r}, which the data lack. {hint}")
+            if not _meant(wanted, names):
+                hint = suggested(wanted, names, "They have")
+                raise InputError(f"types= names a column {wanted!r}, which the data lack. {hint}")
 
 
 def _meant(wanted: str, columns: Sequence[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Matching a table's columns by name, and applying their codes."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,16 +11,15 @@ import numpy as np
 from kernscope._runtime.arrays import Array
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
-from kernscope.inputs.pooled import Feature
-from kernscope.inputs.stage import Missing
+from kernscope.inputs.pooled import Feature, Missing
 from kernscope.inputs.tables.codes import Code
-from kernscope.inputs.tables.columns import Column, matching_key
+from kernscope.inputs.tables.columns import Column, Columns, matching_key
 from kernscope.inputs.tables.joining import require_flat
-from kernscope.inputs.tables.sources import Columns, Source
-from kernscope.io.layout import places
+from kernscope.inputs.tables.sources import Names, Numbers, Source
+from kernscope.io.layout import headless_names
 from kernscope.wording import columns_named
 
-_CHUNK_CELLS = 2**20
+_CHUNK_CELLS, _LEAST_CHUNK = 2**20, 256
 
 
 def keyed(source: Source, reference: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -45,7 +44,7 @@ def keyed(source: Source, reference: Mapping[str, str] | None = None) -> dict[st
 
 
 def _require_headers_alike(*tables: list[str]) -> None:
-    if sum(keys == places(len(keys)) for keys in tables) == 1:
+    if sum(keys == headless_names(len(keys)) for keys in tables) == 1:
         raise InputError(
             "One table has a header row and another has none, so their columns cannot be matched "
             "by name. Give both the same header."
@@ -71,24 +70,22 @@ class TableEncoder:
             names = dict(zip(self.reference, names.values(), strict=True))
         if lacking := [self.reference[key] for key in self.codes if key not in names]:
             raise InputError(f"The points lack {columns_named(lacking)}.")
-        return self.encoded(source, names, None)
+        return self.encoded(source, names, np.arange(source.size))
 
-    def encoded(self, source: Source, names: Mapping[str, str], rows: np.ndarray | None) -> Array:
-        task = partial(self._named_chunks, source.name, [names[key] for key in self.codes])
-        return source.encoded(task, rows, len(self.features), self.dtype)
+    def encoded(self, source: Source, names: Names, rows: np.ndarray) -> Array:
+        task, needed = partial(self.chunks, source.name), {key: names[key] for key in self.codes}
+        return source.encoded(task, needed, rows, len(self.features), self.dtype)
 
-    def chunks(
-        self, sample: str, given: Sequence[Column], rows: np.ndarray
-    ) -> Iterator[np.ndarray]:
-        """Encode these rows of a sample, given one column for each code."""
-        codes = self.codes.values()
-        for code, column in zip(codes, given, strict=True):
-            require_flat(code.features[0].column, column)
-        columns = [code.typed(column) for code, column in zip(codes, given, strict=True)]
-        for code, column in zip(codes, columns, strict=True):
-            self._check(sample, code.features[0].column, column, rows)
+    def chunks(self, sample: str, given: Columns, rows: Numbers) -> Iterator[np.ndarray]:
+        """Encode these rows of a sample."""
+        codes, columns = self.codes.values(), []
+        for key, code in self.codes.items():
+            require_flat(code.features[0].column, given[key])
+            columns.append(code.typed(given[key]))
+            if self.missing == "raise":
+                _require_finite(sample, code.features[0].column, columns[-1], rows)
         width = len(self.features)
-        step = max(256, _CHUNK_CELLS // width)
+        step = max(_LEAST_CHUNK, _CHUNK_CELLS // width)
         for start in range(0, len(rows), step):
             out = np.zeros((min(step, len(rows) - start), width), self.dtype, order="F")
             first = 0
@@ -99,20 +96,14 @@ class TableEncoder:
                     first = last
             yield np.ascontiguousarray(out)
 
-    def _named_chunks(
-        self, sample: str, names: Sequence[str], columns: Columns, rows: np.ndarray
-    ) -> Iterator[np.ndarray]:
-        return self.chunks(sample, [columns[name] for name in names], rows)
 
-    def _check(self, sample: str, name: str, column: Column, rows: np.ndarray) -> None:
-        if self.missing != "raise":
-            return
-        if (found := column.blank()).any():
-            what, remedy = "a blank", 'Pass missing="keep" to compare blanks, or missing="drop".'
-        elif (found := np.isinf(column.values)).any():
-            what, remedy = "an infinite value", 'Pass missing="keep" to compare it, or "drop".'
-        else:
-            return
-        raise InputError(
-            f"{sample} has {what} at row {rows[found.argmax()]}, column {name!r}. {remedy}"
-        )
+def _require_finite(sample: str, name: str, column: Column, rows: Numbers) -> None:
+    if (found := column.blank()).any():
+        what, remedy = "a blank", 'Pass missing="keep" to compare blanks, or missing="drop".'
+    elif (found := np.isinf(column.values)).any():
+        what, remedy = "an infinite value", 'Pass missing="keep" to compare it, or "drop".'
+    else:
+        return
+    raise InputError(
+        f"{sample} has {what} at row {rows[found.argmax()]}, column {name!r}. {remedy}"
+    )

@@ -1,17 +1,34 @@
 """Columns out of data frames, dicts, records and arrays."""
 
+from __future__ import annotations
+
+import math
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kernscope._runtime.arrays import is_dask, to_dense
+from kernscope._runtime.arrays import fetched, is_dask, to_dense
 from kernscope.errors import InputError
-from kernscope.inputs.tables.columns import Column, from_array, from_codes, from_items, is_absent
-from kernscope.io.file_table import FileTable
+from kernscope.inputs.tables.columns import (
+    Column,
+    Columns,
+    as_coded,
+    from_array,
+    from_codes,
+    from_items,
+    is_absent,
+)
+from kernscope.io.file_table import Arrays, FileTable, are_records, by_column
 
+if TYPE_CHECKING:
+    import narwhals as nw
+
+_WIDE = 64
+"""Past so many columns, it pays to take all those of one dtype at once."""
 _FRAME_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals", "modin", "cudf", "duckdb", "_duckdb"}
 
 
@@ -22,118 +39,95 @@ def is_frame(data: Any) -> bool:
     return any(base.__module__.partition(".")[0] in _FRAME_LIBRARIES for base in type(data).__mro__)
 
 
-def as_frame(name: str, data: Any) -> tuple[Any, bool]:
-    """A narwhals frame or a dict of equally long arrays, and whether its columns have names."""
-    if hasattr(data, "fetchnumpy"):
-        data = data.fetchnumpy()
-    if is_frame(data):
-        frame = _narwhals(name, data)
-        return (frame, True) if hasattr(frame, "columns") else (_series_frame(frame), False)
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        data = {field: data[field] for field in data.dtype.names}
-    elif isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
-        keys = dict.fromkeys(key for record in data for key in record)
-        data = {key: [record.get(key) for record in data] for key in keys}
-    if isinstance(data, Mapping):
-        return _equally_long(name, {str(key): _array(data[key]) for key in data}), True
-    array = _unnested(_array(data))
-    if array.ndim == 0:
-        raise InputError(f"{name} must hold rows of data, not one {type(data).__name__}.")
-    array = array.reshape(len(array), np.prod(array.shape[1:], dtype=int))
-    return {str(j): array[:, j] for j in range(array.shape[1])}, False
+@dataclass(frozen=True)
+class Frame:
+    """A table in memory."""
 
+    held: nw.DataFrame[Any] | Arrays
+    named: bool = True
+    categories: frozenset[str] = frozenset()
 
-def frame_length(frame: Any) -> int:
-    return len(next(iter(frame.values()), ())) if isinstance(frame, dict) else len(frame)
+    @classmethod
+    def of(cls, name: str, data: Any) -> Frame:
+        if hasattr(data, "fetchnumpy"):
+            data = data.fetchnumpy()
+        if is_frame(data):
+            frame = _narwhals(name, data)
+            if hasattr(frame, "columns"):
+                return cls(frame)
+            title = "0" if frame.name in (None, "") else str(frame.name)
+            return cls(frame.alias(title).to_frame(), named=False)
+        if isinstance(data, np.ndarray) and data.dtype.names:
+            data = {field: data[field] for field in data.dtype.names}
+        elif are_records(data) and data:
+            data = by_column(data)
+        if isinstance(data, Mapping):
+            arrays = _equally_long(name, {str(key): _array(data[key]) for key in data})
+            return cls(
+                arrays, True, data.categories if isinstance(data, FileTable) else frozenset()
+            )
+        if (array := _unnested(_array(data))).ndim == 0:
+            raise InputError(f"{name} must hold rows of data, not one {type(data).__name__}.")
+        return cls({str(j): entry for j, entry in enumerate(_entries(array))}, named=False)
 
+    @property
+    def names(self) -> list[str]:
+        return list(self.held) if isinstance(self.held, dict) else self.held.columns
 
-def frame_rows(frame: Any, first: int, last: int) -> Any:
-    if isinstance(frame, dict):
-        return {name: values[first:last] for name, values in frame.items()}
-    return frame if last - first == len(frame) else frame[first:last]
+    @property
+    def size(self) -> int:
+        return len(next(iter(self.held.values()), ()) if isinstance(self.held, dict) else self.held)
 
-
-def frame_columns(frame: Any) -> dict[str, Column]:
-    """Every column. One that holds a vector in each row becomes `name[0]`, `name[1]` and so on."""
-    if not isinstance(frame, dict):
-        frame = _unwrapped(frame)
-    columns = {}
-    for name, values in frame.items():
-        if isinstance(values, Column):
-            columns[name] = values
-        elif (array := _vectors(values)).ndim == 1:
-            columns[name] = from_array(name, array)
+    def columns(self, rows: slice = slice(None)) -> Columns:
+        """A column that holds a vector in each row becomes `name[0]`, `name[1]` and so on."""
+        found: Mapping[str, np.ndarray | Column]
+        if isinstance(self.held, dict):
+            found = {name: values[rows] for name, values in self.held.items()}
         else:
-            entries = array.reshape(len(array), np.prod(array.shape[1:], dtype=int)).T
-            columns |= {f"{name}[{j}]": from_array(name, entry) for j, entry in enumerate(entries)}
-    return columns
-
-
-def pandas_index(data: Any) -> Any:
-    """None for anything but a pandas frame or series."""
-    pandas, index = sys.modules.get("pandas"), getattr(data, "index", None)
-    return index if pandas and isinstance(index, pandas.Index) else None
-
-
-def time_index(data: Any) -> np.ndarray | None:
-    """A pandas object's index in seconds, if it or one of its levels holds times."""
-    for level in _index_levels(data):
-        if level.dtype.kind in "Mm" or level.dtype.name.startswith("period"):
-            return _index_column(level).values
-    return None
-
-
-def index_labels(data: Any) -> dict[str, Column]:
-    """The levels of a pandas object's index, or a stored one's, that have names and may repeat."""
-    if isinstance(data, FileTable):
-        named = (pair for pair in data.row_index.items() if not pair[0].startswith("__"))
-        return {name: from_array(name, values) for name, values in named}
-    levels = (level for level in _index_levels(data) if level.name is not None)
-    return {str(level.name): _index_column(level) for level in levels if not level.is_unique}
+            found = _unwrapped(self.held[rows])
+        columns = {}
+        for name, values in found.items():
+            if isinstance(values, Column):
+                columns[name] = values
+            elif (array := _vectors(values)).ndim > 1:
+                entries = enumerate(_entries(array))
+                columns |= {f"{name}[{j}]": from_array(name, entry) for j, entry in entries}
+            elif name in self.categories:
+                columns[name] = replace(as_coded(from_array(name, array)), kind="category")
+            else:
+                columns[name] = from_array(name, array)
+        return columns
 
 
 def holds_objects(data: Any) -> bool:
     """Whether this is one column of plain strings or objects, which may not be a table's."""
     if is_dask(data) or hasattr(data, "collect_schema") or hasattr(data, "columns"):
         return False
-    series = _narwhals("The sample", data)
     import narwhals as nw
 
-    return series.dtype in (nw.String, nw.Object, nw.List, nw.Array)
+    return _narwhals("The sample", data).dtype in (nw.String, nw.Object, nw.List, nw.Array)
 
 
 def frame_items(name: str, data: Any) -> Sequence[Any]:
     """The values of one column, or else each row of a table of numbers."""
-    frame, _ = as_frame(name, data.compute() if is_dask(data) else data)
-    if not isinstance(frame, dict):
-        frame = {column: frame[column].to_list() for column in frame.columns}
-    columns = [v.tolist() if isinstance(v, np.ndarray) else v for v in frame.values()]
+    held = Frame.of(name, fetched(data)).held
+    if isinstance(held, dict):
+        columns = [values.tolist() for values in held.values()]
+    else:
+        columns = [series.to_list() for series in held.iter_columns()]
     return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
 
 
-def _index_levels(data: Any) -> list[Any]:
-    index = pandas_index(data)
-    return [] if index is None else list(map(index.get_level_values, range(index.nlevels)))
-
-
-def _index_column(level: Any) -> Column:
-    values = _pandas_values(level.to_series())
-    return values if isinstance(values, Column) else from_array("index", values)
-
-
 def _narwhals(name: str, data: Any) -> Any:
+    """A narwhals frame or series. It takes no bare arrays or batches, so those are wrapped."""
     import narwhals as nw
 
-    if hasattr(data, "get_loc"):  # a pandas Index
-        data = data.to_series()
-    elif type(data).__module__.startswith("pyarrow"):
-        pyarrow = sys.modules["pyarrow"]
-        if isinstance(data, pyarrow.Array):
-            data = pyarrow.chunked_array([data])
-        elif not isinstance(data, pyarrow.ChunkedArray):
-            data = pyarrow.table(data)
-    elif type(data).__module__.startswith("pandas") and not hasattr(data, "index"):
-        data = sys.modules["pandas"].Series(data)
+    library = type(data).__module__.partition(".")[0]
+    if library == "pyarrow":
+        pyarrow = sys.modules[library]
+        data = pyarrow.table(data) if hasattr(data, "schema") else pyarrow.chunked_array(data)
+    elif library == "pandas" and not hasattr(data, "index"):
+        data = data.to_series() if hasattr(data, "to_series") else sys.modules[library].Series(data)
     try:
         frame = nw.from_native(data, allow_series=True)
     except (TypeError, ValueError) as error:
@@ -142,59 +136,47 @@ def _narwhals(name: str, data: Any) -> Any:
     return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
 
 
-def _series_frame(series: Any) -> Any:
-    return series.alias("0" if series.name in (None, "") else str(series.name)).to_frame()
-
-
-def _unwrapped(frame: Any) -> dict[str, Any]:
+def _unwrapped(frame: nw.DataFrame[Any]) -> dict[str, np.ndarray | Column]:
     import narwhals as nw
 
-    native = frame.to_native()
-    if frame.implementation.is_pandas():
-        if len(types := set(native.dtypes)) == 1 and str(*types) in ("float32", "float64", "int64"):
-            return dict(zip(map(str, frame.columns), native.to_numpy().T, strict=True))
-        return {str(name): _pandas_values(series) for name, series in native.items()}
-    values: dict[str, Any] = {}
-    for series in frame.iter_columns():
-        name, dtype = str(series.name), series.dtype
-        if dtype in (nw.Categorical, nw.Enum):
-            coded = from_items(series.cast(nw.String).to_list())
-            values[name] = replace(coded, kind="category")
-        elif dtype == nw.String:
-            values[name] = from_items(series.to_list())
-        elif dtype.is_decimal() or dtype in (nw.Int128, nw.UInt128):
-            values[name] = series.cast(nw.Float64).to_numpy()
-        elif dtype.is_integer() and series.null_count():
-            values[name] = from_array(
-                name, series.fill_null(0).to_numpy(), series.is_null().to_numpy()
-            )
-        elif dtype.is_numeric() or dtype in (nw.Boolean, nw.Date, nw.Datetime, nw.Duration):
-            values[name] = series.to_numpy()
-        else:
-            values[name] = np.fromiter(series.to_list(), object, len(series))
-    return values
+    names = frame.columns
+    plain: dict[int, np.ndarray] = {}
+    dtypes = frame.schema.dtypes() if len(names) > _WIDE else []
+    for dtype in {nw.Float64(), nw.Float32(), nw.Int64()}.intersection(dtypes):
+        places = [j for j, own in enumerate(dtypes) if own == dtype]
+        matrix = frame[:, places].to_numpy()
+        if dtype.is_float() or matrix.dtype.kind == "i":  # A blank turns integers into floats.
+            plain |= dict(zip(places, matrix.T, strict=True))
+    return {
+        str(name): plain[j] if j in plain else _values(frame.get_column(name))
+        for j, name in enumerate(names)
+    }
 
 
-def _pandas_values(series: Any) -> np.ndarray | Column:
-    """pandas' own factorising is many times faster than a pass through Python strings."""
-    dtype = series.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return series.to_numpy()
-    if dtype.kind in "iufb":
-        filled = series.to_numpy(getattr(dtype, "numpy_dtype", None) or dtype.subtype, na_value=0)
-        return from_array(str(series.name), filled, series.isna().to_numpy())
-    if dtype.name.startswith("period"):
-        return series.dt.to_timestamp().to_numpy()
-    if dtype.kind == "M":
-        return series.to_numpy("datetime64[us]", na_value=np.datetime64("NaT", "us"))
-    try:
-        codes, distinct = series.factorize()
-    except (TypeError, NotImplementedError):
-        return series.to_numpy()
-    if dtype.name == "object" and len(distinct) and isinstance(distinct[0], tuple):
-        return series.to_numpy()
-    declared = dtype.name == "category" or dtype.name.startswith("dictionary")
-    return from_codes(codes, distinct.tolist(), declared)
+def _values(series: nw.Series[Any]) -> np.ndarray | Column:
+    import narwhals as nw
+
+    dtype, native = series.dtype, series.to_native()
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        declared = dtype != nw.String
+        if series.implementation.is_pandas():
+            # narwhals has no factorising, and without this a large table's test is much slower.
+            with suppress(TypeError, NotImplementedError):
+                codes, distinct = native.factorize()
+                return from_codes(codes, distinct.tolist(), declared)
+        if declared:
+            return replace(from_items(series.cast(nw.String).to_list()), kind="category")
+        return from_items(series.to_list())
+    if dtype.is_decimal() or dtype in (nw.Int128, nw.UInt128):
+        # Arrow's direct cast can miss the nearest float.
+        return series.cast(nw.String).cast(nw.Float64).to_numpy()
+    if dtype.is_integer() and series.null_count():
+        return from_array(series.name, series.fill_null(0).to_numpy(), series.is_null().to_numpy())
+    if dtype == nw.Unknown and str(getattr(native, "dtype", "")).startswith("period"):
+        return native.dt.to_timestamp().to_numpy()
+    if dtype in (nw.List, nw.Array, nw.Struct, nw.Time):
+        return np.fromiter(series.to_list(), object, len(series))
+    return series.to_numpy()
 
 
 def _array(values: Any) -> np.ndarray:
@@ -202,9 +184,12 @@ def _array(values: Any) -> np.ndarray:
         # NumPy would turn the numbers and NaN among strings into strings.
         return np.fromiter(values, object, len(values))
     if is_frame(values):
-        series = _narwhals("A column", values)
-        return np.asarray(series.to_numpy())
+        return np.asarray(_narwhals("A column", values).to_numpy())
     return np.asanyarray(to_dense(values))
+
+
+def _entries(array: np.ndarray) -> np.ndarray:
+    return array.reshape(len(array), math.prod(array.shape[1:])).T
 
 
 def _vectors(array: np.ndarray) -> np.ndarray:

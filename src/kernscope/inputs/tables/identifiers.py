@@ -40,6 +40,9 @@ _SHARED = 0.8
 _ALL_SHARED = 0.95
 """The same for individuals, who come and go without that being a change."""
 _SEVERAL = 8
+"""Fewer distinct values than this are more often a category than a set of individuals."""
+_HEAPED, _HEAPED_ERRORS = 0.5, 2.5
+"""A link between a value's count and its nearness to the middle: strong, and beyond chance."""
 _ROWS_OF_A_LEVEL = 10
 """In a lone table, a code with more rows than this to each value is a category."""
 _STAND_IN_SHARE, _STAND_IN_AMONG = 0.2, 30
@@ -115,7 +118,7 @@ def _is_heaped(values: np.ndarray) -> bool:
     if len(distinct) < _SEVERAL or not np.ptp(counts):
         return False
     link = np.corrcoef(counts, np.abs(distinct - np.median(values)))[0, 1]
-    return bool(link < -max(0.5, 2.5 / len(distinct) ** 0.5))
+    return bool(link < -max(_HEAPED, _HEAPED_ERRORS / len(distinct) ** 0.5))
 
 
 def _repeated_use(counts: np.ndarray, individual: bool) -> Use:

@@ -14,6 +14,7 @@ from kernscope.inputs.tables.columns import (
     Spelling,
     as_coded,
     as_tags,
+    has_fractions,
     spells_tags,
     stacked,
 )
@@ -21,6 +22,7 @@ from kernscope.inputs.tables.parsing import POINTS, Reading, glance_at, read_cel
 from kernscope.io.spellings import unit_apart
 
 _MOSTLY = 0.8
+"""The share of cells that makes a column what they are, so that strays do not decide."""
 _FEW_CODES = 20
 """Up to this many whole numbers, written as text, are labels."""
 _FEW_GRADES = 8
@@ -28,7 +30,9 @@ _FEW_GRADES = 8
 _MOST_UNITS = 4
 """With more kinds of ending than this, the cells are codes such as seats or addresses."""
 _LONGEST_CELL = 48
+"""No number, date or duration takes more characters."""
 _NO_DAYS = np.array(["1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01"], "M8[D]").astype(int)
+"""The days that spreadsheets, `strptime` and databases give to a bare time."""
 
 _DATES = ("ISO 8601", *moments.DAYS)
 _RULED_OUT = {
@@ -71,11 +75,11 @@ def joined(name: str, pieces: Sequence[Column], declared: str | None = None) -> 
     return _undated(replace(stacked(pieces), spelling=spelling))
 
 
-def read(name: str, text: Column, kind: str, spelling: Spelling | None) -> Column:
+def read_as(name: str, text: Column, kind: str, spelling: Spelling | None) -> Column:
     """More rows of a column of this kind, in its known spelling or else in any that fits."""
     if spelling is not None:
-        return Reading.of([text], spelling).columns()[0]
-    readings = [Reading.of([text], option) for option in _options(kind, None)]
+        return Reading([text], spelling).columns()[0]
+    readings = [Reading([text], option) for option in _options(kind, None)]
     best = max(readings, key=lambda reading: reading.rows)
     best.require_one_reading(name)
     return best.columns()[0]
@@ -89,7 +93,6 @@ def require_flat(name: str, column: Column) -> None:
 
 
 def _undated(column: Column) -> Column:
-    """Dates on the day that programs give to a bare time are times of day."""
     if column.kind != "date":
         return column
     first, last = (end.reduce(column.values, initial=np.nan) // DAY for end in (np.fmin, np.fmax))
@@ -123,14 +126,12 @@ def _guess(
         return None
     glance = [level for level in glance_at(levels) if len(level) <= _LONGEST_CELL]
     readings = [
-        Reading.of(texts, option)
-        for option in _options(None, declared)
-        if _may_read(option, glance)
+        Reading(texts, option) for option in _options(None, declared) if _may_read(option, glance)
     ]
     if not readings and (not levels or any(piece.kind == "number" for piece in typed)):
-        readings = [Reading.of(texts, Spelling("number", POINTS))]
+        readings = [Reading(texts, Spelling("number", POINTS))]
     # "90 s" beside "2 min" is better read as durations than as numbers in two units.
-    best = max(readings, key=lambda r: (r.rows, len(r.rows_by_unit()) <= 1), default=None)
+    best = max(readings, key=lambda r: (r.rows, len(r.rows_by_unit) <= 1), default=None)
     if best is None or not (declared or _measures(best, typed)):
         return None
     best.require_one_reading(name, any_scale=not typed)
@@ -152,14 +153,12 @@ def _measures(reading: Reading, typed: Sequence[Column]) -> bool:
     values = np.concatenate([np.repeat(merged, counts), known])
     values = values[~np.isnan(values)]
     distinct, words = len(np.unique(values)), np.count_nonzero(np.isnan(merged) & (counts > 0))
-    units = sorted(reading.rows_by_unit().values(), reverse=True)
+    units = sorted(reading.rows_by_unit.values(), reverse=True)
     if sum(units[:_MOST_UNITS]) < _MOSTLY * sum(units):
         return False
     if not words and len(units) <= 1:
         return True
-    varied = distinct > max(2, min(_FEW_GRADES, len(values) / 2)) or np.any(
-        np.floor(values) < values
-    )
+    varied = distinct > max(2, min(_FEW_GRADES, len(values) / 2)) or has_fractions(values)
     mostly = distinct > _FEW_CODES and reading.rows >= _MOSTLY * counts.sum()
     return bool(varied and (distinct > words or mostly or len(typed)))
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -11,29 +11,37 @@ import numpy as np
 from kernscope.errors import InputError
 from kernscope.inputs.remarks import of_columns
 from kernscope.inputs.tables import identifiers
-from kernscope.inputs.tables.columns import Column, as_coded
+from kernscope.inputs.tables.columns import Column, Columns, as_coded
 from kernscope.inputs.tables.declared import SPELLINGS, Declared
 from kernscope.inputs.tables.encoder import keyed
-from kernscope.inputs.tables.frames import index_labels
 from kernscope.inputs.tables.joining import joined
 from kernscope.inputs.tables.roles import Role, name_words, role
-from kernscope.inputs.tables.sources import Columns, Source
+from kernscope.inputs.tables.sources import Found, Source
 from kernscope.notes import Note, Weight
 from kernscope.wording import quoted
 
 MOST_COLUMNS = 100_000
+_GLANCE = 100
+"""So many levels show how a column is written."""
 
-Rows = Sequence[np.ndarray | None]
-"""For each sample, some of its rows in order, or None for all."""
+Rows = Sequence[np.ndarray]
+"""For each sample, some of its rows in order."""
 
 _DECLARED_ROLES: dict[str, Role] = {"time": "a timestamp", "subject": "subjects"}
 
 
 @dataclass(frozen=True)
 class Assigned:
-    """Everything is by matching key."""
+    """The shared columns over some rows, by matching key, and what each is for."""
 
+    columns: Columns
+    starts: Sequence[int]
+    """Where each sample's rows begin, and then their number."""
+    share: float
+    """Of all the rows that will be tested."""
     tested: Columns
+    scaled: bool
+    """A named kernel gets plain numbers in their own units."""
     roles: Mapping[str, Role]
     subject: str | None
 
@@ -53,8 +61,11 @@ class Matched:
             for key in self.titles
             if all(key in names for names in self.names) and self.types.get(key) != "ignore"
         ]
-        self.indexes = [index_labels(data) for data in samples.values()]
         self._remarks: dict[Note, list[str]] = defaultdict(list)
+        self.unshared = self._unshared()
+
+    def every_row(self) -> Rows:
+        return [np.arange(source.size) for source in self.sources]
 
     @property
     def notes(self) -> tuple[Note, ...]:
@@ -71,7 +82,7 @@ class Matched:
             raise InputError(f"The samples have no column in common: {said}.")
         require_width(len(self.shared), "columns")
 
-    def unshared(self) -> tuple[str, ...]:
+    def _unshared(self) -> tuple[str, ...]:
         """The columns that some sample lacks, which are noted too."""
         shared = set(self.shared)
         found: dict[str, str] = {}
@@ -90,36 +101,31 @@ class Matched:
             found |= extra
         return tuple(found.values())
 
-    def map(self, task: Callable[[Columns], Any], keys: Sequence[str], rows: Rows) -> Iterator[Any]:
+    def map(
+        self, task: Callable[[Columns], Found], keys: Sequence[str], rows: Rows
+    ) -> Iterator[Found]:
         """The task's result on these columns, for each block of each sample in turn."""
         for source, names, chosen in zip(self.sources, self.names, rows, strict=True):
-            yield from source.map(partial(_by_key, task, {key: names[key] for key in keys}), chosen)
+            yield from source.map(task, {key: names[key] for key in keys}, chosen)
 
     def columns(self, rows: Rows) -> Columns:
         """The shared columns over these rows of every sample, with text read as what it spells."""
-        blocks = [
-            (names, block)
-            for source, names, chosen in zip(self.sources, self.names, rows, strict=True)
-            for block in source.take(chosen)
-        ]
+        self.require_shared()
+        blocks = list(self.map(dict.copy, self.shared, rows))
         columns = {}
         for key in self.shared:
             name, chosen = self.titles[key], self.types.get(key)
-            pieces = [block[names[key]] for names, block in blocks]
+            pieces = [block[key] for block in blocks]
             if not chosen and all(_holds_labels(name, piece) for piece in pieces):
                 chosen = "category"
             columns[key] = joined(name, pieces, chosen)
         return columns
 
     def assign(
-        self,
-        columns: Columns,
-        starts: Sequence[int],
-        adaptive: bool,
-        share: float = 1,
-        open_ended: bool = False,
+        self, rows: Rows, adaptive: bool, share: float = 1, open_ended: bool = False
     ) -> Assigned:
         """Decide what each column is for, as `role` does, and note those that are left out."""
+        columns, starts = self.columns(rows), starts_of(rows)
         declared = {
             k: _DECLARED_ROLES[t] for k in columns if (t := self._type(k)) in _DECLARED_ROLES
         }
@@ -148,7 +154,8 @@ class Matched:
             else:
                 self.note(Note(f"A named kernel uses what looks like {found}"), key)
                 tested[key] = column
-        return Assigned(tested, roles, subject)
+        scaled = adaptive or any(c.kind not in ("number", "flag") for c in tested.values())
+        return Assigned(columns, starts, share, tested, scaled, roles, subject)
 
     def _type(self, key: str) -> str:
         """To settle a spelling says nothing of a column's role."""
@@ -158,7 +165,11 @@ class Matched:
     def _subject(self, columns: Columns, roles: Mapping[str, Role]) -> str | None:
         """Of patients and their visits, the patients: what moves whole must hold the rest."""
         keys = sorted(key for key, found in roles.items() if found == "subjects")
-        return min(keys, key=lambda key: _distinct(columns[key]), default=None)
+        return min(keys, key=lambda key: numbered(columns[key]).max(), default=None)
+
+
+def starts_of(rows: Rows) -> list[int]:
+    return [0, *accumulate(map(len, rows))]
 
 
 def left_out(found: Role) -> Note:
@@ -177,15 +188,13 @@ def _holds_labels(name: str, piece: Column) -> bool:
     """As numbers, the identifiers 12A and 12B would be one, and so would two of 20 digits."""
     if piece.kind != "text" or not identifiers.is_named(name_words(name)):
         return False
-    return not any("." in level or " " in level for level in piece.levels[:100])
+    return not any("." in level or " " in level for level in piece.levels[:_GLANCE])
 
 
-def _distinct(column: Column) -> int:
-    blank = column.blank()
-    return len(np.unique(column.values[~blank])) + int(blank.sum())
-
-
-def _by_key(
-    task: Callable[[Columns], Any], names: Mapping[str, str], block: Columns, rows: np.ndarray
-) -> Any:
-    return task({key: block[name] for key, name in names.items()})
+def numbered(labels: Column) -> np.ndarray:
+    """A row whose label is blank is a subject of its own."""
+    blank = labels.blank()
+    numbers = np.empty(len(blank), np.intp)
+    distinct, numbers[~blank] = np.unique(labels.values[~blank], return_inverse=True)
+    numbers[blank] = len(distinct) + np.arange(np.count_nonzero(blank))
+    return numbers

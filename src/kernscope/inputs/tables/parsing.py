@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -10,12 +10,13 @@ import numpy as np
 from kernscope.errors import AmbiguousSpelling
 from kernscope.inputs.tables import moments
 from kernscope.inputs.tables.columns import Column, Spelling, stacked
-from kernscope.io.spellings import is_bound, is_currency, number, unit_apart
+from kernscope.io.spellings import is_bare, is_bound, is_currency, number, unit_apart
 
 POINTS = ("decimal-point", "decimal-comma")
 ORDERS = ("day-first", "month-first")
 
 _GLANCE = 24
+"""So many cells, spread over a column, show which readers are worth trying on all of it."""
 _READERS: dict[str, Callable[[str], float]] = {
     "decimal-point": partial(number, point="."),
     "decimal-comma": partial(number, point=","),
@@ -27,60 +28,37 @@ _READERS: dict[str, Callable[[str], float]] = {
 }
 
 
-@dataclass(frozen=True)
 class Reading:
     """What each level of some pieces of text is worth under each reader that suits them."""
 
-    spelling: Spelling
-    text: Column
-    pieces: Sequence[np.ndarray]
-    """The codes of each piece, into the levels of `text`."""
-    values: dict[str, np.ndarray]
-    """By reader, the best first: NaN for a level that it cannot read, and a last NaN for blanks."""
-    units: Sequence[str]
-
-    @classmethod
-    def of(cls, pieces: Sequence[Column], spelling: Spelling) -> "Reading":
-        text = stacked(pieces)
-        cells, units = text.levels, [""] * len(text.levels)
-        if spelling.readers[0] in POINTS and cells:
-            cells, units = zip(*map(unit_apart, cells), strict=True)  # type: ignore[assignment]
-        values = _ranked(_values(cells, spelling.readers), text.values)
-        codes = np.split(text.values, np.cumsum([len(piece.values) for piece in pieces])[:-1])
-        readers = tuple(dict.fromkeys([*values, *spelling.readers]))
-        reading = cls(replace(spelling, readers=readers), text, codes, values, units)
-        if spelling.unit is None:
-            return replace(reading, spelling=replace(reading.spelling, unit=reading._usual_unit()))
-        return reading
-
-    @property
-    def merged(self) -> np.ndarray:
-        return _merged(self.values)[:-1]
-
-    @property
-    def rows(self) -> int:
-        return int(self.text.counts() @ ~np.isnan(self.merged))
-
-    def rows_by_unit(self) -> Counter[str]:
-        rows: Counter[str] = Counter()
-        if any(self.units):
-            counts = (self.text.counts() * ~np.isnan(self.merged)).tolist()
-            for unit, count in zip(self.units, counts, strict=True):
-                rows[unit] += count
-        return +rows
+    def __init__(self, pieces: Sequence[Column], spelling: Spelling) -> None:
+        self.text = text = stacked(pieces)
+        self.pieces = np.split(text.values, np.cumsum([len(p.values) for p in pieces])[:-1])
+        cells, self.units = text.levels, []
+        if spelling.readers[0] in POINTS and not is_bare("".join(cells)):
+            cells, self.units = map(list, zip(*map(unit_apart, cells), strict=True))
+        self.values = _ranked(_values(cells, spelling.readers), text.values)
+        """By reader, the best first: NaN for a level that it cannot read, and last for blanks."""
+        self.merged = _merged(self.values)[:-1]
+        counts = text.counts() * ~np.isnan(self.merged)
+        self.rows = int(counts.sum())
+        self.rows_by_unit: Counter[str] = Counter()
+        for unit, count in zip(self.units, counts.tolist(), strict=False):
+            if count:
+                self.rows_by_unit[unit] += count
+        readers = tuple(dict.fromkeys([*self.values, *spelling.readers]))
+        unit = self._usual_unit() if spelling.unit is None else spelling.unit
+        self.spelling = Spelling(spelling.kind, readers, unit)
 
     def columns(self) -> list[Column]:
         """Each piece prefers the reader that suits it best, as each may have its own source."""
-        unread = np.isnan(self.merged)
-        plain = ("", self.spelling.unit)
-        words = np.array(self.text.levels, object)
-        marked = np.array([unit not in plain for unit in self.units], bool) & ~unread
-        for code in np.flatnonzero(marked).tolist():
-            unit = self.units[code]
-            words[code] = f"{unit} a bound" if is_bound(unit) else f"in {unit}"
-        names, places = np.unique(words[unread | marked], return_inverse=True)
-        codes = np.full(len(words) + 1, -1)
-        codes[:-1][unread | marked] = places
+        read = ~np.isnan(self.merged)
+        words = np.where(read, "", np.array(self.text.levels, object))
+        for code, unit in enumerate(self.units):
+            if read[code] and unit not in ("", self.spelling.unit):
+                words[code] = f"{unit} a bound" if is_bound(unit) else f"in {unit}"
+        codes, marked = np.full(len(words) + 1, -1), np.flatnonzero(words != "")
+        names, codes[marked] = np.unique(words[marked], return_inverse=True)
         return [
             Column(
                 self.spelling.kind,
@@ -113,7 +91,7 @@ class Reading:
 
     def _usual_unit(self) -> str:
         """The unit that bare numbers are taken to have: the commonest, or the only currency."""
-        rows = {unit: count for unit, count in self.rows_by_unit().items() if not is_bound(unit)}
+        rows = {unit: count for unit, count in self.rows_by_unit.items() if not is_bound(unit)}
         if len(named := [unit for unit in rows if unit]) == 1 and is_currency(named[0]):
             return named[0]
         return max(sorted(rows, reverse=True), key=rows.__getitem__, default="")
@@ -126,6 +104,9 @@ def glance_at(cells: Sequence[str]) -> Sequence[str]:
 def read_cells(cells: Sequence[str], how: str) -> np.ndarray:
     """Each cell's value, or NaN, and then NaN for the blank's code."""
     reader, values = _READERS[how], np.full(len(cells) + 1, np.nan)
+    if how == "decimal-point" and is_bare("".join(cells)):
+        with suppress(ValueError):
+            return np.array([*map(float, cells), np.nan])
     for code, cell in enumerate(cells):
         try:
             values[code] = reader(cell)

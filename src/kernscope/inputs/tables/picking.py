@@ -1,20 +1,19 @@
 """Picking a sample's columns by name, to test them or to label its rows."""
 
-import unicodedata
-from collections.abc import Collection, Mapping, Sequence
-from difflib import get_close_matches
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from kernscope._runtime.arrays import is_dask
+from kernscope._runtime.arrays import fetched, is_dask
 from kernscope.errors import InputError
-from kernscope.inputs.tables.columns import is_absent, matching_key
-from kernscope.inputs.tables.frames import as_frame, is_frame
-from kernscope.io.file_table import BLANKS, FileTable
-from kernscope.io.layout import places
-from kernscope.wording import quoted
+from kernscope.inputs.tables.columns import Column, factorised, from_codes, label, matching_key
+from kernscope.inputs.tables.frames import Frame, frame_items, is_frame
+from kernscope.inputs.tables.indexes import index_levels
+from kernscope.io.file_table import FileTable, are_records
+from kernscope.io.layout import headless_names
+from kernscope.wording import quoted, suggested
 
 
 class Named:
@@ -23,16 +22,18 @@ class Named:
     def __init__(self, title: str, data: Any) -> None:
         self.title = title
         self.data = data
-        self._keys: dict[str, Any] = {}
+        keys: Iterable[Any] = ()
+        structured = isinstance(data, np.ndarray) and data.dtype.names
         if is_dask(data):
-            self._keys = {str(key): key for key in getattr(data, "columns", ())}
+            keys = getattr(data, "columns", ())
         elif isinstance(data, Mapping):
-            self._keys = {str(key): key for key in data}
-        elif is_frame(data) or _are_records(data):
-            frame, named = as_frame(title, data)
-            if named:
-                self.data = frame if isinstance(frame, dict) else frame.to_native()
-                self._keys = {str(key): key for key in getattr(frame, "columns", frame)}
+            keys = data
+        elif (is_frame(data) or are_records(data) or structured) and (
+            frame := Frame.of(title, data)
+        ).named:
+            self.data = frame.held if isinstance(frame.held, dict) else frame.held.to_native()
+            keys = frame.names
+        self._keys = {str(key): key for key in keys}
 
     @property
     def names(self) -> list[str]:
@@ -53,12 +54,10 @@ class Named:
             hint = "It is not a table with named columns."
         elif self._level(wanted) is not None:
             hint = "That is its index, which labels the rows and is not tested."
-        elif self.names == places(len(self._keys)):
+        elif self.names == headless_names(len(self._keys)):
             hint = f"It has no header, so its columns are 'column0' to {self.names[-1]!r}."
-        elif near := get_close_matches(wanted, self.names, 3):
-            hint = f"Did you mean {' or '.join(map(repr, near))}?"
         else:
-            hint = f"It has {quoted(self.names, 12)}."
+            hint = suggested(wanted, self.names, "It has")
         raise InputError(f"{self.title} has no column {wanted!r}. {hint}")
 
     def select(self, names: Sequence[str]) -> Any:
@@ -66,9 +65,7 @@ class Named:
         if not names:
             raise InputError(f"No column of {self.title} is left to test.")
         keys = [self._keys[name] for name in names]
-        if isinstance(self.data, FileTable):
-            return self.data.select(keys)
-        if isinstance(self.data, Mapping):
+        if isinstance(self.data, Mapping) and not isinstance(self.data, FileTable):
             return {key: self.data[key] for key in keys}
         return self.data.select(keys) if hasattr(self.data, "select") else self.data[keys]
 
@@ -77,47 +74,40 @@ class Named:
             return self.data
         return self.select([name for name in self._keys if name not in found])
 
-    def coded(self, wanted: str) -> tuple[list[str], np.ndarray]:
-        """A column's sorted values as strings, "" for a blank, and each row's place in them."""
+    def coded(self, wanted: str) -> Column:
+        """A column, or a level of the index, as sorted levels. Long integers stay exact."""
         values = self._level(wanted) if self.find(wanted) is None else None
         if values is None:
-            values = self._values(self._keys[self.name(wanted)])
-        if values.ndim != 1 or any(np.ndim(value) for value in np.ma.compressed(values)[:1]):
+            values = self._values(self.name(wanted))
+        if not isinstance(values, np.ndarray):
+            values = np.fromiter(values, object)
+        present, codes = np.ma.compressed(values), np.full(len(values), -1)
+        if values.ndim != 1 or any(map(np.ndim, present[:1])):
             raise InputError(f"Column {wanted!r} must hold one value in each row.")
-        codes = np.full(len(values), -1)
-        distinct, codes[~np.ma.getmaskarray(values)] = _unique(np.ma.compressed(values))
-        return [*map(_label, distinct), ""], codes
+        distinct, codes[~np.ma.getmaskarray(values)] = _unique(present)
+        labels = [label(value).removesuffix(" 00:00:00") for value in distinct]
+        return from_codes(codes, labels, declared=True)
 
     def labels(self, wanted: str | Sequence[str]) -> np.ndarray:
         """Each row's subject or stratum, spelt alike whatever the columns' dtypes."""
         return _joint([self._labels(name) for name in _names(wanted)])
 
     def _labels(self, wanted: str) -> np.ndarray:
-        labels, codes = self.coded(wanted)
-        spelt = np.array(labels)[codes]
-        if (blank := spelt == "").any():
+        column = self.coded(wanted)
+        if (blank := column.blank()).any():
             raise InputError(
                 f"{self.title} has a blank at row {blank.argmax()} of {wanted!r}. "
                 "Give every row a label, or leave the row out."
             )
-        return spelt
+        return column.spelt()
 
-    def _level(self, wanted: str) -> np.ndarray | None:
-        if isinstance(self.data, FileTable):
-            name = _found(self.data.row_index, wanted)
-            return None if name is None else self.data.row_index[name]
-        index: Any = getattr(self.data, "index", None)
-        if not hasattr(index, "get_level_values"):
-            return None
-        name = _found([name for name in index.names if isinstance(name, str)], wanted)
-        return None if name is None else np.fromiter(index.get_level_values(name), object)
+    def _level(self, wanted: str) -> Any:
+        levels = index_levels(self.data)
+        return levels.get(name) if (name := _found(levels, wanted)) is not None else None
 
-    def _values(self, key: Any) -> np.ndarray:
-        values = self.data[key]
-        values = values.compute() if is_dask(values) else values
-        if isinstance(values, np.ndarray):
-            return values
-        return np.fromiter(values.to_pylist() if hasattr(values, "to_pylist") else values, object)
+    def _values(self, name: str) -> Iterable[Any]:
+        values = fetched(self.data[self._keys[name]])
+        return frame_items(self.title, values) if is_frame(values) else values
 
 
 def shared_labels(sides: Sequence[Named], wanted: str | Sequence[str]) -> np.ndarray:
@@ -156,28 +146,10 @@ def _shared_column(sides: Sequence[Named], wanted: str) -> np.ndarray:
     return first
 
 
-def _are_records(data: Any) -> bool:
-    if isinstance(data, list | tuple):
-        return bool(data) and isinstance(data[0], Mapping)
-    return isinstance(data, np.ndarray) and bool(data.dtype.names)
-
-
-def _unique(values: np.ndarray) -> tuple[Any, Any]:
-    if values.dtype.kind != "O":
-        return np.unique(values, return_inverse=True)
-    present = (value for value in set(values) if not is_absent(value))
-    distinct = sorted(
-        present, key=lambda v: (type(v).__name__, _label(v) if isinstance(v, str) else v)
-    )
-    codes = {value: code for code, value in enumerate(distinct)}
-    return distinct, [codes.get(value, -1) for value in values]
-
-
-def _label(value: Any) -> str:
-    if isinstance(value, np.datetime64):
-        value = value.astype("M8[us]").item() or ""
-    elif isinstance(value, float | np.floating) and value.is_integer():
-        value = int(value)
-    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    text = unicodedata.normalize("NFC", text.strip()).removesuffix(" 00:00:00")
-    return "" if text in BLANKS else text
+def _unique(values: np.ndarray) -> tuple[Iterable[Any], np.ndarray]:
+    if values.dtype.kind == "O":
+        codes, items = factorised(values)
+        labels, places = np.unique(np.array(list(map(label, items)), object), return_inverse=True)
+        return labels, places[codes]
+    distinct, codes = np.unique(values, return_inverse=True)
+    return distinct.astype("M8[us]").tolist() if values.dtype.kind == "M" else distinct, codes

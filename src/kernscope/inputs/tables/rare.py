@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
@@ -14,11 +15,11 @@ from kernscope.inputs.tables.columns import Column
 MOST_ENTRIES = 2**24
 """About 80 MB. Beyond it a share of the items is followed, chosen by a hash of their names."""
 
-Found = dict[str, tuple[list[str], sparse.csr_array]]
+Items = dict[str, tuple[list[str], sparse.csr_array]]
 """By column, the items in one block of rows, and a (rows, items) matrix of where they are."""
 
 
-def left_over(codes: Mapping[str, Code], share: float, columns: Mapping[str, Column]) -> Found:
+def left_over(codes: Mapping[str, Code], share: float, columns: Mapping[str, Column]) -> Items:
     found = {}
     for key, code in codes.items():
         items, present = code.left_over(code.typed(columns[key]))
@@ -30,11 +31,7 @@ def left_over(codes: Mapping[str, Code], share: float, columns: Mapping[str, Col
     return found
 
 
-def entries(found: Found) -> int:
-    return sum(present.nnz for _, present in found.values())
-
-
-def rare_items(codes: Mapping[str, Code], blocks: Iterable[Found]) -> RareItems | None:
+def rare_items(codes: Mapping[str, Code], blocks: Iterable[Items]) -> RareItems | None:
     """The items that occur more than once in these blocks, in order of column and name."""
     numbers: dict[str, dict[str, int]] = {key: {} for key in codes}
     pieces: dict[str, list[sparse.csr_array]] = {key: [] for key in codes}
@@ -47,8 +44,8 @@ def rare_items(codes: Mapping[str, Code], blocks: Iterable[Found]) -> RareItems 
     matrices, features = [], []
     for key, code in codes.items():
         items, present = _repeated(list(numbers[key]), pieces.pop(key))
-        kind = "term" if isinstance(code, TermCode) else "level"
-        features += [Feature(code.features[0].column, kind, item) for item in items]  # type: ignore[arg-type]
+        kind: Literal["term", "level"] = "term" if isinstance(code, TermCode) else "level"
+        features += [Feature(code.features[0].column, kind, item) for item in items]
         matrices.append(present)
     if not features:
         return None

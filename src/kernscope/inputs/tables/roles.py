@@ -14,12 +14,17 @@ from typing import Literal
 import numpy as np
 
 from kernscope.inputs.tables import identifiers
-from kernscope.inputs.tables.columns import DAY, Column
+from kernscope.inputs.tables.columns import DAY, Column, has_fractions
 from kernscope.inputs.tables.times import LEAST_STEPS, in_order, is_even, is_time
 
 Role = Literal["a row number", "a timestamp", "an identifier", "subjects", "a category"]
 
 _UNLIKELY = math.log(1e-5)
+"""The chance that is allowed for taking a measurement for a counter."""
+_UNBROKEN = 1.1
+"""Out of order, only a nearly unbroken run counts: ranks and codes are often distinct too."""
+_RESTARTED, _REDRAWN = 1 / 2, 1 / 4
+"""Stacked frames still count up in most rows; rows drawn with replacement repeat a few times."""
 _LEAST_DISTINCT = 20
 """Fewer whole measurements than this are too often all different."""
 
@@ -39,17 +44,15 @@ def role(
     """
     words = name_words(name)
     present = column.values >= 0 if column.is_coded else np.isfinite(column.values)
-    samples = [column.values[a:b] for a, b in pairwise(starts)]
-    if not present.all():
-        samples = [s[present[a:b]] for s, (a, b) in zip(samples, pairwise(starts), strict=True)]
     if column.kind in ("flag", "tags") or not present.any():
         return None
+    samples = [column.values[a:b][present[a:b]] for a, b in pairwise(starts)]
     if is_time(words, column, samples, open_ended):
         return "a timestamp"
     if column.kind == "date":
         return "a timestamp" if _counts_rows([np.round(s / DAY) for s in samples]) else None
     if not column.is_coded:
-        if column.kind != "number" or not _whole(column.values[:8]) or not _whole(column.values):
+        if column.kind != "number" or has_fractions(column.values) or np.isinf(column.values).any():
             return None
         if _counts_rows(samples) or _is_named_counter(words, samples):
             return "a row number"
@@ -58,10 +61,6 @@ def role(
 
 def name_words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
-
-
-def _whole(values: np.ndarray) -> bool:
-    return not np.any((np.floor(values) < values) | np.isinf(values))
 
 
 def _is_named_counter(words: str, samples: Sequence[np.ndarray]) -> bool:
@@ -74,9 +73,8 @@ def _is_named_counter(words: str, samples: Sequence[np.ndarray]) -> bool:
     if distinct == rows:
         even = rows >= _LEAST_DISTINCT and all(is_even(s) for s in samples if len(s) > 1)
         return written or even or all(map(in_order, samples))
-    # Frames that were stacked start counting again; rows drawn with replacement repeat a few times.
     counted = sum(np.count_nonzero(np.diff(sample) == 1) for sample in samples)
-    return bool(counted > rows / 2) or (written and distinct > rows / 4)
+    return bool(counted > _RESTARTED * rows) or (written and distinct > _REDRAWN * rows)
 
 
 def _counts_rows(samples: Sequence[np.ndarray]) -> bool:
@@ -94,8 +92,7 @@ def _log_chance_distinct(values: np.ndarray, ordered: bool) -> float:
     """The birthday bound on so many draws from their range being distinct; inf if they are not."""
     count = len(values)
     span = np.ptp(values) + 1 if count else 0
-    # Out of order, only a nearly unbroken run counts: ranks and codes are often distinct too.
-    if not 0 < count <= span <= (count * count if ordered else 1.1 * count):
+    if not 0 < count <= span <= (count * count if ordered else _UNBROKEN * count):
         return math.inf
     if len(np.unique(values)) < count:
         return math.inf

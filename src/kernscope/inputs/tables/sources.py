@@ -1,173 +1,145 @@
 """A table as blocks of rows, whether it lies in memory, in a file or on a Dask cluster."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import chain
-from typing import Any
+from itertools import chain, compress, pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 
 from kernscope._runtime.arrays import Array, is_dask
 from kernscope._runtime.store import stored
-from kernscope.inputs.tables.columns import Column, as_coded, from_array
-from kernscope.inputs.tables.frames import (
-    as_frame,
-    frame_columns,
-    frame_length,
-    frame_rows,
-    time_index,
-)
-from kernscope.io.file_table import FileTable
+from kernscope.inputs.matrices import in_whole_rows
+from kernscope.inputs.tables.columns import Columns
+from kernscope.inputs.tables.frames import Frame
+from kernscope.inputs.tables.indexes import index_times
+from kernscope.io.file_table import DiskTable
 
 BLOCK_CELLS = 2**22
+LEAST_WIDTH = 8
+"""A narrower table counts as this wide, as each row has a cost of its own."""
 _LEAST_BLOCK = 1024
 
-Columns = dict[str, Column]
-Task = Callable[[Columns, np.ndarray], Any]
-"""Work on one block's columns, given the rows' numbers in the sample."""
+Names = Mapping[str, str]
+"""Some of a table's columns: their own names by matching key."""
+Numbers = np.ndarray | range
+"""The numbers that a block's rows have in their sample."""
+Found = TypeVar("Found")
 
 
 class Source:
+    """A task gets the columns in `names`, by key, from each block with any of the sorted `rows`."""
+
     def __init__(self, name: str, data: Any) -> None:
-        self.name = name
-        self.named = True
-        self.index = _stored_times(data) if isinstance(data, FileTable) else time_index(data)
+        self.name, self.data, self.lazy = name, data, is_dask(data)
+        self.times = index_times(data)
         """Each row's time in seconds, if the table is indexed by time."""
-        self.lazy = is_dask(data)
-        self._categories = data.categories if isinstance(data, FileTable) else frozenset()
-        self._on_disk: Any = None
-        self._first: Columns | None = None
         if self.lazy:
-            self._from_dask(data)
-        elif isinstance(data, FileTable) and not isinstance(data, dict):
-            self._from_disk(data)
-        else:
-            self._from_memory(data)
-        self.size = sum(self.sizes)
+            self._from_dask()
+            return
+        on_disk = isinstance(data, DiskTable)
+        frame = Frame.of(name, data.head(_LEAST_BLOCK) if on_disk else data)
+        self.named, self.size = frame.named, data.size if on_disk else frame.size
+        step = _block_rows(len(frame.names))
+        self._starts = [*range(0, max(self.size, 1), step), self.size]
+        first = frame.columns(slice(step if self.size <= step else _LEAST_BLOCK))
+        self.columns = list(first)
+        spans = (partial(frame.columns, slice(*ends)) for ends in pairwise(self._starts))
+        self._blocks: list[Any] = [first.copy] if self.size <= step else list(spans)
 
-    def map(self, task: Task, rows: np.ndarray | None = None) -> Iterable[Any]:
-        """The task's result on each block that holds any of these sorted rows."""
-        if self._on_disk is not None:
-            return self._map_on_disk(task, rows)
-        calls = self._calls(task, rows)
-        if not self.lazy:
-            return (call() for _, call in calls)
-        import dask
+    def map(
+        self, task: Callable[[Columns], Found], names: Names, rows: np.ndarray
+    ) -> Iterable[Found]:
+        return self._numbered_map(lambda columns, _: task(columns), names, rows)
 
-        return dask.compute(*(call for _, call in calls))
-
-    def take(self, rows: np.ndarray | None) -> Iterable[Columns]:
-        """These sorted rows, or all of them, in pieces."""
-        return self.map(_as_is, rows)
-
-    def encoded(self, task: Task, rows: np.ndarray | None, width: int, dtype: type) -> Array:
+    def encoded(
+        self,
+        task: Callable[[Columns, Numbers], Iterator[np.ndarray]],
+        names: Names,
+        rows: np.ndarray,
+        width: int,
+        dtype: type,
+    ) -> Array:
         """The chunks of a matrix that the task yields for each block, stacked."""
-        if self.lazy:
-            import dask.array as da
+        if not self.lazy:
+            chunks = chain.from_iterable(self._numbered_map(task, names, rows))
+            return stored(self.name, chunks, (len(rows), width), dtype)
+        import dask.array as da
 
-            calls = self._calls(partial(_stacked, task), rows)
-            return da.concatenate([da.from_delayed(c, (n, width), dtype) for n, c in calls])
-        chunks = chain.from_iterable(self.map(task, rows))
-        return stored(self.name, chunks, (self.size if rows is None else len(rows), width), dtype)
-
-    def _calls(self, task: Task, rows: np.ndarray | None) -> Iterator[tuple[int, Any]]:
-        start = 0
-        for size, block in zip(self.sizes, self.blocks, strict=True):
-            chosen = None
-            if rows is not None:
-                chosen = rows[slice(*np.searchsorted(rows, [start, start + size]))] - start
-            if count := size if chosen is None else len(chosen):
-                if self.lazy:
-                    import dask
-
-                    yield count, dask.delayed(partial(_run_partition, task, start, chosen))(block)
-                else:
-                    yield count, partial(self._run_block, task, start, chosen, block)
-            start += size
-
-    def _run_block(self, task: Task, start: int, chosen: np.ndarray | None, load: Any) -> Any:
-        return _run(task, start, chosen, self._first or self._columns(load()))
-
-    def _map_on_disk(self, task: Task, rows: np.ndarray | None) -> Iterator[Any]:
-        done = 0
-        for block in self._on_disk.blocks(_block_rows(len(self.columns)), rows):
-            places = done + np.arange(frame_length(block))
-            yield task(self._columns(block), places if rows is None else rows[places])
-            done += len(places)
-
-    def _columns(self, frame: Any) -> Columns:
-        columns = frame_columns(frame)
-        for name in self._categories & columns.keys():
-            columns[name] = replace(as_coded(columns[name]), kind="category")
-        return columns
-
-    def _from_disk(self, table: Any) -> None:
-        self._on_disk = table
-        self.sizes = [table.size]
-        self.columns = list(self._columns(table.head(_LEAST_BLOCK)))
-
-    def _from_memory(self, data: Any) -> None:
-        frame, self.named = as_frame(self.name, data)
-        length = frame_length(frame)
-        step = _block_rows(len(frame if isinstance(frame, dict) else frame.columns))
-        ends = [(first, min(first + step, length)) for first in range(0, max(length, 1), step)]
-        self.sizes = [last - first for first, last in ends]
-        self.blocks = [partial(frame_rows, frame, *pair) for pair in ends]
-        if len(ends) == 1:
-            self._first = self._columns(frame)
-        self.columns = list(
-            self._first or self._columns(frame_rows(frame, 0, min(length, _LEAST_BLOCK)))
+        runs = self._runs(lambda *block: np.concatenate(list(task(*block))), names, rows)
+        return da.concatenate(
+            [da.from_delayed(_delayed(run, block), (n, width), dtype) for block, run, n in runs]
         )
 
-    def _from_dask(self, data: Any) -> None:
+    def _numbered_map(
+        self, task: Callable[[Columns, Numbers], Found], names: Names, rows: np.ndarray
+    ) -> Iterator[Found]:
+        if self.lazy:
+            import dask
+
+            runs = self._runs(task, names, rows)
+            yield from dask.compute(*(_delayed(run, block) for block, run, _ in runs))
+        elif isinstance(self.data, DiskTable):
+            for block in self.data.blocks(_block_rows(len(self.columns)), rows):
+                frame = Frame.of(self.name, block)
+                numbers, rows = np.split(rows, [frame.size])
+                yield _run(task, names, 0, numbers, frame.columns())
+        else:
+            for load, run, _ in self._runs(task, names, rows):
+                yield run(load())
+
+    def _runs(
+        self, task: Callable[[Columns, Numbers], Found], names: Names, rows: np.ndarray
+    ) -> Iterator[tuple[Any, Callable[[Columns], Found], int]]:
+        """Each block that holds any of the rows, what to do with its columns, and how many."""
+        pieces = np.split(rows, np.searchsorted(rows, self._starts[1:-1]))
+        for block, ends, own in zip(self._blocks, pairwise(self._starts), pieces, strict=True):
+            if len(own):
+                whole = range(*ends)  # Far less to send to a cluster.
+                numbers = whole if len(own) == len(whole) else own
+                yield block, partial(_run, task, names, ends[0], numbers), len(own)
+
+    def _from_dask(self) -> None:
         import dask
 
-        if not hasattr(data, "index"):
-            self.named = False
-            self.blocks = list(
-                data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).to_delayed().flat
-            )
-        else:
-            self.named = hasattr(data, "columns") and data.ndim == 2
-            self.blocks = data.to_delayed()
-        found = dask.compute(*map(dask.delayed(_describe), self.blocks))
-        self.sizes = [size for size, _, _ in found]
-        self.columns = max(found, key=lambda described: described[0])[1]
-        times = [index for size, _, index in found if size]
-        if times and all(index is not None for index in times):
-            self.index = np.concatenate(times)
-
-
-def _stored_times(table: FileTable) -> np.ndarray | None:
-    times = (values for values in table.row_index.values() if values.dtype.kind in "Mm")
-    return next((from_array("index", values).values for values in times), None)
+        self.named = hasattr(self.data, "columns")
+        data = self.data if hasattr(self.data, "index") else in_whole_rows(self.data)
+        partitions = data.to_delayed()
+        self._blocks = list(partitions.flat if isinstance(partitions, np.ndarray) else partitions)
+        sizes, names, times = zip(
+            *dask.compute(*map(dask.delayed(_describe), self._blocks)), strict=True
+        )
+        self._starts = np.cumsum([0, *sizes]).tolist()
+        self.size, self.columns = sum(sizes), names[np.argmax(sizes)]
+        filled = list(compress(times, sizes))
+        if filled and all(own is not None for own in filled):
+            self.times = np.concatenate(filled)
 
 
 def _block_rows(width: int) -> int:
-    return max(_LEAST_BLOCK, BLOCK_CELLS // max(width, 8))
-
-
-def _as_is(columns: Columns, rows: np.ndarray) -> Columns:
-    return columns
-
-
-def _stacked(task: Task, columns: Columns, rows: np.ndarray) -> np.ndarray:
-    return np.concatenate(list(task(columns, rows)))
+    return max(_LEAST_BLOCK, BLOCK_CELLS // max(width, LEAST_WIDTH))
 
 
 def _describe(partition: Any) -> tuple[int, list[str], np.ndarray | None]:
-    frame, _ = as_frame("A partition", partition)
-    length = frame_length(frame)
-    names = list(frame_columns(frame_rows(frame, 0, min(length, _LEAST_BLOCK))))
-    return length, names, time_index(partition)
+    frame = Frame.of("A partition", partition)
+    return frame.size, list(frame.columns(slice(_LEAST_BLOCK))), index_times(partition)
 
 
-def _run_partition(task: Task, start: int, chosen: np.ndarray | None, partition: Any) -> Any:
-    return _run(task, start, chosen, frame_columns(as_frame("A partition", partition)[0]))
+def _delayed(run: Callable[[Columns], object], partition: Any) -> Any:
+    import dask
+
+    return dask.delayed(lambda data: run(Frame.of("A partition", data).columns()))(partition)
 
 
-def _run(task: Task, start: int, chosen: np.ndarray | None, columns: Columns) -> Any:
-    if chosen is None:
-        return task(columns, start + np.arange(len(next(iter(columns.values())).values)))
-    return task({name: column.take(chosen) for name, column in columns.items()}, start + chosen)
+def _run(
+    task: Callable[[Columns, Numbers], Found],
+    names: Names,
+    start: int,
+    numbers: Numbers,
+    block: Columns,
+) -> Found:
+    columns = {key: block[name] for key, name in names.items()}
+    if len(numbers) < len(next(iter(block.values())).values):
+        places = np.subtract(numbers, start)
+        columns = {key: column.take(places) for key, column in columns.items()}
+    return task(columns, numbers)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kernscope.inputs.tables.columns import DAY, Column
+from kernscope.inputs.tables.columns import DAY, Column, has_fractions
 
 LEAST_STEPS = 4
+"""Fewer steps than this often run one way, or are equal, by chance."""
 
 _STAMP_NAME = re.compile(r"(.* )?(timestamp|time stamp|datetime)( (utc|local|s|ms|us|ns))?")
 _CALENDAR_NAME = re.compile(r"date|day|week|month|quarter|year|period")
@@ -24,7 +25,14 @@ _STAMP_TEXT = re.compile(r"\d:\d\d|(19|20)\d\d")
 
 _LONGEST_BATCH = 731 * DAY
 """Dates of birth, hiring or building spread over many years; a batch of rows seldom does."""
-_NEARLY_ALL = 0.9
+_NEARLY_ALL, _EQUAL_STEPS = 0.9, 1e-3
+"""A grid may have a few gaps, and steps that rounding has made slightly unequal."""
+_STRAYS = 0.05
+"""The share of dates at either end that do not count towards a sample's stretch of time."""
+_PACES = 2
+"""Logs of one source run at less than this many times one another's pace."""
+_UNIX_SECONDS, _UNIX_SPAN, _PACKED_YEARS = (9e8, 2.5e9), 60, (1970, 2100)
+"""The years 1998 to 2049, over a minute at least; and those that dates such as 20240131 have."""
 _MOST_OVERLAP = 0.6
 """Of the shortest sample's dates. Two draws from one stretch of time overlap far more."""
 _UNEVEN = 1.63
@@ -39,7 +47,7 @@ def is_time(words: str, column: Column, samples: Sequence[np.ndarray], open_ende
 
     The rows of an `open_ended` table will be compared with later ones.
     """
-    if _LIFE_NAME.search(words) or not all(map(len, samples)) or column.kind == "flag":
+    if _LIFE_NAME.search(words) or not all(map(len, samples)):
         return False
     stamp = bool(_STAMP_NAME.fullmatch(words))
     timely = stamp or bool(_TIME_NAME.fullmatch(words))
@@ -81,7 +89,7 @@ def is_even(values: np.ndarray) -> bool:
 
 def _are_batch_dates(samples: Sequence[np.ndarray], open_ended: bool) -> bool:
     """Whether some sample covers a short stretch of time, much of which another lacks."""
-    first, last = np.transpose([np.quantile(sample, [0.05, 0.95]) for sample in samples])
+    first, last = np.transpose([np.quantile(sample, [_STRAYS, 1 - _STRAYS]) for sample in samples])
     shortest = (last - first).min()
     if shortest > _LONGEST_BATCH:
         return False
@@ -96,7 +104,7 @@ def _are_on_a_grid(values: np.ndarray) -> bool:
     if len(distinct) <= LEAST_STEPS:
         return False
     steps = np.diff(distinct)
-    usual = np.isclose(steps, np.median(steps), rtol=1e-3, atol=0)
+    usual = np.isclose(steps, np.median(steps), rtol=_EQUAL_STEPS, atol=0)
     return bool(usual.mean() >= _NEARLY_ALL and np.mean(counts == np.median(counts)) >= _NEARLY_ALL)
 
 
@@ -108,18 +116,19 @@ def _are_arrivals(samples: Sequence[np.ndarray]) -> bool:
         return False
     paces = [np.ptp(sample) / len(sample) for sample in samples]
     return bool(
-        min(map(np.max, samples)) <= max(map(np.min, samples)) or max(paces) < 2 * min(paces)
+        min(map(np.max, samples)) <= max(map(np.min, samples)) or max(paces) < _PACES * min(paces)
     )
 
 
 def _is_unix_time(column: Column) -> bool:
-    """Whether these could be seconds to nanoseconds since 1970, spanning a minute or more."""
+    """Whether these could be seconds to nanoseconds since 1970."""
     low, high = (float(end.reduce(column.values)) + column.origin for end in (np.fmin, np.fmax))
-    return any(9e8 < low / unit < high / unit - 60 < 2.5e9 for unit in (1, 1e3, 1e6, 1e9))
+    first, last = _UNIX_SECONDS
+    return any(first < low / u < high / u - _UNIX_SPAN < last for u in (1, 1e3, 1e6, 1e9))
 
 
 def _are_packed_dates(values: np.ndarray) -> bool:
-    """Whether these are numbers such as 20240131."""
+    first, last = _PACKED_YEARS
     year, month, day = values // 10_000, values // 100 % 100, values % 100
-    valid = (year >= 1970) & (year < 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
-    return bool(valid.all() and not (values % 1).any())
+    valid = (year >= first) & (year < last) & (month >= 1) & (month <= 12)
+    return bool((valid & (day >= 1) & (day <= 31)).all()) and not has_fractions(values)
