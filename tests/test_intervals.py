@@ -1,11 +1,11 @@
 """Effects, their intervals and the tests of pairs, against naive formulas."""
 
 import numpy as np
+import oracles
 import pytest
 from scipy import stats
 
 import kernscope as ks
-import oracles
 from kernscope.explain.separation import IndependentSets
 from kernscope.kernels import Gaussian, Linear
 
