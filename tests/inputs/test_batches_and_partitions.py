@@ -1,5 +1,9 @@
 """Samples that arrive in pieces give what the whole gives."""
 
+import datetime as dt
+import pickle
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -73,3 +77,23 @@ def test_a_dask_frame_keeps_its_time_index_across_an_empty_partition(gap):
     pooled = pool({"x": lazy[lazy.wanted]})
     assert pooled.context.timed
     np.testing.assert_array_equal(pooled.parts[0], pool({"x": table[table.wanted]}).parts[0])
+
+
+def test_an_encoded_dask_frame_can_be_pickled():
+    lazy = pytest.importorskip("dask.dataframe").from_pandas(TABLE, npartitions=3)
+    restored = pickle.loads(pickle.dumps(pool({"x": lazy})))
+    np.testing.assert_array_equal(restored.parts[0], pool({"x": TABLE}).parts[0])
+
+
+@pytest.mark.parametrize("width", [1, 70])
+@pytest.mark.parametrize("form", [lambda frame: frame, pl.from_pandas, pa.table])
+def test_arrow_backed_columns_with_blanks_give_what_their_values_give(form, width):
+    cells = {
+        "day": [dt.date(1950 + 7 * i % 60, 1, 5) for i in range(9)],
+        "flag": [i % 3 == 0 for i in range(9)],
+        "price": [Decimal(i * i) / 10 for i in range(9)],
+        **{f"long{j}": [2**60 + (i * i + j) % 5 for i in range(9)] for j in range(width)},
+    }
+    cells = {name: [*values, None] for name, values in cells.items()}
+    frame = pa.table(cells).to_pandas(types_mapper=pd.ArrowDtype)
+    assert_pools_alike(form(frame), cells)

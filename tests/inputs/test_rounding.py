@@ -75,3 +75,11 @@ def test_a_batch_meets_a_reference_that_had_one_form_only(twins):
     x, y = TWINS[twins]
     batches = TableBatches.fit({"reference": {"a": y}}, True, None)
     np.testing.assert_array_equal(batches("batch", {"a": x}), batches("batch", {"a": y}))
+
+
+def test_a_value_in_a_few_rows_of_a_continuous_column_is_mended():
+    x, y = np.random.default_rng(1).normal(size=(2, 1000, 30))
+    x[100:130, 7], y[500:530, 7] = 0.1 + 0.2, 0.3
+    first, second = pool({"x": x, "y": y}).parts
+    assert first[100, 7] == second[500, 7]
+    np.testing.assert_array_equal(np.delete(first, 7, 1), np.delete(x, 7, 1))

@@ -208,3 +208,9 @@ def test_an_image_is_turned_as_its_camera_says(ending, tmp_path):
 def test_a_drawing_on_a_clear_ground_stays_visible(ink, shown, tmp_path):
     Image.fromarray(np.array([[[ink, 0], [ink, 255]]], np.uint8)).save(tmp_path / "0.png")
     assert read(tmp_path).ravel().tolist() == shown
+
+
+@pytest.mark.parametrize("cell", ["1 234 567,5", "1'234'567.5", "12,34,567.5", "1.234.567,5"])
+def test_a_file_knows_every_mark_of_thousands_that_a_table_does(cell, tmp_path):
+    (tmp_path / "a.tsv").write_text(f"amount\tname\n{cell}\ta\n12\tb\n")
+    assert read(tmp_path / "a.tsv")["amount"].tolist() == [1234567.5, 12]

@@ -1,12 +1,14 @@
 """The options that the commands share, and their translation into the library's arguments."""
 
+from __future__ import annotations
+
 import inspect
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 from click import Choice, option
@@ -14,6 +16,9 @@ from click import Choice, option
 import kernscope as ks
 from kernscope._runtime.extras import require
 from kernscope.io.files import Format
+
+if TYPE_CHECKING:
+    from kernscope.kernels import Kernel
 
 Options = dict[str, Any]
 
@@ -182,7 +187,7 @@ def arguments(options: Options) -> Iterator[Options]:
         yield given | {"client": client}
 
 
-def kernels(names: Sequence[str], bandwidths: Sequence[str]) -> Any:
+def kernels(names: Sequence[str], bandwidths: Sequence[str]) -> Kernel | list[Kernel] | None:
     """None, one kernel, or a list with every named kernel at every bandwidth."""
     made = []
     used = False
@@ -207,7 +212,7 @@ def kernels(names: Sequence[str], bandwidths: Sequence[str]) -> Any:
     return made if len(made) > 1 else next(iter(made), None)
 
 
-def _kernel_named(name: str) -> Any:
+def _kernel_named(name: str) -> Callable[..., Kernel]:
     known = [kernel for kernel in ks.kernels.__all__ if kernel not in _NEED_CODE]
     for kernel in known:
         if kernel.lower() == name.lower().replace("-", "").replace("_", ""):
@@ -215,7 +220,7 @@ def _kernel_named(name: str) -> Any:
     raise click.UsageError(f"There is no kernel {name!r}. Choose from {', '.join(known)}.")
 
 
-def _value(text: str) -> Any:
+def _value(text: str) -> float | str:
     for kind in (int, float):
         with suppress(ValueError):
             return kind(text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from kernscope._runtime.arrays import fetched, to_dense
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.matrices import as_matrix, as_numbers
+from kernscope.inputs.pooled import Missing
 from kernscope.inputs.tables.codes import fit_codes
 from kernscope.inputs.tables.columns import as_coded
 from kernscope.inputs.tables.declared import Declared
@@ -51,7 +52,7 @@ class TableBatches:
         cls,
         tables: Mapping[str, Any],
         adaptive: bool,
-        missing: Any,
+        missing: str | None,
         rows: np.ndarray | slice = slice(None),
         types: Mapping[str, str] | None = None,
     ) -> TableBatches:
@@ -62,7 +63,7 @@ class TableBatches:
         assigned = matched.assign(matched.every_row(), adaptive, open_ended=len(tables) == 1)
         fitted = {key: column.take(rows) for key, column in assigned.tested.items()}
         codes = fit_codes(fitted, matched.titles, assigned.scaled, "anything")
-        encoder = TableEncoder(codes, matched.titles, missing or "keep", np.float64)
+        encoder = TableEncoder(codes, matched.titles, cast(Missing, missing or "keep"), np.float64)
         ignored = tuple(key for key, chosen in matched.types.items() if chosen == "ignore")
         return cls(encoder, matched.notes, assigned.subject, ignored, matched.unshared)
 

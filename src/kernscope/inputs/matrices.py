@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array, is_dask, is_tensor, to_device
+from kernscope._runtime.arrays import Array, is_dask, is_tensor, to_dense, to_device
 from kernscope._runtime.memory import COPIED_BYTES
 from kernscope.errors import InputError
 
@@ -97,10 +97,10 @@ def alike(matrices: Sequence[Array]) -> list[Array]:
     if any(map(is_dask, matrices)):
         import dask.array as da
 
-        lazy = [m if is_dask(m) else da.from_array(_on_host(m)) for m in matrices]
+        lazy = [m if is_dask(m) else da.from_array(to_dense(m)) for m in matrices]
         return [in_whole_rows(m.astype(_working_dtype(lazy))) for m in lazy]
     if any(map(sparse.issparse, matrices)):
-        parts = [m if sparse.issparse(m) else sparse.csr_array(_on_host(m)) for m in matrices]
+        parts = [m if sparse.issparse(m) else sparse.csr_array(to_dense(m)) for m in matrices]
         return [part.astype(_working_dtype(parts), copy=False) for part in parts]
     devices = [m.device for m in matrices if is_tensor(m)]
     device = next((device for device in devices if device.type != "cpu"), devices[0])
@@ -125,10 +125,6 @@ def _uncopied(matrix: np.ndarray) -> np.ndarray:
     view = matrix.view()
     view.flags.writeable = False
     return view
-
-
-def _on_host(matrix: Array) -> np.ndarray:
-    return matrix.toarray() if sparse.issparse(matrix) else to_device(matrix, None)
 
 
 def _stacked(name: str, data: Any) -> np.ndarray:

@@ -72,7 +72,8 @@ def decimals(values: np.ndarray) -> int | None:
     if len(ordered) < 2:
         return None
     single = _fits_float32(ordered) and max(-ordered[0], ordered[-1]) < np.finfo("f4").max
-    if not _may_have_specks(ordered.astype(np.float32 if single else np.float64)[None])[0]:
+    ordered = ordered.astype(np.float32 if single else np.float64, copy=False)
+    if not _may_have_specks(ordered[None])[0]:
         return None
     distinct, counts = _distinct(ordered)
     if not len(gaps := np.diff(distinct)):

@@ -4,8 +4,6 @@ Rows of a sorted stream can only be paired fairly once all of them have arrived,
 is read once into a temporary file.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import chain
@@ -42,25 +40,22 @@ def drained(
     types: Mapping[str, str] | None,
 ) -> Drained:
     # Picking scattered rows of a Dask array would compute it many times.
-    lazy = {
-        name: data for name, data in samples.items() if is_dask(data) and hasattr(data, "blocks")
-    }
-    samples = {**samples, **{name: iter(in_whole_rows(data).blocks) for name, data in lazy.items()}}
+    lazy = [name for name, data in samples.items() if is_dask(data) and hasattr(data, "blocks")]
+    samples = dict(samples) | {name: iter(in_whole_rows(samples[name]).blocks) for name in lazy}
     streams = {name: data for name, data in samples.items() if isinstance(data, Iterator)}
     heads = {n: _first(n, data) if n in streams else opened(data) for n, data in samples.items()}
     if not streams:
         return Drained(heads)
-    form, notes = detect(heads, kind), []
+    form = detect(heads, kind)
+    notes: list[Note] = []
     if form not in ("vectors", "table") or any(sparse.issparse(heads[name]) for name in streams):
         raise InputError("Batches must be dense arrays or tables. Pass other data all at once.")
     encode: Callable[[str, Any], np.ndarray]
     tables = None
     if form == "table":
         encode = tables = TableBatches.fit(heads, adaptive, missing, types=types)
-        notes += [
-            *tables.notes,
-            Note("Scales and levels were fitted to each sample's first batch."),
-        ]
+        notes += tables.notes
+        notes.append(Note("Scales and levels were fitted to each sample's first batch."))
     for name in list(heads if form == "table" else streams):
         if form != "table":
             shape = tuple(as_numbers(name, heads[name]).shape[1:])

@@ -80,15 +80,16 @@ class _Reader:
     sheet: str | None
 
     def file(self, path: Path) -> Any:
-        source, ending = _unpacked(path)
-        format = self.format or _FORMATS.get(ending) or _by_signature(source)
-        if format in ("numpy", "parquet", "feather"):
-            return {"numpy": _numpy, "parquet": _parquet, "feather": _feather}[format](source)
-        if format == "excel":
-            from kernscope.io.sheets import read_workbook
+        with reading(path):
+            source, ending = _unpacked(path)
+            format = self.format or _FORMATS.get(ending) or _by_signature(source)
+            if format in ("numpy", "parquet", "feather"):
+                return {"numpy": _numpy, "parquet": _parquet, "feather": _feather}[format](source)
+            if format == "excel":
+                from kernscope.io.sheets import read_workbook
 
-            return read_workbook(path, io.BytesIO(_bytes(source)), self.header, self.sheet)
-        return self._parsed(path, self._text(path, source), format, ending)
+                return read_workbook(path, io.BytesIO(_bytes(source)), self.header, self.sheet)
+            return self._parsed(path, self._text(path, source), format, ending)
 
     def folder(self, folder: Path) -> Any:
         kind, paths = contents(folder)
@@ -99,14 +100,10 @@ class _Reader:
         if kind == "texts":
             return [self._text(path, path).strip() for path in paths]
         if kind == "parts":
-            return concatenated([self._part(path) for path in paths])
+            return concatenated([self.file(path) for path in paths])
         from kernscope.io.parquet import ParquetTable
 
         return ParquetTable.open(paths, folder)
-
-    def _part(self, path: Path) -> Any:
-        with reading(path):
-            return self.file(path)
 
     def _text(self, name: Path, source: Stored) -> str:
         from kernscope.io.text import decoded

@@ -40,7 +40,7 @@ class ParquetTable(DiskTable):
     """Every field that any file has."""
     names: tuple[str, ...]
     categories: frozenset[str]
-    mask: np.ndarray | None = None
+    kept: np.ndarray | None = None
 
     @classmethod
     def open(cls, paths: Sequence[Path], folder: Path | None = None) -> "ParquetTable":
@@ -58,7 +58,7 @@ class ParquetTable(DiskTable):
 
     @property
     def size(self) -> int:
-        return sum(part.rows for part in self.parts) if self.mask is None else int(self.mask.sum())
+        return sum(part.rows for part in self.parts) if self.kept is None else len(self.kept)
 
     @cached_property
     def row_index(self) -> Arrays:  # type: ignore[override]
@@ -71,14 +71,10 @@ class ParquetTable(DiskTable):
         return replace(self, names=tuple(names))
 
     def filter(self, mask: np.ndarray) -> "ParquetTable":
-        if self.mask is not None:
-            chosen, mask = mask, self.mask.copy()
-            mask[self.mask] = chosen
-        return replace(self, mask=mask)
+        return replace(self, kept=self._on_disk(mask))
 
     def blocks(self, step: int, rows: np.ndarray | None = None) -> Iterator[Table]:
-        if self.mask is not None:
-            rows = np.flatnonzero(self.mask)[slice(None) if rows is None else rows]
+        rows = self._on_disk(slice(None) if rows is None else rows)
         # A column `record.field` comes from the field `record`. With no columns, the index is read.
         wanted = {name[:i] for name in self.names for i, c in enumerate(f"{name}.") if c == "."}
         wanted = wanted or set(stored_index(self.schema))
@@ -87,7 +83,7 @@ class ParquetTable(DiskTable):
         for part in self.parts:
             own = _within(rows, start, part.rows)
             start += part.rows
-            if part.rows if own is None else len(own):
+            if len(own):
                 with reading(part.path), _opened(part.path) as file:
                     for batch in _batches(file, schema.names, step, own):
                         yield as_table(_conformed(batch, schema, part.keys)).select(self.names)
@@ -95,7 +91,7 @@ class ParquetTable(DiskTable):
     def head(self, count: int) -> Table:
         """Whatever the filter."""
         rows = np.arange(min(count, sum(part.rows for part in self.parts)))
-        blocks = replace(self, mask=None).blocks(count, rows)
+        blocks = replace(self, kept=rows).blocks(count)
         return next(blocks, None) or Table({name: np.empty(0) for name in self.names})
 
     def __getitem__(self, name: str) -> np.ndarray:
@@ -112,6 +108,9 @@ class ParquetTable(DiskTable):
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def _on_disk(self, rows: np.ndarray | slice) -> np.ndarray:
+        return (np.arange(self.size) if self.kept is None else self.kept)[rows]
 
 
 def _opened(source: Path | IO[bytes]) -> pq.ParquetFile:
@@ -140,15 +139,13 @@ def _unified(path: Path, schemas: Sequence[pa.Schema]) -> pa.Schema:
         raise InputError(f"{path} cannot be read as one table: {error}") from error
 
 
-def _within(rows: np.ndarray | None, start: int, count: int) -> np.ndarray | None:
+def _within(rows: np.ndarray, start: int, count: int) -> np.ndarray:
     """Those of the sorted rows that lie in a span, numbered from its start."""
-    if rows is None:
-        return None
     return rows[slice(*np.searchsorted(rows, [start, start + count]))] - start
 
 
 def _batches(
-    file: pq.ParquetFile, names: Sequence[str], step: int, rows: np.ndarray | None
+    file: pq.ParquetFile, names: Sequence[str], step: int, rows: np.ndarray
 ) -> Iterator[pa.RecordBatch]:
     held = set(file.schema_arrow.names)
     # A batch with no column would lose its length.
@@ -157,11 +154,11 @@ def _batches(
     for batch in file.iter_batches(step, columns=columns, use_threads=may_use_threads()):
         own = _within(rows, start, len(batch))
         start += len(batch)
-        if own is None or len(own) == len(batch):
+        if len(own) == len(batch):
             yield batch
         elif len(own):
             yield batch.take(pa.Array.from_buffers(pa.int64(), len(own), [None, pa.py_buffer(own)]))
-        if rows is not None and start > rows[-1]:
+        if start > rows[-1]:
             return
 
 

@@ -70,7 +70,7 @@ class NumberCode:
         marks: list[str | None] = [None] if spare else []
         if len(present) < len(column.values) or column.words is not None:
             marks = [None] if spare or column.blank().any() else []
-            marks += _commonest(_words(column))
+            marks += _commonest(words_of(column))
         if spare and column.kind != "flag" and OTHER not in marks:
             marks.append(OTHER)
         present = _unwrapped(present, day_start)
@@ -117,7 +117,7 @@ class NumberCode:
         if column.words is None and not absent.any():
             return
         out[absent, 0] = self.fill
-        slots, words = self.slots, _words(column)
+        slots, words = self.slots, words_of(column)
         blank = slots.get(None, 0)
         other = slots.get(OTHER, 0 if self.strict else blank)
         chosen = np.array([*(slots.get(word, other) for word in words.levels), blank])[words.values]
@@ -126,10 +126,6 @@ class NumberCode:
             out[rows, chosen[rows]] = 1 / self.features[1].scale
         if self.strict:
             out[marked & (chosen == 0), 0] = np.nan
-
-    def left_over(self, column: Column) -> tuple[list[str], sparse.csr_array]:
-        """The words that have no feature, and a (rows, words) matrix of where they are."""
-        return _left_over_levels(_words(column), self.slots)
 
 
 @dataclass(frozen=True)
@@ -180,10 +176,6 @@ class LevelCode:
         rows = np.flatnonzero(chosen >= 0)
         out[rows, chosen[rows]] = 1 / self.features[0].scale
 
-    def left_over(self, column: Column) -> tuple[list[str], sparse.csr_array]:
-        """The levels that have no feature, and a (rows, levels) matrix of where they are."""
-        return _left_over_levels(column, self.slots)
-
 
 @dataclass(frozen=True)
 class TermCode:
@@ -196,7 +188,7 @@ class TermCode:
     @classmethod
     def fit(cls, name: str, column: Column) -> "TermCode":
         tags, counts = column.kind == "tags", column.counts()
-        found, held = _incidence(_terms(text, tags) for text in column.levels)
+        found, held = incidence(terms_of(text, tags) for text in column.levels)
         rows = dict(zip(found, (counts @ held[:-1]).tolist(), strict=True))
         total = int(counts.sum())
         balance = {term: min(count, total - count) for term, count in rows.items()}
@@ -215,15 +207,10 @@ class TermCode:
     def write(self, column: Column, out: np.ndarray) -> None:
         table = np.zeros((len(column.levels) + 1, len(self.features)), bool)
         for code, text in enumerate(column.levels):
-            for term in self.slots.keys() & _terms(text, self.tags):
+            for term in self.slots.keys() & terms_of(text, self.tags):
                 table[code, self.slots[term]] = True
         table[-1, len(self.slots) :] = True
         out[:] = table[column.values] / [feature.scale for feature in self.features]
-
-    def left_over(self, column: Column) -> tuple[list[str], sparse.csr_array]:
-        """The terms that have no feature, and a (rows, terms) matrix of where they are."""
-        terms, held = _incidence(_terms(t, self.tags).difference(self.slots) for t in column.levels)
-        return terms, held[column.values]
 
 
 Code: TypeAlias = NumberCode | LevelCode | TermCode
@@ -261,7 +248,7 @@ def is_prose(column: Column) -> bool:
     return bool(spaces >= _PROSE_SPACES * counts.sum())
 
 
-def _words(column: Column) -> Column:
+def words_of(column: Column) -> Column:
     """The words among a column's numbers, with the infinities."""
     words = column.words or column.blanked()
     codes = np.where(np.isinf(column.values), len(words.levels) + (column.values < 0), words.values)
@@ -289,18 +276,11 @@ def _unwrapped(clocks: np.ndarray, day_start: float | None) -> np.ndarray:
     return clocks if day_start is None else clocks - DAY * np.floor((clocks - day_start) / DAY)
 
 
-def _terms(text: str, tags: bool) -> set[str]:
+def terms_of(text: str, tags: bool) -> set[str]:
     return set(text.split(TAG_BREAK)) - {""} if tags else set(_WORD.findall(text.casefold()))
 
 
-def _left_over_levels(
-    column: Column, known: Collection[str | None]
-) -> tuple[list[str], sparse.csr_array]:
-    levels, held = _incidence(() if level in known else (level,) for level in column.levels)
-    return levels, held[column.values]
-
-
-def _incidence(levels: Iterable[Collection[str]]) -> tuple[list[str], sparse.csr_array]:
+def incidence(levels: Iterable[Collection[str]]) -> tuple[list[str], sparse.csr_array]:
     """The items that these levels hold, and a (levels, items) matrix with a last row for blanks."""
     held: list[str] = []
     ends = [0]

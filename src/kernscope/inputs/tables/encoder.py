@@ -34,21 +34,18 @@ def keyed(source: Source, reference: Mapping[str, str] | None = None) -> dict[st
         return dict(zip(reference, source.columns, strict=True))
     keys = [matching_key(name) for name in source.columns]
     if reference is not None and len(keys) > 1 and reference.keys().isdisjoint(keys):
-        _require_headers_alike(keys, list(reference))
+        headless = [own == headless_names(len(own)) for own in (keys, list(reference))]
+        if sum(headless) == 1:
+            raise InputError(
+                "One table has a header row and another has none, so their columns cannot be "
+                "matched by name. Give both the same header."
+            )
     uses = Counter(keys)
     # Columns "x" and "X" of one table can only be told apart exactly.
     return {
         key if uses[key] == 1 else name: name
         for key, name in zip(keys, source.columns, strict=True)
     }
-
-
-def _require_headers_alike(*tables: list[str]) -> None:
-    if sum(keys == headless_names(len(keys)) for keys in tables) == 1:
-        raise InputError(
-            "One table has a header row and another has none, so their columns cannot be matched "
-            "by name. Give both the same header."
-        )
 
 
 @dataclass(frozen=True)

@@ -23,14 +23,12 @@ class Named:
         self.title = title
         self.data = data
         keys: Iterable[Any] = ()
-        structured = isinstance(data, np.ndarray) and data.dtype.names
+        records = data.dtype.names if isinstance(data, np.ndarray) else are_records(data)
         if is_dask(data):
             keys = getattr(data, "columns", ())
         elif isinstance(data, Mapping):
             keys = data
-        elif (is_frame(data) or are_records(data) or structured) and (
-            frame := Frame.of(title, data)
-        ).named:
+        elif (records or is_frame(data)) and (frame := Frame.of(title, data)).named:
             self.data = frame.held if isinstance(frame.held, dict) else frame.held.to_native()
             keys = frame.names
         self._keys = {str(key): key for key in keys}

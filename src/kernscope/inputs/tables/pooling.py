@@ -174,7 +174,7 @@ class Tables:
         }
         codes = {k: code for k, code in encoder.codes.items() if code.features[0].column in capped}
         found = rare.left_over(codes, 1, assigned.tested)
-        entries = sum(present.nnz for _, present in found.values())
+        entries = sum(present.nnz for _, present in found)
         followed = min(1, rare.MOST_ENTRIES * assigned.share / max(entries, 1))
         if not codes or assigned.share == followed == 1:
             return rare.rare_items(codes, [found])

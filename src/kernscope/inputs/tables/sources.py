@@ -1,5 +1,6 @@
 """A table as blocks of rows, whether it lies in memory, in a file or on a Dask cluster."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, compress, pairwise
@@ -25,6 +26,7 @@ Names = Mapping[str, str]
 Numbers = np.ndarray | range
 """The numbers that a block's rows have in their sample."""
 Found = TypeVar("Found")
+Task = Callable[[Columns, Numbers], Found]
 
 
 class Source:
@@ -54,7 +56,7 @@ class Source:
 
     def encoded(
         self,
-        task: Callable[[Columns, Numbers], Iterator[np.ndarray]],
+        task: Task[Iterator[np.ndarray]],
         names: Names,
         rows: np.ndarray,
         width: int,
@@ -66,49 +68,45 @@ class Source:
             return stored(self.name, chunks, (len(rows), width), dtype)
         import dask.array as da
 
-        runs = self._runs(lambda *block: np.concatenate(list(task(*block))), names, rows)
-        return da.concatenate(
-            [da.from_delayed(_delayed(run, block), (n, width), dtype) for block, run, n in runs]
-        )
+        runs = self._runs(partial(_in_one, task), names, rows)
+        return da.concatenate([da.from_delayed(found, (n, width), dtype) for found, n in runs])
 
-    def _numbered_map(
-        self, task: Callable[[Columns, Numbers], Found], names: Names, rows: np.ndarray
-    ) -> Iterator[Found]:
+    def _numbered_map(self, task: Task[Found], names: Names, rows: np.ndarray) -> Iterator[Found]:
         if self.lazy:
             import dask
 
-            runs = self._runs(task, names, rows)
-            yield from dask.compute(*(_delayed(run, block) for block, run, _ in runs))
+            yield from dask.compute(*(found for found, _ in self._runs(task, names, rows)))
         elif isinstance(self.data, DiskTable):
             for block in self.data.blocks(_block_rows(len(self.columns)), rows):
                 frame = Frame.of(self.name, block)
                 numbers, rows = np.split(rows, [frame.size])
                 yield _run(task, names, 0, numbers, frame.columns())
         else:
-            for load, run, _ in self._runs(task, names, rows):
-                yield run(load())
+            yield from (found for found, _ in self._runs(task, names, rows))
 
-    def _runs(
-        self, task: Callable[[Columns, Numbers], Found], names: Names, rows: np.ndarray
-    ) -> Iterator[tuple[Any, Callable[[Columns], Found], int]]:
-        """Each block that holds any of the rows, what to do with its columns, and how many."""
+    def _runs(self, task: Task[Found], names: Names, rows: np.ndarray) -> Iterator[tuple[Any, int]]:
+        """For each block, the result, which Dask delays, and how many of the rows it holds."""
         pieces = np.split(rows, np.searchsorted(rows, self._starts[1:-1]))
         for block, ends, own in zip(self._blocks, pairwise(self._starts), pieces, strict=True):
             if len(own):
                 whole = range(*ends)  # Far less to send to a cluster.
                 numbers = whole if len(own) == len(whole) else own
-                yield block, partial(_run, task, names, ends[0], numbers), len(own)
+                run = partial(_run, task, names, ends[0], numbers)
+                yield (
+                    sys.modules["dask"].delayed(run)(block) if self.lazy else run(block()),
+                    len(own),
+                )
 
     def _from_dask(self) -> None:
         import dask
 
         self.named = hasattr(self.data, "columns")
-        data = self.data if hasattr(self.data, "index") else in_whole_rows(self.data)
-        partitions = data.to_delayed()
-        self._blocks = list(partitions.flat if isinstance(partitions, np.ndarray) else partitions)
-        sizes, names, times = zip(
-            *dask.compute(*map(dask.delayed(_describe), self._blocks)), strict=True
+        is_array = not hasattr(self.data, "index")
+        parts = (
+            list(in_whole_rows(self.data).to_delayed().flat) if is_array else self.data.to_delayed()
         )
+        self._blocks = list(map(dask.delayed(_columns), parts))
+        sizes, names, times = zip(*dask.compute(*map(dask.delayed(_describe), parts)), strict=True)
         self._starts = np.cumsum([0, *sizes]).tolist()
         self.size, self.columns = sum(sizes), names[np.argmax(sizes)]
         filled = list(compress(times, sizes))
@@ -125,19 +123,15 @@ def _describe(partition: Any) -> tuple[int, list[str], np.ndarray | None]:
     return frame.size, list(frame.columns(slice(_LEAST_BLOCK))), index_times(partition)
 
 
-def _delayed(run: Callable[[Columns], object], partition: Any) -> Any:
-    import dask
-
-    return dask.delayed(lambda data: run(Frame.of("A partition", data).columns()))(partition)
+def _columns(partition: Any) -> Columns:
+    return Frame.of("A partition", partition).columns()
 
 
-def _run(
-    task: Callable[[Columns, Numbers], Found],
-    names: Names,
-    start: int,
-    numbers: Numbers,
-    block: Columns,
-) -> Found:
+def _in_one(task: Task[Iterator[np.ndarray]], columns: Columns, numbers: Numbers) -> np.ndarray:
+    return np.concatenate(list(task(columns, numbers)))
+
+
+def _run(task: Task[Found], names: Names, start: int, numbers: Numbers, block: Columns) -> Found:
     columns = {key: block[name] for key, name in names.items()}
     if len(numbers) < len(next(iter(block.values())).values):
         places = np.subtract(numbers, start)

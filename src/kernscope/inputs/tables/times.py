@@ -122,8 +122,10 @@ def _are_arrivals(samples: Sequence[np.ndarray]) -> bool:
 
 def _is_unix_time(column: Column) -> bool:
     """Whether these could be seconds to nanoseconds since 1970."""
-    low, high = (float(end.reduce(column.values)) + column.origin for end in (np.fmin, np.fmax))
     first, last = _UNIX_SECONDS
+    if column.values[0] + column.origin <= first:
+        return False
+    low, high = (float(end.reduce(column.values)) + column.origin for end in (np.fmin, np.fmax))
     return any(first < low / u < high / u - _UNIX_SPAN < last for u in (1, 1e3, 1e6, 1e9))
 
 
