@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import numpy as np
@@ -25,6 +25,9 @@ from kernscope.cli.options import (
 from kernscope.cli.selection import File, rows, spread
 from kernscope.cli.terminal import Program, present, remark, say
 from kernscope.inputs.tables.picking import Named, shared_labels
+
+if TYPE_CHECKING:
+    from kernscope.results.result import Result
 
 _DESIGNS = ("groups", "strata")
 
@@ -144,7 +147,7 @@ def demo(rng: int | None, **options: Any) -> int:
     return present(_compared(orders(), {"rng": rng or 0}), **options)
 
 
-def _compared(samples: Mapping[str, Any], given: Mapping[str, Any]) -> Any:
+def _compared(samples: Mapping[str, Any], given: Mapping[str, Any]) -> "Result":
     if len(samples) == 2 and "control" not in given:
         return ks.two_sample(*samples.values(), names=tuple(samples), **given)
     return ks.k_sample(samples, **given)

@@ -1,5 +1,7 @@
 """What the user sees: results, warnings, one-line errors and the exit status."""
 
+from __future__ import annotations
+
 import json
 import os
 import re
@@ -8,12 +10,15 @@ import traceback
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import kernscope as ks
 from kernscope.cli.flags import with_flags
+
+if TYPE_CHECKING:
+    from kernscope.results.result import Result
 
 REJECTED, BAD_INPUT, FAULT, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
 
@@ -39,7 +44,7 @@ def remark(label: str, message: object, own: Sequence[str] = ()) -> None:
     say(f"{label}: {' '.join(with_flags(str(message), own).split())}", err=True)
 
 
-def present(result: Any, *, as_json: bool, report: Path | None, fail_on_reject: bool) -> int:
+def present(result: Result, *, as_json: bool, report: Path | None, fail_on_reject: bool) -> int:
     """Show a result, and return the exit status."""
     if report is not None:
         result.report(report)

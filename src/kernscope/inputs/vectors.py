@@ -118,9 +118,7 @@ class Vectors:
     def as_tables(self, adaptive: bool, declared: Declared) -> Tables:
         """The arrays as tables, whose columns can have blanks and types."""
         matrices = self._matrices()
-        size = (
-            _TABLE_CELL_BYTES * sum(matrix.shape[0] for matrix in matrices) * matrices[0].shape[1]
-        )
+        size = _TABLE_CELL_BYTES * sum(map(math.prod, self.shapes))
         require_memory(size, "Reading an array as a table", 'Use missing="drop" and no types=.')
         dense = [np.asarray(to_dense(fetched(matrix))) for matrix in matrices]
         return Tables(dict(zip(self.names, dense, strict=True)), adaptive, declared, "raise")

@@ -151,7 +151,9 @@ class LevelCode:
         few = len(ranked) <= _FEW and counts.max(initial=0) > 1
         lumped = len(ranked) > common + 1 and not (few or whole)
         levels = [column.levels[code] for code in (ranked[:common] if lumped else ranked)]
-        slots: list[str | None] = [*levels, *[OTHER] * (lumped or sampled)]
+        slots: list[str | None] = [*levels]
+        if lumped or sampled:
+            slots.append(OTHER)
         if counts.sum() < len(column.values):
             slots.append(None)
         first = int(len(slots) <= 2)

@@ -21,6 +21,7 @@ from kernscope.notes import Note, Weight
 from kernscope.wording import quoted
 
 MOST_COLUMNS = 100_000
+"""A table is read a column at a time, so wider data belong in an array."""
 _GLANCE = 100
 """So many levels show how a column is written."""
 
@@ -61,7 +62,7 @@ class Matched:
             for key in self.titles
             if all(key in names for names in self.names) and self.types.get(key) != "ignore"
         ]
-        self._remarks: dict[Note, list[str]] = defaultdict(list)
+        self._remarks: dict[str, list[str]] = defaultdict(list)
         self.unshared = self._unshared()
 
     def every_row(self) -> Rows:
@@ -71,7 +72,7 @@ class Matched:
     def notes(self) -> tuple[Note, ...]:
         return tuple(of_columns(said, names) for said, names in self._remarks.items())
 
-    def note(self, said: Note, key: str) -> None:
+    def note(self, said: str, key: str) -> None:
         self._remarks[said].append(self.titles[key])
 
     def require_shared(self) -> None:
@@ -96,8 +97,7 @@ class Matched:
                 said = f"Left out, as in {source.name} but not in every sample"
                 self._remarks[Note(said, weight=Weight.LIMITING)] = list(extra.values())
             if not source.named and any(other.named for other in self.sources):
-                said = f"Matched by position in {source.name}"
-                self._remarks[Note(said)] = [*self.titles.values()]
+                self._remarks[f"Matched by position in {source.name}"] = [*self.titles.values()]
             found |= extra
         return tuple(found.values())
 
@@ -126,22 +126,20 @@ class Matched:
     ) -> Assigned:
         """Decide what each column is for, as `role` does, and note those that are left out."""
         columns, starts = self.columns(rows), starts_of(rows)
-        declared = {
-            k: _DECLARED_ROLES[t] for k in columns if (t := self._type(k)) in _DECLARED_ROLES
-        }
+        # To settle a spelling says nothing of a column's role.
+        types = {k: t for k, t in self.types.items() if k in columns and t not in SPELLINGS}
+        declared = {k: _DECLARED_ROLES[t] for k, t in types.items() if t in _DECLARED_ROLES}
         if len(declared) == len(columns):
             raise InputError("No column is left to test, besides the times and subjects in types=.")
         guessed: dict[str, Role] = {}
         if any(source.named for source in self.sources):
-            for key, column in columns.items():
-                if not self._type(key) and (
-                    found := role(self.titles[key], column, starts, share, open_ended)
-                ):
+            for key in columns.keys() - types:
+                if found := role(self.titles[key], columns[key], starts, share, open_ended):
                     guessed[key] = found
         if len(declared) + sum(found != "a category" for found in guessed.values()) == len(columns):
             guessed = {}  # A table of nothing else was given in order to compare these.
         roles = declared | guessed
-        subject = self._subject(columns, declared) or self._subject(columns, guessed)
+        subject = _subject(columns, declared) or _subject(columns, guessed)
         tested = {}
         for key, column in columns.items():
             found = roles.get(key)
@@ -152,20 +150,16 @@ class Matched:
             elif adaptive or key in declared or found == "subjects":
                 self.note(left_out("an identifier" if found == "subjects" else found), key)
             else:
-                self.note(Note(f"A named kernel uses what looks like {found}"), key)
+                self.note(f"A named kernel uses what looks like {found}", key)
                 tested[key] = column
         scaled = adaptive or any(c.kind not in ("number", "flag") for c in tested.values())
         return Assigned(columns, starts, share, tested, scaled, roles, subject)
 
-    def _type(self, key: str) -> str:
-        """To settle a spelling says nothing of a column's role."""
-        chosen = self.types.get(key, "")
-        return "" if chosen in SPELLINGS else chosen
 
-    def _subject(self, columns: Columns, roles: Mapping[str, Role]) -> str | None:
-        """Of patients and their visits, the patients: what moves whole must hold the rest."""
-        keys = sorted(key for key, found in roles.items() if found == "subjects")
-        return min(keys, key=lambda key: numbered(columns[key]).max(), default=None)
+def _subject(columns: Columns, roles: Mapping[str, Role]) -> str | None:
+    """Of patients and their visits, the patients: what moves whole must hold the rest."""
+    keys = sorted(key for key, found in roles.items() if found == "subjects")
+    return min(keys, key=lambda key: numbered(columns[key]).max(), default=None)
 
 
 def starts_of(rows: Rows) -> list[int]:

@@ -39,7 +39,6 @@ from kernscope.inputs.tables.matched import (
     starts_of,
 )
 from kernscope.inputs.tables.sources import LEAST_WIDTH
-from kernscope.notes import Note
 from kernscope.wording import quoted
 
 FITTED_CELLS, LEAST_FITTED_ROWS = 2**22, 2_000
@@ -67,11 +66,10 @@ class Tables:
         matched = self.matched
         rows = kept or matched.every_row()
         most = max(LEAST_FITTED_ROWS, FITTED_CELLS // max(len(matched.shared), LEAST_WIDTH))
-        assigned = matched.assign(
-            ranges.drawn(rows, most), self.adaptive, min(1, most / sum(map(len, rows)))
-        )
+        share = min(1, most / sum(map(len, rows)))
+        assigned = matched.assign(ranges.drawn(rows, most), self.adaptive, share)
         encoder = self._encoder(assigned, missing or self.missing)
-        if assigned.share < 1:
+        if share < 1:
             encoder, parts, (low, high) = self._beyond_subset(encoder, assigned, rows)
         else:
             parts, (low, high) = self._parts(encoder, assigned, rows)
@@ -117,9 +115,8 @@ class Tables:
                 self.matched.note(ONE_PRECISION, key)
         # Nothing varies: one feature of zeros gives the right answer, a p-value of 1.
         codes = codes or {key: LevelCode((Feature(titles[key], "level", OTHER),), {}, -1, -1)}
-        encoder = TableEncoder(
-            codes, titles, missing, np.float32 if scaled and subset else np.float64
-        )
+        dtype = np.float32 if scaled and subset else np.float64
+        encoder = TableEncoder(codes, titles, missing, dtype)
         require_width(len(encoder.features), "encoded columns")
         return encoder
 
@@ -138,9 +135,7 @@ class Tables:
             if (name := self.matched.titles[key]) in missed:
                 wider = NumberCode.fit(name, assigned.tested[key], assigned.scaled, spare=True)
                 codes[key] = replace(code, features=code.features[:1] + wider.features[1:])
-                self.matched.note(
-                    Note("A few blanks, words or infinities were kept as values"), key
-                )
+                self.matched.note("A few blanks, words or infinities were kept as values", key)
         encoder = replace(encoder, codes=codes)
         return encoder, *self._parts(encoder, assigned, rows)
 
@@ -156,9 +151,8 @@ class Tables:
             span = slice(*assigned.starts[i : i + 2])
             own = {key: assigned.tested[key].take(span) for key in encoder.codes}
             chunks = encoder.chunks(source.name, own, rows[i])
-            parts.append(
-                stored(source.name, chunks, (len(rows[i]), len(encoder.features)), encoder.dtype)
-            )
+            shape = len(rows[i]), len(encoder.features)
+            parts.append(stored(source.name, chunks, shape, encoder.dtype))
         if any(source.lazy for source in self.sources):
             parts = alike(parts)
         return parts, ranges.pooled_range(parts)
@@ -180,9 +174,7 @@ class Tables:
             return rare.rare_items(codes, [found])
         if followed < 1:
             for key in codes:
-                self.matched.note(
-                    Note(f"Only {followed:.0%} of the rarer items were followed"), key
-                )
+                self.matched.note(f"Only {followed:.0%} of the rarer items were followed", key)
         task = partial(rare.left_over, codes, followed)
         return rare.rare_items(codes, self.matched.map(task, list(codes), rows))
 
@@ -192,22 +184,22 @@ class Tables:
             note(left_out("an identifier"))
             return
         if isinstance(code, TermCode):
-            note(Note("Read as tags" if code.tags else "Read as free text, by its words"))
+            note("Read as tags" if code.tags else "Read as free text, by its words")
         elif isinstance(code, LevelCode):
-            note(Note("Read as categories"))
+            note("Read as categories")
             if len(code.slots) < np.count_nonzero(column.counts()):
-                note(Note(f"Rare levels were merged as {OTHER}"))
+                note(f"Rare levels were merged as {OTHER}")
             if len({level.casefold() for level in column.levels}) < len(column.levels):
-                note(Note("Levels that differ only in case were kept apart"))
+                note("Levels that differ only in case were kept apart")
         elif scaled and len(self.matched.shared) > 1:
-            note(Note("Put on a common scale"))
+            note("Put on a common scale")
         if isinstance(code, NumberCode):
             if words := [word for word in code.slots if word]:
-                note(Note(f"Beside the numbers, {quoted(words, 3)} counted as categories"))
+                note(f"Beside the numbers, {quoted(words, 3)} counted as categories")
             if code.decimals is not None:
                 note(LAST_BITS)
         if any(feature.kind == "blank" for feature in code.features):
-            note(Note("Blanks were kept as a value"))
+            note("Blanks were kept as a value")
 
 
 def complete_rows(columns: Columns) -> np.ndarray:
