@@ -77,6 +77,13 @@ def test_no_subject_is_in_both_halves(crossed, subjects, rng):
     assert len(first) == pytest.approx(len(second), rel=0.1)
 
 
+def test_samples_that_share_no_stratum_have_no_bounds(rng):
+    x, y, design = visits(rng, crossed=False)
+    design["strata"] = design["strata"][0], design["strata"][1] + 3
+    effect = ks.two_sample(x, y, kernel=Linear(), **design, **QUICK).effect()
+    assert (effect.low, effect.high, effect.mmd2.high) == (0, 1, np.inf)
+
+
 @pytest.mark.parametrize(("control", "pairs"), [(None, 6), ("a", 3)])
 def test_pairs_have_holms_pvalues(control, pairs):
     """Of the 252 ways to split two samples of five, 2 separate them as these are separated."""

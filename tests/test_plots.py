@@ -193,6 +193,12 @@ def test_without_a_telling_pair_the_projections_are_drawn():
     np.testing.assert_allclose(axes.collections[0].get_offsets().T, result.projections())
 
 
+def test_under_strata_the_raw_columns_are_not_drawn():
+    site, x = np.arange(120) % 2, normal(120)
+    result = ks.independence(x + 9 * site, x + normal(120, seed=1), strata=site, rng=0)
+    assert panels(result)["The dependence"].axes[0].get_xlabel() == "best function of x"
+
+
 def dated(*days):
     return pd.DataFrame({"until": np.array(days * 10, "datetime64[s]")})
 

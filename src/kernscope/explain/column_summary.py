@@ -34,13 +34,8 @@ class ColumnSummary:
         self._place = {index: place for place, index in enumerate(columns)}
         most = np.clip(_MOST_VALUES // max(len(columns), 1), _LEAST_ROWS, _MOST_ROWS)
         most = max(most // bins.samples, _LEAST_ROWS)
-        rows = np.concatenate(
-            [
-                start
-                + np.sort(data.rng(Stream.SUMMARY).choice(size, min(size, most), replace=False))
-                for start, size in zip(pooled.starts, pooled.sizes, strict=False)
-            ]
-        )
+        drawn = (data.rng(Stream.SUMMARY).choice(n, min(n, most), False) for n in pooled.sizes)
+        rows = np.concatenate([pooled.starts[g] + np.sort(own) for g, own in enumerate(drawn)])
         self.is_whole = len(rows) == pooled.size
         rows = rows[bins.of_row[rows] != UNUSED]
         self.members = bins.of_row[rows]

@@ -47,13 +47,9 @@ class Effect(Interval):
 
 def effect(evidence: Evidence, confidence: float) -> Effect:
     """Each half of the bins chooses a view and fits its witness, which the other half scores."""
-    bins, sets, rng = (
-        evidence.bins,
-        IndependentSets(evidence.bins),
-        evidence.data.rng(Stream.EFFECT),
-    )
+    sets, rng = IndependentSets(evidence.bins), evidence.data.rng(Stream.EFFECT)
     halves = []
-    for held in sets.halves(bins.movable, rng):
+    for held in sets.halves(evidence.bins.movable, rng):
         view = 0
         if len(evidence.views) > 1 and sets.freedom(~held) >= 0:
             verdict = evidence.verdict(rng, np.flatnonzero(~held), _CHOOSING_RESAMPLES)
@@ -85,6 +81,8 @@ def _binomial_interval(separation: Separation, confidence: float) -> tuple[float
         return area, area
     trials = area * (1 - area) / variance if variance else separation.rows
     trials *= (special.ndtri(tail) / special.stdtrit(separation.freedom, tail)) ** 2
+    if trials < 1:
+        return 0.0, 1.0
     wins, losses = area * trials, (1 - area) * trials
     low = special.betaincinv(wins, losses + 1, tail) if wins else 0.0
     high = special.betainccinv(wins + 1, losses, tail) if losses else 1.0
@@ -96,15 +94,16 @@ def _mmd2(evidence: Evidence, sets: IndependentSets, confidence: float) -> Inter
     if len(evidence.views) > 1 or not isinstance(family, MmdViews):
         return None
     estimate = _UnbiasedMmd(family.sums.between[0], sets)
-    value, freedom = estimate(np.ones(bins.count, bool)), sets.freedom(bins.movable)
+    mass = abs(bins.contrast()) * bins.sizes
+    moving = bins.movable & (mass > 0)
+    value, freedom = estimate(np.ones(bins.count, bool)), sets.freedom(moving)
     if freedom < _LEAST_FREEDOM:
         return Interval(value, -np.inf, np.inf, confidence)
-    moving, first = np.unique(sets.of_bin[bins.movable], return_index=True)
-    left_out = np.array([estimate(sets.of_bin != each) for each in moving])
+    numbers, first = np.unique(sets.of_bin[moving], return_index=True)
+    left_out = np.array([estimate(sets.of_bin != number) for number in numbers])
     # Rows that never move vary too, as much as the moving rows of their sample do.
-    mass = abs(bins.contrast()) * bins.sizes
-    all_over_moving = np.bincount(bins.sample, mass) / np.bincount(bins.sample, mass * bins.movable)
-    variance = (left_out - left_out.mean()) ** 2 @ all_over_moving[bins.sample[bins.movable][first]]
+    all_over_moving = np.bincount(bins.sample, mass) / np.bincount(bins.sample, mass * moving)
+    variance = (left_out - left_out.mean()) ** 2 @ all_over_moving[bins.sample[moving][first]]
     reach = float(special.stdtrit(freedom, (1 + confidence) / 2) * np.sqrt(variance))
     # The variance is in proportion to the true value, so it is greater at the upper end.
     growth = 1 + reach / (max(value, 0) + reach) if reach else 1.0

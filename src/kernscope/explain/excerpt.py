@@ -9,6 +9,7 @@ import numpy as np
 
 from kernscope._runtime.arrays import Array, to_host
 from kernscope._runtime.randomness import Stream
+from kernscope.explain.column_changes import ColumnChange
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.spelling import spelled
 from kernscope.explain.table import Grid, cut, shown
@@ -81,7 +82,7 @@ class Excerpt:
     def texts(self, places: np.ndarray) -> list[str]:
         return list(self.data.original.take(self.rows[places]))
 
-    def typical_grid(self, sample: int, indices: Sequence[int]) -> Grid:
+    def typical_grid(self, sample: int, changes: Sequence[ColumnChange]) -> Grid:
         """A sample's most typical rows, numbered as given, with their texts or these columns."""
         pooled, places = self.data.pooled, self.typical(sample, _TYPICAL_ROWS)
         rows = self.rows[places] - pooled.starts[sample]
@@ -89,14 +90,10 @@ class Excerpt:
         if self.are_texts:
             columns.append(["text", *(cut(text, _MOST_CHARACTERS) for text in self.texts(places))])
         elif not self.are_images:
+            indices = (change.index for change in changes)
             columns += [[column_title(pooled, i), *self.spelled(i, places)] for i in indices]
         columns.append(["witness", *map(shown, self.witness[places].tolist())])
-        return Grid(list(zip(*columns, strict=True)), self.typical_title(sample, pooled.names))
-
-    @staticmethod
-    def typical_title(sample: int, names: Sequence[str]) -> str:
-        word = "Over" if sample else "Under"
-        return f"{word}-represented in {names[1]} (rows of {names[sample]})"
+        return Grid(list(zip(*columns, strict=True)))
 
 
 def excerpt_size(data: Blind) -> int:

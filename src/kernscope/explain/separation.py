@@ -39,7 +39,8 @@ class IndependentSets:
         first, lot = bins.lots
         lots_in = np.bincount(bins.stratum[first])
         is_large = lots_in >= _MANY
-        is_divided = is_large & (is_large.sum() <= _MANY) | (np.count_nonzero(lots_in > 1) == 1)
+        is_alone = np.count_nonzero(lots_in > 1) == 1  # no other stratum moves
+        is_divided = (is_large & (is_large.sum() <= _MANY)) | is_alone
         self.bins = bins
         self.in_whole_stratum = bins.stratified & bins.movable & ~is_divided[bins.stratum]
         self.of_bin = np.where(self.in_whole_stratum, bins.count + bins.stratum, lot)

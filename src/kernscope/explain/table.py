@@ -69,7 +69,7 @@ class Row:
     def __getitem__(self, name: str) -> Any:
         return getattr(self, name)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {field.name: plain(getattr(self, field.name)) for field in fields(self)}
 
 
@@ -93,7 +93,6 @@ class Grid(NamedTuple):
 
     cells: Sequence[Sequence[str]]
     """The first row holds the headings."""
-    title: str = ""
     more: int = 0
     """The rows that are left out."""
 
@@ -120,7 +119,7 @@ class Table(Sequence[R]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Table) and self._rows == other._rows
 
-    def to_dicts(self) -> list[dict[str, Any]]:
+    def to_dicts(self) -> list[dict[str, object]]:
         return [row.to_dict() for row in self]
 
     def grid(self, most: int = 2 * SHOWN_ROWS) -> Grid:

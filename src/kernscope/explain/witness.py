@@ -20,6 +20,8 @@ _TRIAL_ROWS = 2048
 """They give an area to about 0.01, which is enough to choose by."""
 _LARGE_AREA = 0.6
 """A small cohort barely moves the area, so below this the evidence is the better guide."""
+_STANDARD_ERRORS = 2
+"""An area must exceed that by this many, since the best of several is flattered by chance."""
 
 
 class Typical(NamedTuple):
@@ -38,10 +40,8 @@ class Witness:
 
     @classmethod
     def clearest(cls, evidence: Evidence, verdict: Verdict) -> Witness:
-        every_bin = np.ones(evidence.bins.count, bool)
-        return cls(
-            evidence, clearest_view(evidence, verdict, every_bin, evidence.data.rng(Stream.WITNESS))
-        )
+        every_bin, rng = np.ones(evidence.bins.count, bool), evidence.data.rng(Stream.WITNESS)
+        return cls(evidence, clearest_view(evidence, verdict, every_bin, rng))
 
     def __call__(self, rows: Array, numbers: np.ndarray | None = None) -> np.ndarray:
         """At encoded rows, with their pooled numbers if they have any."""
@@ -73,4 +73,4 @@ def clearest_view(
     held, _ = IndependentSets(bins).halves(within & bins.movable, rng)
     trials = separations(evidence, candidates, within & ~held, held, _TRIAL_ROWS, rng)
     view, best = max(zip(candidates, trials, strict=True), key=lambda trial: trial[1].area)
-    return view if best.area - 2 * np.sqrt(best.variance) > _LARGE_AREA else first
+    return view if best.area - _STANDARD_ERRORS * np.sqrt(best.variance) > _LARGE_AREA else first

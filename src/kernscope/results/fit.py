@@ -10,7 +10,6 @@ from kernscope.results.result import Result
 class FitResult(Result):
     test: ClassVar[str] = "goodness_of_fit"
     estimate_name: ClassVar[str] = "KSD^2"
-    has_command: ClassVar[bool] = False
     verdicts: ClassVar = (
         "No departure of {names} from the model found",
         "{names} does not fit the model",

@@ -11,7 +11,6 @@ import numpy as np
 from kernscope.errors import InputError
 from kernscope.explain.links import ColumnLink, Links
 from kernscope.explain.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Table
-from kernscope.results.report import Section, column_section
 from kernscope.results.result import Result, Statement
 
 if TYPE_CHECKING:
@@ -83,10 +82,6 @@ class IndependenceResult(Result):
     def _explanation(self) -> dict[str, object]:
         columns = self.columns()[:SHOWN_ROWS].to_dicts() if self.reject and self.has_columns else []
         return {"strength": self.strength, "columns": columns}
-
-    def _sections(self) -> list[Section]:
-        own = [column_section(self.columns(), self.alpha)] if self.has_columns else []
-        return own + super()._sections()
 
     def _panels(self) -> list[Panel]:
         from kernscope.results.plots.dependence import dependence_panels

@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
 from kernscope import __version__
-from kernscope.explain.table import SHOWN_ROWS, Grid, Table, cut, plain, printable, render
+from kernscope.explain.table import SHOWN_ROWS, Table, cut, plain, printable, render
 from kernscope.inference.verdict import Verdict, strongest_first
-from kernscope.results.report import ADJUSTED, Section, require_report_path, write_report
+from kernscope.kernels.base import Kernel
+from kernscope.results.report import write_report
 from kernscope.results.view_row import ViewRow
 from kernscope.statistics.views import View
 
@@ -23,10 +24,6 @@ if TYPE_CHECKING:
 
 _LEAST_LISTED_LEVEL = 0.01
 """Explanations come from resamples, which cannot reach an analytic null's tiny alpha."""
-_ON_VIEWS = (
-    "A view is one way to look at the data, and its score is in standard deviations of its "
-    f"null. Those that add most to the verdict come first. {ADJUSTED.format('views')}"
-)
 
 
 class Statement(NamedTuple):
@@ -57,7 +54,7 @@ class Result:
     method: str
     null: str
     design: str
-    kernel: Any
+    kernel: Kernel | tuple[Kernel, Kernel] | None
     """With its bandwidth resolved. Among several, the one that saw the most."""
     seed: int
     notes: tuple[str, ...]
@@ -69,7 +66,6 @@ class Result:
 
     test: ClassVar[str]
     estimate_name: ClassVar[str]
-    has_command: ClassVar[bool] = True
     verdicts: ClassVar[tuple[str, str]]
     """What to say when the test does not reject, and when it does."""
 
@@ -84,7 +80,7 @@ class Result:
     def n_resamples(self) -> int:
         return len(self.null_distribution)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """The result in plain JSON types, with its explanation if the test rejects."""
         names = (
             *("test", "reject", "pvalue", "alpha", "statistic", "threshold", "smallest_pvalue"),
@@ -104,17 +100,10 @@ class Result:
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""
-        require_report_path(path)
-        write_report(
-            path,
-            self._panels,
-            result=self,
-            conclusion=self._conclusion(self.names),
-            pvalue=self._pvalue_text(),
-            statements=self._statements(),
-            sections=self._sections(),
-            settings=self._settings(),
-        )
+        sizes = zip(self.names, self.sizes, strict=False)
+        rows = listed([f"{size:,} in {name}" for name, size in sizes], SHOWN_ROWS)
+        versions = f"kernscope {__version__}, NumPy {np.__version__}"
+        write_report(path, self.test, self._panels, result=self, rows=rows, versions=versions)
 
     def headline(self) -> str:
         """The verdict and its p-value in one sentence."""
@@ -167,20 +156,6 @@ class Result:
         views = f"{len(self.views)} views, " if len(self.views) > 1 else ""
         return f"{rows} rows; {self.method} method, {views}{null}; seed {self.seed}."
 
-    def _settings(self) -> Grid:
-        sizes = [f"{size:,} in {name}" for name, size in zip(self.names, self.sizes, strict=False)]
-        null = f", {self.n_resamples:,} resamples of {self.design}" if self.n_resamples else ""
-        count = len(self.views)
-        cells = [
-            ("setting", "value"),
-            ("rows", listed(sizes, SHOWN_ROWS)),
-            ("kernel", repr(self.kernel)) if count == 1 else ("views", str(count)),
-            ("method", self.method),
-            ("null", self.null + null),
-            ("versions", f"kernscope {__version__}, NumPy {np.__version__}"),
-        ]
-        return Grid(cells)
-
     # Each kind of result adds its own to the following.
 
     def _findings(self) -> list[Statement]:
@@ -189,9 +164,6 @@ class Result:
 
     def _explanation(self) -> dict[str, object]:
         return {}
-
-    def _sections(self) -> list[Section]:
-        return [Section("Views", _ON_VIEWS, [self.views.grid()])] if len(self.views) > 1 else []
 
     def _panels(self) -> list[Panel]:
         from kernscope.results.plots.significance import Observed, significance_panels

@@ -18,7 +18,7 @@ from kernscope.explain.pairs import PairRow, compare_pairs
 from kernscope.explain.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Table, labelled
 from kernscope.explain.witness import Typical, Witness
 from kernscope.inference.verdict import Verdict
-from kernscope.results.report import ADJUSTED, Section, column_section
+from kernscope.kernels.base import Kernel
 from kernscope.results.result import Result, Statement, listed
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class KSampleResult(Result):
 
     def columns(self) -> Table[ColumnChange]:
         """How each column changed, with family-wise p-values, the most significant first."""
-        if self.kernel.precomputed:
+        if self._is_precomputed:
             raise InputError(NO_COLUMNS)
         level, control = self._listed_level, self._control
         return self._once(("columns", control), lambda kept: column_changes(kept, level, control))
@@ -57,7 +57,7 @@ class KSampleResult(Result):
     @property
     def has_columns(self) -> bool:
         """Whether `columns()` has anything to say: a Gram matrix or plain objects have none."""
-        if self._evidence is None or self.kernel.precomputed:
+        if self._evidence is None or self._is_precomputed:
             return False
         return self._evidence.data.pooled.kind != "objects"
 
@@ -67,6 +67,10 @@ class KSampleResult(Result):
         count = len(self.names)
         pairs = count * (count - 1) // 2 if self.control is None else count - 1
         return self._evidence is not None and count > 2 and pairs <= _MOST_PAIRS_UNASKED
+
+    @property
+    def _is_precomputed(self) -> bool:
+        return cast(Kernel, self.kernel).precomputed
 
     @property
     def _control(self) -> int | None:
@@ -120,15 +124,6 @@ class KSampleResult(Result):
         pairs = {"pairs": self.pairs().to_dicts()} if len(self.names) > 2 else {}
         return {"columns": columns, **pairs}
 
-    def _sections(self) -> list[Section]:
-        own = [column_section(self.columns(), self.alpha)] if self.has_columns else []
-        return own + self._further_sections() + super()._sections()
-
-    def _further_sections(self) -> list[Section]:
-        if not self.has_pairs:
-            return []
-        return [Section("Pairs", ADJUSTED.format("pairs"), [self.pairs().grid()])]
-
     def _panels(self) -> list[Panel]:
         return super()._panels() + self._further_panels()
 
@@ -180,14 +175,6 @@ class TwoSampleResult(KSampleResult):
     def _explanation(self) -> dict[str, object]:
         explained = self.reject and self._evidence is not None
         return super()._explanation() | {"effect": self.effect().to_dict() if explained else None}
-
-    def _further_sections(self) -> list[Section]:
-        if not (self.reject and self.has_columns):
-            return []
-        drawn, indices = self._excerpt(), [row.index for row in self.columns()[:4]]
-        among = "" if drawn.is_whole else f", among {len(drawn.rows):,} drawn at random"
-        hint = f"The rows that most show the difference{among}. Rows are numbered from 0."
-        return [Section("Typical rows", hint, [drawn.typical_grid(g, indices) for g in (1, 0)])]
 
     def _further_panels(self) -> list[Panel]:
         from kernscope.results.plots.rows import typical_panels, witness_panels

@@ -37,8 +37,7 @@ def dependence_panels(links: Links, alpha: float, reject: bool) -> list[Panel]:
     title = "The dependence" if reject else "The closest relation (not significant)"
     best = next((row for row in rows if row.partner_index is not None), None)
     # Raw columns would also show what the strata share, which the test leaves out.
-    is_stratified = getattr(links.pairings, "stratified", False)
-    if best and (len(rows) == 2 or best.pvalue <= alpha) and not is_stratified:
+    if best and (len(rows) == 2 or best.pvalue <= alpha) and not links.pairings.layout.stratified:
         panels = [Panel(title, partial(_link, links, best))]
     else:
         panels = [Panel(title, partial(_projections, links))]

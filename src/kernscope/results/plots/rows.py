@@ -68,7 +68,7 @@ def _witness(drawn: Excerpt, area: FigureBase) -> None:
 
 def _images(drawn: Excerpt, area: FigureBase) -> None:
     pooled, shape = drawn.data.pooled, drawn.data.pooled.row_shape
-    for axes, sample in zip(area.subplots(2), (1, 0), strict=True):
+    for axes, sample, word in zip(area.subplots(2), (1, 0), ("Over", "Under"), strict=True):
         images = to_dense(drawn.vectors(drawn.typical(sample, 16))).astype(float)
         images = images.reshape(len(images), shape[0], shape[1], -1)
         if images.shape[3] not in CHANNELS:
@@ -81,8 +81,8 @@ def _images(drawn: Excerpt, area: FigureBase) -> None:
         tiles = np.pad(images, padding, constant_values=1)
         sheet = np.vstack([np.hstack(list(line)) for line in np.split(tiles, 2)])
         axes.imshow(sheet, cmap="gray", vmin=0, vmax=1, interpolation="nearest")
-        title = drawn.typical_title(sample, [label(name, 16) for name in pooled.names])
-        axes.set_title(title, color=SAMPLES[sample])
+        first, second = (label(pooled.names[g], 16) for g in (sample, 1))
+        axes.set_title(f"{word}-represented in {second} (rows of {first})", color=SAMPLES[sample])
         axes.set_axis_off()
 
 
