@@ -28,7 +28,8 @@ def test_the_separation_is_as_uncertain_as_delongs_formula_says_of_one_half(shif
     wins = x[:, None] < y
     error = np.sqrt((wins.mean(axis=0).var() + wins.mean(axis=1).var()) / 500)
     assert effect.estimate == pytest.approx(wins.mean(), abs=0.01)
-    assert effect.high - effect.low == pytest.approx(2 * 1.96 * error, rel=0.2)
+    assert effect.estimate - effect.low == pytest.approx(1.96 * error, rel=0.2)
+    assert effect.high - effect.estimate == pytest.approx(2.58 * error, rel=0.2)
 
 
 def test_complete_separation_has_the_exact_binomial_limit(rng):

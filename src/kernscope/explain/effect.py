@@ -18,6 +18,9 @@ _MOST_HELD_OUT = 8192
 """They give an area to about 0.006, and it is printed to 0.01."""
 _CHOOSING_RESAMPLES = 499
 """Enough to rank the views; no p-value is reported from them."""
+_UPPER_TAIL_SHARE = 1 / 5
+"""The witness of all the rows tends to beat those of the halves, so the upper end needs more room.
+With equal tails, a 95% interval for a slight shift held its separation in only 89% of runs."""
 _LEAST_FREEDOM = 2
 """With less, leaving a set out leaves a sample no two sets to compare."""
 
@@ -55,8 +58,9 @@ def effect(evidence: Evidence, confidence: float) -> Effect:
             verdict = evidence.verdict(rng, np.flatnonzero(~held), _CHOOSING_RESAMPLES)
             view = clearest_view(evidence, verdict, ~held, rng)
         halves += separations(evidence, [view], ~held, held, _MOST_HELD_OUT, rng)
-    both = _averaged(*halves)
-    low, high = _binomial_interval(both, confidence)
+    both, tail = _averaged(*halves), (1 - confidence) / 2
+    low = _lower_limit(both, tail)
+    high = 1 - _lower_limit(both._replace(area=1 - both.area), _UPPER_TAIL_SHARE * tail)
     return Effect(both.area, low, high, confidence, _mmd2(evidence, sets, confidence))
 
 
@@ -70,23 +74,19 @@ def _averaged(first: Separation, second: Separation) -> Separation:
     )
 
 
-def _binomial_interval(separation: Separation, confidence: float) -> tuple[float, float]:
-    """Korn and Graubard's: Clopper and Pearson's, for as many trials as would give this variance,
-    and fewer by as much as Student's quantile exceeds the normal one.
+def _lower_limit(separation: Separation, tail: float) -> float:
+    """Korn and Graubard's: the exact binomial limit for as many trials as would give this
+    variance, and fewer by as much as Student's quantile exceeds the normal one.
     """
-    area, variance, tail = separation.area, separation.variance, (1 - confidence) / 2
+    area, variance = separation.area, separation.variance
     if separation.freedom < 1:
-        return 0.0, 1.0
+        return 0.0
     if not variance and area == 0.5:  # every row ties
-        return area, area
+        return area
     trials = area * (1 - area) / variance if variance else separation.rows
     trials *= (special.ndtri(tail) / special.stdtrit(separation.freedom, tail)) ** 2
-    if trials < 1:
-        return 0.0, 1.0
-    wins, losses = area * trials, (1 - area) * trials
-    low = special.betaincinv(wins, losses + 1, tail) if wins else 0.0
-    high = special.betainccinv(wins + 1, losses, tail) if losses else 1.0
-    return float(low), float(high)
+    wins = area * trials
+    return float(special.betaincinv(wins, trials - wins + 1, tail)) if wins >= 1 else 0.0
 
 
 def _mmd2(evidence: Evidence, sets: IndependentSets, confidence: float) -> Interval | None:
