@@ -235,6 +235,21 @@ def found():
     def states(effect, rng):
         return [np.cumsum(rng.random(1000) < 0.1) % 3 + shift for shift in (0, effect)]
 
+    def metropolis(effect, rng):
+        chain = np.zeros(1000)
+        for i, (step, chance) in enumerate(
+            zip(rng.normal(0, 2.4, 999), rng.random(999), strict=True)
+        ):
+            chain[i + 1] = chain[i] + step * (np.log(chance) < -step * (chain[i] + step / 2))
+        return chain, rng.normal(effect, size=1000)
+
+    def beside_walk(effect, rng):
+        return [np.c_[rng.normal(size=500).cumsum(), rng.normal(e, size=500)] for e in (0, effect)]
+
+    def short_outage(effect, rng):
+        x, y = memory(rng, 0.9, 720, 2).T
+        return log(x, 2030), log(y + effect * (np.arange(720) // 48 == 7), 2031)
+
     def outage(effect, rng):
         x, y = memory(rng, 0.5, 720, 2).T
         return log(x, 2030), log(y + effect * (np.arange(720) >= 400), 2031)
@@ -274,6 +289,9 @@ def found():
             3,
         ),
         "a dated log, AR(0.5), late step": (two, outage, 2),
+        "a dated log, AR(0.9), 48 rows shifted by": (two, short_outage, 10),
+        "a column beside a random walk, shift": (two, beside_walk, 0.5),
+        "a Metropolis chain against independent draws, shift": (two, metropolis, 0.3),
         "rows sorted by class, shift": (two, by_class, 0.4),
         "10% copies, shift": (two, lambda e, g: (copied(g), copied(g) + e), 0.15),
         "an identifier that marks subjects, shift": (

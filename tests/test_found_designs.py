@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracles import autoregressive, most_false_alarms, rejection_rate
+from scipy import sparse
 
 import kernscope as ks
 from kernscope import kernels as k
@@ -240,7 +241,7 @@ def test_subjects_move_whole_across_strata(apart):
     result = test(np.random.default_rng(0), 3.0)
     assert result.reject
     assert result.columns()[0].size == pytest.approx(3.0, abs=1.2)
-    assert result.effect().low > 0.5
+    assert result.effect().estimate > 0.75
 
 
 def test_subjects_across_strata_in_independence():
@@ -294,3 +295,74 @@ def test_a_spelling_is_refused_only_if_the_verdict_depends_on_it(rng):
     with pytest.raises(ks.InputError, match="decimal-"):
         ks.two_sample(x, y, rng=0)
     assert not ks.two_sample(x, y, types={"sum": "decimal-point"}, rng=0).reject
+
+
+@pytest.mark.parametrize("fault", ["far", "stuck", "one sensor"])
+def test_a_short_outage_is_found_in_spite_of_long_memory(fault):
+    def test(rng):
+        x, y = (autoregressive(rng, 700, 3) + (0 if fault == "stuck" else 12) for _ in "xy")
+        y[300:350, 1] = 0 if fault != "far" else y[300:350, 1] - 12
+        if fault == "one sensor":
+            x, y = ({"sensor": np.tile(list("abc"), 700), "v": own.ravel()} for own in (x, y))
+        return ks.two_sample(x, y, rng=rng, n_resamples=199)
+
+    assert rejection_rate(test, 5) == 1
+
+
+def test_a_slow_column_hides_no_change_in_another_and_is_not_blamed(rng):
+    x, y = (
+        {"drift": rng.normal(size=400).cumsum(), "load": rng.normal(shift, size=400)}
+        for shift in (0, 1)
+    )
+    result = ks.two_sample(x, y, rng=0)
+    assert (result.design, result.reject) == ("series", True)
+    assert [row.name for row in result.columns() if row.pvalue <= 0.05] == ["load"]
+    assert any("too short to judge column 'drift'" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("name", SERIES)
+def test_one_process_seldom_seems_to_break(name):
+    def breaks(rng):
+        result = ks.two_sample(SERIES[name](rng), SERIES[name](rng), rng=0, **QUICK)
+        return any("shortened" in note for note in result.notes)
+
+    assert sum(breaks(np.random.default_rng(seed)) for seed in range(100, 112)) == 0
+
+
+def test_a_chain_that_stays_put_is_no_denser_than_independent_draws():
+    def test(rng):
+        return ks.two_sample(metropolis(rng), rng.normal(size=600), rng=rng, n_resamples=99)
+
+    assert rejection_rate(test, 20) <= most_false_alarms(20)
+
+
+def test_strata_may_tell_interleaved_series_apart(rng):
+    result = ks.two_sample(meters(rng), meters(rng), strata="meter", rng=0, **QUICK)
+    assert result.design == "series"
+
+
+@pytest.mark.parametrize("form", [lambda rows: rows[:, 0].round(3), sparse.csr_array])
+def test_copies_among_rounded_or_sparse_values(form):
+    def test(rng):
+        x, y = (form(repeated(rng, 0.25, 400)) for _ in "xy")
+        return ks.two_sample(x, y, rng=rng, n_resamples=99)
+
+    assert rejection_rate(test, 20) <= most_false_alarms(20)
+
+
+def test_a_cohort_of_its_own_is_compared_with_subjects_seen_twice():
+    def test(rng, shift=0.0):
+        who = np.arange(24).repeat(3)
+        first, other = rng.normal(size=(2, 24))
+        samples = [own[who] + 0.4 * rng.normal(size=72) for own in (first, first, other + shift)]
+        return ks.k_sample(samples, groups=(who, who, who + 24), rng=rng, **QUICK)
+
+    assert rejection_rate(test, 80) <= most_false_alarms(80)
+    assert test(np.random.default_rng(0), 4.0).reject
+
+
+def test_figures_include_the_rows_between_blocks(rng):
+    x, y = np.add(autoregressive(rng, 600, 2), [0, 1.3]).T
+    result = ks.two_sample(x, y, rng=0)
+    assert any("left out" in note for note in result.notes)
+    assert list(result.columns()[0].values.values()) == pytest.approx([x.mean(), y.mean()])

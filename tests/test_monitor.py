@@ -61,7 +61,7 @@ def test_ranked_rows_look_like_the_stream_to_every_view():
         for g in (gamblers, monitor._state.fixed.gamblers)
     ]
     assert abs(shares[0] - shares[1]).max() < 0.13
-    norms = [(rows[:, 80:] ** 2).sum(axis=1) for rows in (features, monitor._witnesses[0]._kept)]
+    norms = [(rows[:, 80:] ** 2).sum(axis=1) for rows in (features, monitor._state.kept)]
     assert stats.ks_2samp(*norms).pvalue > 0.001
 
 
@@ -93,7 +93,7 @@ def test_a_late_change_is_found_named_and_dated_in_constant_memory():
     status = monitor.update(rng.normal([0, 0, -0.5, 0], [1, 1.4, 1, 1], size=(600, 4)))
     assert (status.alarm_batch, status.rows) == (3, 50_600)
     assert abs(status.since - 50_000) < 200
-    assert {row.name: row.direction for row in status.columns} == {"1": "wider", "2": "lower"}
+    assert {row.name: row.direction for row in status.columns[:2]} == {"1": "wider", "2": "lower"}
     assert json.loads(json.dumps(status.to_dict()))["alarm"] is True
     with pytest.raises(FrozenInstanceError):
         status.pvalue = 1
@@ -262,3 +262,22 @@ def test_a_change_in_a_sorted_batch_is_not_dated(rng):
     assert status.alarm
     assert status.since is None
     assert "began" not in str(status)
+
+
+def test_a_few_wild_values_alarm_and_heavy_tails_do_not(rng):
+    reference, stream = rng.normal(40, 10, (2, 1500, 3))
+    stream[600::70, 1] = -9999
+    status = last_status(reference, stream)
+    assert (status.alarm, status.view, status.columns[0].name) == (True, "wild values", "1")
+    assert status.since == 600
+    draws = (np.random.default_rng(seed).standard_cauchy((2, 400, 3)) for seed in range(20))
+    assert sum(last_status(*draw).alarm for draw in draws) <= 2
+
+
+def test_a_series_that_breaks_alarms_before_enough_rows_are_ranked(rng):
+    reference, stream = np.split(50 + autoregressive(rng, 900, 2, 0.95), [600])
+    assert not last_status(reference, stream).alarm
+    stream[200:240, 1] = 0
+    status = last_status(reference, stream)
+    assert (status.view, status.columns[0].name) == ("a break in the series", "1")
+    assert status.since == pytest.approx(200, abs=60)

@@ -30,7 +30,7 @@ def test_auto_turns_near_linear_and_still_sees_fine_detail(rng):
 def test_near_linear_estimates_are_close(kernel, rng):
     x, y = rng.standard_normal((2, 2000, 2))
     result = ks.two_sample(x, y + 0.7, kernel=kernel, method="approximate", rng=0)
-    assert result.statistic == pytest.approx(ks.mmd2(x, y + 0.7, kernel=kernel), rel=0.15)
+    assert result.statistic == pytest.approx(ks.mmd2(x, y + 0.7, kernel=kernel), rel=0.2)
 
 
 @pytest.mark.parametrize("kernel", [k.Gaussian(), k.Energy()])

@@ -19,11 +19,16 @@ _LEAST_ROWS = 2000
 
 
 def mix_weights(bins: Bins) -> np.ndarray:
-    """A weight for each bin's rows that gives every sample the same mix of strata."""
+    """A weight for each bin's rows that gives every sample the same mix of strata, unless
+    most of some sample would then have none.
+    """
     with np.errstate(divide="ignore"):
         common = 1 / (1 / bins.shares).sum(axis=1)
     own = bins.shares[np.arange(bins.count), bins.sample]
-    return common / own if common.any() else np.ones(bins.count)
+    counted = np.bincount(bins.sample, bins.sizes * (common > 0)) / np.bincount(
+        bins.sample, bins.sizes
+    )
+    return common / own if counted.min() >= 0.5 else np.ones(bins.count)
 
 
 class ColumnSummary:
@@ -37,8 +42,7 @@ class ColumnSummary:
         drawn = (data.rng(Stream.SUMMARY).choice(n, min(n, most), False) for n in pooled.sizes)
         rows = np.concatenate([pooled.starts[g] + np.sort(own) for g, own in enumerate(drawn)])
         self.is_whole = len(rows) == pooled.size
-        rows = rows[bins.of_row[rows] != UNUSED]
-        self.members = bins.of_row[rows]
+        self.members = _bins_of(rows, bins, pooled.starts)
         self.weights = mix_weights(bins)[self.members]
         self._edges = np.searchsorted(rows, pooled.starts)
         given, step = GivenValues(pooled, np.array(columns, np.intp)), 8 * block_rows(pooled)
@@ -85,3 +89,14 @@ def _quartile_range(values: np.ndarray, weights: np.ndarray) -> float:
 
 
 MEASURES = {"mean": _mean, "median": _median, "sd": _deviation, "IQR": _quartile_range}
+
+
+def _bins_of(rows: np.ndarray, bins: Bins, starts: np.ndarray) -> np.ndarray:
+    """A row that the test left out is described all the same, with the next of its sample."""
+    members = bins.of_row[rows]
+    if (unused := members == UNUSED).any():
+        used = np.flatnonzero(bins.of_row != UNUSED)
+        ends = starts[np.searchsorted(starts, rows[unused], "right")]
+        following = np.minimum(np.searchsorted(used, rows[unused]), np.searchsorted(used, ends) - 1)
+        members[unused] = bins.of_row[used[following]]
+    return members

@@ -105,9 +105,12 @@ def rungs_of(data: Blind) -> Rungs:
 
 
 def neighbour_similarities(squares: np.ndarray) -> np.ndarray:
-    """Unit vectors of similarities to the landmarks, each at its own row's bandwidth."""
+    """Unit vectors of similarities to the landmarks, each at its own row's bandwidth.
+
+    A landmark that equals the row is left out, or the features would tell rows that repeat.
+    """
     nearest, farthest, _ = _neighbourhood(squares)
-    beyond = np.maximum(squares, nearest)
+    beyond = _without_zeros(squares)
     beyond -= nearest
     reach = np.maximum(farthest - nearest, 1e-3 * nearest + np.float32(1e-20))  # ties have none
     with np.errstate(over="ignore"):

@@ -68,7 +68,8 @@ class EventGuard:
         copies = max(_BURSTS * (self.copied + allowed[-1]), _LEAST_COPIES)
         allowed[-1] = min(copies * max(len(rows) / self.size, 1), 1)
         stake = np.log((unspent(self.batches) - unspent(self.batches + 1)) / self.wealth.size)
-        self.starts[self.wealth.max(axis=1) < stake] = before
+        staked = np.log((1 - unspent(self.batches + 1)) / self.wealth.size)
+        self.starts[self.wealth.max(axis=1) < staked] = before
         payoffs = np.outer(counts, np.log(_ODDS)) - len(rows) * np.log1p(
             np.outer(allowed, _ODDS - 1)
         )

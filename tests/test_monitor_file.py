@@ -1,0 +1,138 @@
+"""Saving a monitor, and opening what earlier versions stored."""
+
+import gzip
+import json
+import os
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import autoregressive
+
+import kernscope as ks
+
+STORED = Path(__file__).parent / "stored"
+
+
+def orders(rng, rows, shift=0.0):
+    return pd.DataFrame(
+        {
+            "customer_id": rng.integers(10**9, size=rows // 2).repeat(2),
+            "weight": [f"{value:.1f} kg" for value in rng.normal(70 + 9 * shift, 9, rows)],
+            "ratio": np.where(rng.random(rows) < 0.1, np.inf, rng.random(rows)),
+            "plan": rng.choice(["free", "pro", None], rows),
+            "tags": [list(rng.choice(list("abcde"), rng.integers(3))) for _ in range(rows)],
+            "review": [" ".join(rng.choice(list("abcdefghij"), 6)) for _ in range(rows)],
+        }
+    )
+
+
+DRAWS = {
+    "images": lambda rng, rows, shift=0.0: rng.normal(shift, size=(rows, 2, 3)).astype("f4"),
+    "series": lambda rng, rows, shift=0.0: autoregressive(rng, rows, 2, 0.6) + shift,
+    "table": orders,
+}
+
+
+@pytest.mark.parametrize("draw", DRAWS.values(), ids=DRAWS)
+def test_a_loaded_monitor_goes_on_exactly(draw, rng, tmp_path):
+    kept, path = ks.Monitor(draw(rng, 600), rng=0), tmp_path / "state"
+    kept.save(path)
+    for shift in (0, 0, 0.7, 0.7):
+        batch, loaded = draw(rng, 300, shift), ks.Monitor.load(path)
+        assert loaded.status == kept.status
+        assert loaded.update(batch) == kept.update(batch)
+        loaded.save(path)
+    assert kept.status.alarm
+
+
+@pytest.fixture
+def saved(rng, tmp_path):
+    ks.Monitor(rng.normal(size=(60, 2)), rng=0).save(path := tmp_path / "state")
+    return path
+
+
+def test_the_file_is_json_and_plain_arrays(saved):
+    with zipfile.ZipFile(saved) as archive:
+        index, *arrays = archive.namelist()
+        assert json.loads(archive.read(index), parse_constant=pytest.fail)["version"] == 1
+        assert all(np.load(archive.open(name)).dtype.kind in "iuf" for name in arrays)
+
+
+def test_damage_is_named_or_harmless(saved, rng):
+    whole, batch = saved.read_bytes(), rng.normal(size=(200, 2))
+    expected, refused = ks.Monitor.load(saved).update(batch), 0
+    for place in rng.integers(len(whole), size=40):
+        saved.write_bytes(whole[:place])
+        with pytest.raises(ks.InputError, match="damaged"):
+            ks.Monitor.load(saved)
+        saved.write_bytes(whole[:place] + bytes([whole[place] ^ 16]) + whole[place + 1 :])
+        try:
+            assert ks.Monitor.load(saved).update(batch) == expected
+        except ks.InputError:
+            refused += 1
+    assert refused > 30
+
+
+def test_a_newer_file_is_refused(saved):
+    with zipfile.ZipFile(saved, "w") as archive:
+        archive.writestr("monitor.json", json.dumps({"version": 2, "state": None}))
+    with pytest.raises(ks.InputError, match="newer kernscope"):
+        ks.Monitor.load(saved)
+
+
+def test_other_files_are_neither_loaded_nor_replaced(saved, tmp_path):
+    (data := tmp_path / "data.csv").write_text("a\n1\n")
+    with pytest.raises(ks.InputError, match="not a monitor"):
+        ks.Monitor.load(data)
+    with pytest.raises(ks.InputError, match="not a monitor"):
+        ks.Monitor.load(saved).save(data)
+    assert data.read_text() == "a\n1\n"
+    with pytest.raises(ks.InputError, match="No such file"):
+        ks.Monitor.load(tmp_path / "absent")
+
+
+def test_a_failed_save_leaves_the_last_file(saved, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    before, monitor = saved.read_bytes(), ks.Monitor.load(saved)
+    monitor.update([0.0, 1.0])
+    monkeypatch.setattr(os, "replace", fail)
+    with pytest.raises(ks.InputError, match="No space"):
+        monitor.save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize("name", ["monitor-0.1.0.pkl.gz", "unzipped", "monitor-format-1.zip"])
+def test_stored_monitors_go_on_as_under_version_0_1_0(name, tmp_path):
+    path = STORED / name
+    if name == "unzipped":
+        path = tmp_path / name
+        path.write_bytes(gzip.decompress((STORED / "monitor-0.1.0.pkl.gz").read_bytes()))
+    monitor, rng = ks.Monitor.load(path), np.random.default_rng(5)
+    assert (monitor.status.batches, monitor.status.rows) == (6, 300)
+    assert monitor.status.pvalue == pytest.approx(0.49411740388)
+    pvalues = [
+        monitor.update(
+            {"age": rng.normal(46, 10, 50), "plan": rng.choice(["free", "pro"], 50)}
+        ).pvalue
+        for _ in range(4)
+    ]
+    assert pvalues == pytest.approx([0.1526773048, 0.00891717742, 1.07853537e-4, 8.9545435e-7])
+    assert (monitor.status.since, monitor.status.alarm_batch) == (76, 8)
+
+
+def test_a_pickle_runs_nothing(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    (path := tmp_path / "old.pkl").write_bytes(pickle.dumps(["kernscope.monitor.monitor", Trap()]))
+    with pytest.raises(ks.InputError, match="mkdir"):
+        ks.Monitor.load(path)
+    assert not (tmp_path / "made").exists()
