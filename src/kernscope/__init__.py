@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from kernscope._version import __version__ as __version__
 from kernscope.errors import InputError, RowOrderWarning
 
 if TYPE_CHECKING:
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from kernscope.monitor import Monitor
     from kernscope.planning import power, sample_size
 
-__version__ = "0.1.0"
 
 # Names load on first use, because importing numba costs several times more than NumPy.
 _MODULES = ("kernels", "manifold")

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from math import inf
 from numbers import Integral, Real
-from typing import Any
 
 
 class InputError(ValueError):
@@ -22,21 +21,21 @@ class RowOrderWarning(UserWarning):
     """The verdict depends on whether the rows are a series, which their order cannot settle."""
 
 
-def require_positive(name: str, value: Any) -> None:
+def require_positive(name: str, value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < inf:
         raise InputError(f"{name} must be a positive, finite number, not {value!r}.")
 
 
-def require_share(name: str, value: Any) -> None:
+def require_share(name: str, value: object) -> None:
     if not isinstance(value, Real) or not 0 < float(value) < 1:
         raise InputError(f"{name} must lie between 0 and 1, not {value!r}.")
 
 
-def require_count(name: str, value: Any, least: int = 1) -> None:
+def require_count(name: str, value: object, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
-def require_one_of(name: str, value: Any, choices: Sequence[str]) -> None:
+def require_one_of(name: str, value: object, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

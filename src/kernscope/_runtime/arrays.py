@@ -1,7 +1,10 @@
 """The few array operations that differ between NumPy, SciPy's sparse arrays and PyTorch."""
 
+from __future__ import annotations
+
 import sys
-from typing import Any, TypeAlias
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 import numpy as np
 from scipy import sparse
@@ -9,20 +12,31 @@ from scipy import sparse
 from kernscope._runtime.extras import require
 from kernscope.errors import InputError
 
-Array: TypeAlias = Any
-"""A NumPy array, a sparse array or a tensor."""
+if TYPE_CHECKING:
+    import dask.array
+    import torch
+
+Sparse: TypeAlias = sparse.csr_array
+Tensor: TypeAlias = "torch.Tensor"
+DaskArray: TypeAlias = "dask.array.Array"
+Array: TypeAlias = "np.ndarray | Sparse | Tensor | DaskArray"
+Device: TypeAlias = "torch.device | None"
 
 
-def is_tensor(array: Any) -> bool:
+def is_sparse(array: object) -> TypeGuard[Sparse]:
+    return sparse.issparse(array)
+
+
+def is_tensor(array: object) -> TypeGuard[Tensor]:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(array, torch.Tensor)
 
 
-def is_dask(array: Any) -> bool:
+def is_dask(array: object) -> TypeGuard[DaskArray]:
     return hasattr(array, "__dask_graph__")
 
 
-def namespace(array: Array) -> Any:
+def namespace(array: Array) -> ModuleType:
     """The module whose `exp`, `sqrt`, `where` and so on work on this array."""
     return sys.modules["torch"] if is_tensor(array) else np
 
@@ -36,10 +50,10 @@ def fetched(array: Array) -> Array:
 
 
 def to_dense(array: Array) -> np.ndarray:
-    return array.toarray() if sparse.issparse(array) else to_host(array)
+    return array.toarray() if is_sparse(array) else to_host(array)
 
 
-def to_device(array: Array, device: Any) -> Array:
+def to_device(array: Array, device: Device) -> Array:
     """`array` as a tensor on `device`, or on the host if that is None."""
     if device is None:
         return to_host(array)
@@ -61,7 +75,7 @@ def cast(array: Array, dtype: type[np.floating]) -> Array:
 
 def product(a: Array, b: Array) -> Array:
     """`a @ b` at their own precision, whatever PyTorch has been told to save on elsewhere."""
-    if not is_tensor(a):
+    if not (is_tensor(a) and is_tensor(b)):
         return a @ b
     # Neither TF32 nor autocast touches float64, and the user's settings stay as they are.
     if _rounds_products(a.device):
@@ -69,7 +83,7 @@ def product(a: Array, b: Array) -> Array:
     return a @ b
 
 
-def _rounds_products(device: Any) -> bool:
+def _rounds_products(device: torch.device) -> bool:
     torch = sys.modules["torch"]
     backend = torch.backends.cuda if device.type == "cuda" else torch.backends.mkldnn
     # From PyTorch 2.9 each backend has a setting of its own.
@@ -81,12 +95,12 @@ def _rounds_products(device: Any) -> bool:
 def concatenate(arrays: list[Array]) -> Array:
     if len(arrays) == 1:
         return arrays[0]
-    if sparse.issparse(arrays[0]):
+    if is_sparse(arrays[0]):
         return sparse.vstack(arrays, format="csr")
     return namespace(arrays[0]).concatenate(arrays)
 
 
-def resolve_device(device: Any) -> Any:
+def resolve_device(device: object) -> Device:
     """None for the NumPy backend, or a torch device that is present.
 
     "cpu" is NumPy; `torch.device("cpu")` runs the PyTorch backend without a GPU.

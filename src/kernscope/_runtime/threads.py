@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -36,7 +36,7 @@ class _Shared:
         self.lock = threading.Lock()
         self.pools: dict[int, ThreadPoolExecutor] = {}
         self.blas_holders = 0
-        self.blas_limit: Any = None
+        self.restore_blas: Callable[[], None] = lambda: None
         self.thread = threading.local()
 
 
@@ -46,7 +46,7 @@ _shared = _Shared()
 def _reset_after_fork() -> None:
     global _shared
     if _shared.blas_holders:
-        _shared.blas_limit.restore_original_limits()
+        _shared.restore_blas()
     _shared = _Shared()
 
 
@@ -67,7 +67,7 @@ def single_threaded_blas() -> Iterator[None]:
     shared = _shared
     with shared.lock:
         if not shared.blas_holders:
-            shared.blas_limit = _blas().limit(limits=1)
+            shared.restore_blas = _blas().limit(limits=1).restore_original_limits
         shared.blas_holders += 1
     try:
         yield
@@ -75,7 +75,7 @@ def single_threaded_blas() -> Iterator[None]:
         with shared.lock:
             shared.blas_holders -= 1
             if not shared.blas_holders:
-                shared.blas_limit.restore_original_limits()
+                shared.restore_blas()
 
 
 @contextmanager

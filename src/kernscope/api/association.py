@@ -17,8 +17,7 @@ from kernscope.inference.driver import run
 from kernscope.inference.verdict import strongest_first
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool_sides
-from kernscope.kernels.base import Kernel
-from kernscope.kernels.combined import common_kind
+from kernscope.kernels.base import Kernel, common_kind
 from kernscope.notes import Note
 from kernscope.resampling.detection import across_sides
 from kernscope.resampling.matching import pairing_scheme

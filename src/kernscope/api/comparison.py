@@ -15,8 +15,7 @@ from kernscope.inference.analytic import mmd_limit
 from kernscope.inference.driver import run
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool
-from kernscope.kernels.base import Kernel
-from kernscope.kernels.combined import common_kind
+from kernscope.kernels.base import Kernel, common_kind
 from kernscope.kernels.radial import Gaussian
 from kernscope.resampling.detection import among_samples
 from kernscope.resampling.relabelling import Relabel

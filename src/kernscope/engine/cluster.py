@@ -5,27 +5,30 @@ from __future__ import annotations
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kernscope._runtime.arrays import is_dask, to_host
 from kernscope._runtime.extras import require
-from kernscope.engine.runner import Runner, Task
+from kernscope.engine.runner import Runner, Task, Value
 from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Bound
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True)
 class ClusterRunner(Runner):
     """Everything enters the task graph, never by scatter, so a lost worker's share is redone."""
 
-    client: Any = None
+    client: Client = None
 
-    def rows(self, pooled: Pooled, rows: np.ndarray) -> Any:
+    def rows(self, pooled: Pooled, rows: np.ndarray) -> object:
         return to_host(pooled.select(rows))
 
-    def points(self, bound: Bound, pooled: Pooled, rows: np.ndarray) -> Any:
+    def points(self, bound: Bound, pooled: Pooled, rows: np.ndarray) -> object:
         if any(map(is_dask, pooled.parts)):
             return Task(bound.prepare, self.rows(pooled, rows))
         return bound.pooled_points(pooled, rows)
@@ -33,11 +36,11 @@ class ClusterRunner(Runner):
     def keep(self, tasks: Sequence[Task], work: float = np.inf) -> list[Any]:
         return list(tasks)  # one node in the graph serves every task that uses it
 
-    def _results(self, tasks: Sequence[Task], work: float) -> Iterator[Any]:
+    def _results(self, tasks: Sequence[Task[Value]], work: float) -> Iterator[Value]:
         dask = require("dask", "dask")
-        nodes: dict[int, Any] = {}
+        nodes: dict[int, object] = {}
 
-        def node(item: Any) -> Any:
+        def node(item: object) -> object:
             if id(item) not in nodes:
                 name = f"kernscope-{uuid.uuid4().hex}"
                 if isinstance(item, Task):

@@ -13,7 +13,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array, cast, like, namespace, product, to_host
+from kernscope._runtime.arrays import Array, cast, is_sparse, like, namespace, product, to_host
 from kernscope.engine.kernel_sums import panel_rows, prepared_panels, require_finite
 from kernscope.engine.row_sums import block_rows
 from kernscope.engine.runner import Runner, Task
@@ -192,7 +192,7 @@ def _block_cross(
 def _by_slot(values: Array, filled: np.ndarray) -> Array:
     """(slots, bins x features), from rows that run bin by bin."""
     (count, slots), width = filled.shape, values.shape[1]
-    if sparse.issparse(values):
+    if is_sparse(values):
         entries = values.tocoo()
         bin_, slot = np.divmod(entries.row, slots)
         places = (slot, bin_ * width + entries.col)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy import sparse
 
-from kernscope._runtime.arrays import Array, to_host
+from kernscope._runtime.arrays import Array, is_sparse, to_host
 from kernscope._runtime.memory import require_memory
 from kernscope.engine.bins import Bins
 from kernscope.engine.row_sums import sum_rows
@@ -44,7 +43,7 @@ def panel_rows(bound: Bound, rows: int, runner: Runner) -> int:
 def prepared_panels(
     bound: Bound, pooled: Pooled, panels: list[np.ndarray], runner: Runner
 ) -> list[Points]:
-    if pooled.kind == "vectors" and not sparse.issparse(pooled.parts[0]):
+    if pooled.kind == "vectors" and not is_sparse(pooled.parts[0]):
         require_memory(
             pooled.size * pooled.width * np.dtype(bound.dtype).itemsize,
             f"The exact test on {pooled.size:,} rows of {pooled.width:,} columns",

@@ -1,15 +1,14 @@
 """One pass over the rows, in bounded blocks, leaving their features' sums by bin."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array
+from kernscope._runtime.arrays import Array, is_sparse
 from kernscope._runtime.jit import jit
 from kernscope.engine.bins import UNUSED, Bins
-from kernscope.engine.runner import Runner, Task
+from kernscope.engine.runner import Runner, Task, Value
 from kernscope.inputs.pooled import Pooled
 
 _BLOCK_VALUES = 2**21
@@ -18,7 +17,7 @@ _TASKS_AT_ONCE = 64
 
 def sum_rows(features: Array, members: np.ndarray, count: int) -> Array:
     """The float64 sum of the rows of each of `count` bins; sparse if the features are."""
-    if sparse.issparse(features):
+    if is_sparse(features):
         rows = np.arange(len(members))
         membership = sparse.csr_array((np.ones(len(rows)), (members, rows)), (count, len(rows)))
         return membership @ features
@@ -36,14 +35,14 @@ def _add_rows(features: np.ndarray, members: np.ndarray, sums: np.ndarray) -> No
 
 
 def block_rows(pooled: Pooled) -> int:
-    if sparse.issparse(pooled.parts[0]):
+    if is_sparse(pooled.parts[0]):
         return 4096
     return int(np.clip(_BLOCK_VALUES // pooled.width, 64, 2**14 if pooled.size > 2**17 else 2048))
 
 
 def over_blocks(
-    function: Callable[[Array, np.ndarray], Any], pooled: Pooled, bins: Bins, runner: Runner
-) -> Iterator[Any]:
+    function: Callable[[Array, np.ndarray], Value], pooled: Pooled, bins: Bins, runner: Runner
+) -> Iterator[Value]:
     """Yield `function(rows, their bins)` for each block, with its rows sorted by bin.
 
     Blocks are runs of consecutive rows, so files are read in order and Dask chunks stay put.

@@ -5,28 +5,31 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 
-from kernscope._runtime.arrays import Array, to_device
+from kernscope._runtime.arrays import Array, Device, to_device
 from kernscope._runtime.progress import tracked
 from kernscope._runtime.threads import thread_map
 from kernscope.errors import InputError
 from kernscope.inputs.pooled import Pooled
-from kernscope.kernels.base import Bound
+from kernscope.kernels.base import Bound, Points
+
+Value = TypeVar("Value", covariant=True)
+Other = TypeVar("Other")
 
 _WORTH_THREADS = 4e5
 """Nanoseconds of work below which handing tasks to threads costs more than it saves."""
 
 
-class Task:
+class Task(Generic[Value]):
     """A call to make later. Arguments that are tasks are run first."""
 
-    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+    def __init__(self, function: Callable[..., Value], *arguments: object) -> None:
         self.function, self.arguments = function, arguments
 
-    def run(self) -> Any:
+    def run(self) -> Value:
         return self.function(*(a.run() if isinstance(a, Task) else a for a in self.arguments))
 
 
@@ -36,14 +39,14 @@ class Runner:
 
     workers: int | None = None
     progress: bool | None = None
-    device: Any = None
+    device: Device = None
     started: float = field(default_factory=time.monotonic)
 
-    def rows(self, pooled: Pooled, rows: np.ndarray) -> Any:
+    def rows(self, pooled: Pooled, rows: np.ndarray) -> object:
         """An argument that stands for these pooled rows, on the host."""
         return Task(_fetch, pooled, rows, None)
 
-    def points(self, bound: Bound, pooled: Pooled, rows: np.ndarray) -> Any:
+    def points(self, bound: Bound, pooled: Pooled, rows: np.ndarray) -> Points:
         """An argument that stands for these pooled rows, prepared for the kernel."""
         if not bound.portable:
             if self.device is not None:
@@ -51,11 +54,17 @@ class Runner:
             return Task(bound.pooled_points, pooled, rows)
         return Task(bound.prepare, Task(_fetch, pooled, rows, self.device))
 
-    def keep(self, tasks: Sequence[Task], work: float = np.inf) -> list[Any]:
+    def keep(self, tasks: Sequence[Task[Value]], work: float = np.inf) -> list[Value]:
         """Arguments that stand for these tasks' results, each computed once however often used."""
         return list(self._results(tasks, work))
 
-    def run(self, tasks: Sequence[Task], label: str, work: float = np.inf) -> Iterator[Any]:
+    def both(self, a: Task[Value], b: Task[Other], work: float) -> tuple[Value, Other]:
+        """The results of two unlike tasks, run side by side."""
+        return cast(tuple[Value, Other], tuple(self._results([a, b], work)))
+
+    def run(
+        self, tasks: Sequence[Task[Value]], label: str, work: float = np.inf
+    ) -> Iterator[Value]:
         """The results in order, so that sums never depend on who computed what.
 
         `work` is a rough total in nanoseconds.
@@ -66,10 +75,10 @@ class Runner:
         """A runner for small work that is not worth shipping elsewhere."""
         return Runner(self.workers, self.progress, None, self.started)
 
-    def _results(self, tasks: Sequence[Task], work: float) -> Iterator[Any]:
+    def _results(self, tasks: Sequence[Task[Value]], work: float) -> Iterator[Value]:
         alone = len(tasks) == 1 or work < _WORTH_THREADS
         return thread_map(Task.run, tasks, 1 if alone else self.workers)
 
 
-def _fetch(pooled: Pooled, rows: np.ndarray, device: Any) -> Array:
+def _fetch(pooled: Pooled, rows: np.ndarray, device: Device) -> Array:
     return to_device(pooled.take(rows), device)

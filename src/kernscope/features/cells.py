@@ -14,7 +14,7 @@ from typing import Protocol
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array
+from kernscope._runtime.arrays import Array, is_sparse
 from kernscope._runtime.jit import jit
 from kernscope.engine.bins import UNUSED, Bins
 from kernscope.features.values import GivenValues
@@ -67,7 +67,7 @@ class Cells:
         """
         rare = self.feature >= pooled.width
         own = ~rare & (weights != 0)
-        if sparse.issparse(rows):
+        if is_sparse(rows):
             total = (rows[:, self.feature[own]] != 0) @ weights[own]
         else:
             values = GivenValues(pooled, self.feature[own])(rows)

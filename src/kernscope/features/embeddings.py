@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array, to_dense
+from kernscope._runtime.arrays import Array, Sparse, to_dense
 from kernscope.errors import InputError
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Feature, Pooled
@@ -90,7 +90,7 @@ def _embed_text(terms: np.ndarray, rarity: np.ndarray, documents: np.ndarray) ->
     return _weighted_terms(count_terms(documents, tokens).over(terms), rarity)
 
 
-def _weighted_terms(counts: Array, rarity: np.ndarray) -> Array:
+def _weighted_terms(counts: Sparse, rarity: np.ndarray) -> Array:
     weights = (1 + np.log(counts.data)) * rarity[counts.indices]
     return unit_rows(sparse.csr_array((weights, counts.indices, counts.indptr), counts.shape))
 
@@ -153,7 +153,7 @@ def _measure_graphs(graphs: np.ndarray) -> tuple[Colouring, np.ndarray]:
     return Colouring(union, _GRAPHS.depth), sizes
 
 
-def _shares(colouring: Colouring, counts: Array) -> Array:
+def _shares(colouring: Colouring, counts: Sparse) -> Array:
     return scale_rows(counts, 1 / np.maximum(colouring.union.sizes, 1))
 
 

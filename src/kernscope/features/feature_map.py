@@ -53,10 +53,12 @@ class FeatureMap:
     ) -> tuple[FeatureMap, Seen]:
         """The map, and its view of the rows that it was fitted to."""
         rows = fit_rows(data)
-        tasks = [Task(Landmarks.fit, data, single), Task(_scored, data, sparse_columns)]
-        work = _NANOSECONDS_TO_A_ROW * rows.shape[0]
-        (landmarks, *placed), (scores, scored) = runner.keep(tasks, work)
-        seen = Seen(cls(scores, landmarks, {}), rows, scored, tuple(placed))
+        (landmarks, located, squares), (scores, scored) = runner.both(
+            Task(Landmarks.fit, data, single),
+            Task(_scored, data, sparse_columns),
+            _NANOSECONDS_TO_A_ROW * rows.shape[0],
+        )
+        seen = Seen(cls(scores, landmarks, {}), rows, scored, (located, squares))
         return seen.map.with_steps(sets, seen, runner), seen
 
     def with_steps(self, sets: Sequence[FeatureSet], seen: Seen, runner: Runner) -> FeatureMap:
@@ -75,9 +77,9 @@ class FeatureMap:
         assert isinstance(step, Axes)
         return step
 
-    def transform(self, rows: Array, sets: Sequence[FeatureSet]) -> dict[str, Array]:
-        seen = Seen(self, rows)
-        return {each.name: seen.features(each) for each in sets}
+    def transform(self, rows: Array) -> Seen:
+        """The rows' features, each computed when it is first asked for."""
+        return Seen(self, rows)
 
 
 class Seen:

@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
-from kernscope._runtime.arrays import Array
+from kernscope._runtime.arrays import Array, is_sparse
 from kernscope.engine.kernel_sums import as_float32
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.bandwidth import positive_median
@@ -51,7 +50,7 @@ class Landmarks:
         """The first fitted rows as landmarks, and what `see` gives for all the fitted rows."""
         rows = fit_rows(data)
         # Products with sparse rows cost several times more.
-        most = MOST_LANDMARKS // 2 if sparse.issparse(rows) else MOST_LANDMARKS
+        most = MOST_LANDMARKS // 2 if is_sparse(rows) else MOST_LANDMARKS
         count = min(rows.shape[0], most, max(rows.shape[0] // 2, _LEAST_LANDMARKS))
         space = Space.fit(data)
         located = space.locate(rows)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from scipy.special import ndtri
 
-from kernscope._runtime.arrays import Array, to_dense
+from kernscope._runtime.arrays import Array, is_sparse, to_dense
 from kernscope._runtime.jit import jit
 from kernscope.engine.row_sums import sum_rows
 from kernscope.inputs.blind import Blind
+from kernscope.kernels.counts import row_frequencies
 from kernscope.kernels.euclidean import Space
 
 _MOST_KNOTS = 1023
@@ -98,9 +98,9 @@ ColumnScores = NormalScores | FrequentColumns
 
 
 def fit_scores(data: Blind, sparse_columns: int | None = None) -> ColumnScores:
-    if not sparse.issparse(data.rows(1)):
+    if not is_sparse(data.rows(1)):
         return NormalScores.fit(data)
-    filled = np.bincount(data.rows(2**14).indices, minlength=data.pooled.width)
+    filled = row_frequencies(data.rows(2**14))
     frequent = np.argsort(-filled, kind="stable")[: sparse_columns or _MOST_SPARSE_COLUMNS]
     return FrequentColumns(Space.fit(data), np.sort(frequent[: max(np.sum(filled > 1), 1)]))
 

@@ -124,4 +124,4 @@ def many_coordinates(map: FeatureMap, data: Blind, most: int, runner: Runner) ->
     """The coordinates of as many of the blind rows as fit in a bounded memory."""
     rows = data.rows(int(np.clip(2**24 // row_values(data), 8192, most)))
     blocks = (rows[start : start + 2048] for start in range(0, rows.shape[0], 2048))
-    return np.concatenate(runner.keep([Task(coordinates, Task(Seen, map, b)) for b in blocks]))
+    return np.concatenate(runner.keep([Task(coordinates, Task(map.transform, b)) for b in blocks]))

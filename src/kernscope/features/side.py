@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array
+from kernscope._runtime.arrays import Array, is_sparse
 from kernscope._runtime.randomness import Stream
 from kernscope.engine.runner import Runner, Task
 from kernscope.features import sets
-from kernscope.features.feature_map import FeatureMap, FeatureSet, Seen
+from kernscope.features.feature_map import FeatureMap, FeatureSet
 from kernscope.features.forest import ROWS_TO_A_LEAF, Tree
 from kernscope.inputs.blind import Blind
 
@@ -67,7 +67,7 @@ class Side:
         return max(len(self.map.steps[name]), 1)
 
     def __call__(self, rows: Array) -> dict[str, Array]:
-        seen, features = Seen(self.map, rows), {}
+        seen, features = self.map.transform(rows), {}
         for each in self.sets:
             values = seen.features(each)
             values = values if values.shape[1] else np.zeros((len(values), 1), np.float32)
@@ -95,4 +95,4 @@ def fit_sides(sides: Sequence[Blind], in_bins: bool, runner: Runner) -> list[Sid
 
 
 def _is_sparse(data: Blind) -> bool:
-    return sparse.issparse(data.rows(1))
+    return is_sparse(data.rows(1))

@@ -8,9 +8,8 @@ from numbers import Number
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
 
-from kernscope._runtime.arrays import is_dask, is_tensor, to_dense
+from kernscope._runtime.arrays import is_dask, is_sparse, is_tensor, to_dense
 from kernscope.errors import InputError
 from kernscope.inputs.iterators import gathered
 from kernscope.inputs.pooled import Kind
@@ -90,7 +89,7 @@ def as_items(name: str, data: Any) -> Sequence[Any]:
     if is_dask(data):
         data = data.compute()
     alone = isinstance(data, str | bytes) or is_graph(data) or getattr(data, "ndim", 1) == 0
-    if alone or sparse.issparse(data) or not isinstance(data, Iterable):
+    if alone or is_sparse(data) or not isinstance(data, Iterable):
         raise InputError(f"{name} must be a list of rows, not one {type(data).__name__}.")
     if isinstance(data, np.ndarray) and data.dtype.kind in "UT":
         return data.tolist()
@@ -103,12 +102,12 @@ def _held(name: str, data: Any) -> str:
             return "numbers"
         if data.dtype.names or data.dtype.kind in "MmS":
             return "table"
-    elif isinstance(data, Mapping) and not sparse.issparse(data):
+    elif isinstance(data, Mapping) and not is_sparse(data):
         return "table"
     elif is_frame(data):
         if not holds_objects(data):
             return "table"
-    elif sparse.issparse(data) or is_tensor(data) or hasattr(data, "__array__"):
+    elif is_sparse(data) or is_tensor(data) or hasattr(data, "__array__"):
         return "numbers"
     items = as_items(name, data)
     if set(map(type, items)) == {str}:
@@ -138,7 +137,7 @@ def _item_kind(item: Any) -> str:
         return "table"
     if isinstance(item, Number | np.bool_) or getattr(item, "ndim", 1) == 0:
         return "numbers"
-    if is_graph(item) or (sparse.issparse(item) and item.shape[0] == item.shape[-1]):
+    if is_graph(item) or (is_sparse(item) and item.shape[0] == item.shape[-1]):
         return "graphs"
     return "rows" if isinstance(item, list | tuple) or hasattr(item, "__array__") else "objects"
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import is_tensor
+from kernscope._runtime.arrays import is_sparse, is_tensor
 from kernscope.errors import InputError
 from kernscope.io.file_table import Table, are_records, concatenated, from_cells
 from kernscope.io.files import read
@@ -52,7 +52,7 @@ def _joined(items: list[Any]) -> Any:
         return concatenated([_columns(item) for item in items])
     if all(map(are_records, items)) and any(items):
         return [record for item in items for record in item]
-    if all(map(sparse.issparse, items)):
+    if all(map(is_sparse, items)):
         graphs = all(item.ndim == 2 and item.shape[0] == item.shape[1] for item in items)
         return items if graphs else sparse.vstack(items, format="csr")
     if library == "pandas" or not _are_batches(items):

@@ -10,7 +10,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array, is_dask, is_tensor, to_dense, to_device
+from kernscope._runtime.arrays import (
+    Array,
+    DaskArray,
+    Tensor,
+    is_dask,
+    is_sparse,
+    is_tensor,
+    to_dense,
+    to_device,
+)
 from kernscope._runtime.memory import COPIED_BYTES
 from kernscope.errors import InputError
 
@@ -38,7 +47,7 @@ def as_numbers(name: str, data: Any) -> Array:
     """`data` as an array of real numbers of any shape, in which whatever is missing is NaN."""
     if type(data) is np.ndarray:
         array = data
-    elif sparse.issparse(data):
+    elif is_sparse(data):
         array = data if data.format in ("csr", "coo") else data.tocoo()
     elif is_tensor(data):
         return _tensor(name, data)
@@ -70,7 +79,7 @@ def as_matrix(array: Array) -> Array:
     shape = tuple(array.shape)
     if len(shape) != 2:
         array = array.reshape((shape[0], math.prod(shape[1:])))
-    if sparse.issparse(array):
+    if is_sparse(array):
         canonical = array.format == "csr" and array.has_canonical_format
         array = sparse.csr_array(array, copy=not canonical or array.data.nbytes <= COPIED_BYTES)
         array.sum_duplicates()
@@ -79,7 +88,7 @@ def as_matrix(array: Array) -> Array:
     return array
 
 
-def in_whole_rows(lazy: Array) -> Array:
+def in_whole_rows(lazy: DaskArray) -> DaskArray:
     """A Dask array whose chunks cut no row."""
     return lazy.rechunk(dict.fromkeys(range(1, lazy.ndim), -1))
 
@@ -99,17 +108,17 @@ def alike(matrices: Sequence[Array]) -> list[Array]:
 
         lazy = [m if is_dask(m) else da.from_array(to_dense(m)) for m in matrices]
         return [in_whole_rows(m.astype(_working_dtype(lazy))) for m in lazy]
-    if any(map(sparse.issparse, matrices)):
-        parts = [m if sparse.issparse(m) else sparse.csr_array(to_dense(m)) for m in matrices]
+    if any(map(is_sparse, matrices)):
+        parts = [m if is_sparse(m) else sparse.csr_array(to_dense(m)) for m in matrices]
         return [part.astype(_working_dtype(parts), copy=False) for part in parts]
     devices = [m.device for m in matrices if is_tensor(m)]
     device = next((device for device in devices if device.type != "cpu"), devices[0])
-    tensors = [to_device(m, device) for m in matrices]
+    tensors: list[Tensor] = [to_device(m, device) for m in matrices]
     common = reduce(sys.modules["torch"].promote_types, (tensor.dtype for tensor in tensors))
     return [tensor.to(common, copy=tensor.nbytes <= COPIED_BYTES) for tensor in tensors]
 
 
-def _without_empty_chunks(array: Array) -> Array:
+def _without_empty_chunks(array: DaskArray) -> DaskArray:
     """A filter can leave them, and Dask cannot take their minimum."""
     return array.rechunk(tuple(tuple(filter(None, sizes)) or (0,) for sizes in array.chunks))
 
@@ -138,7 +147,7 @@ def _stacked(name: str, data: Any) -> np.ndarray:
         ) from error
 
 
-def _tensor(name: str, tensor: Array) -> Array:
+def _tensor(name: str, tensor: Tensor) -> Tensor:
     torch = sys.modules["torch"]
     if tensor.is_complex():
         raise InputError(f"{name} must hold real numbers, not {tensor.dtype}.")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kernscope._runtime.arrays import fetched, is_tensor, like, to_dense
+from kernscope._runtime.arrays import fetched, is_tensor, to_dense
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.matrices import as_numbers
@@ -26,7 +26,7 @@ class ScoreFunction:
 
     def as_given(self, points: np.ndarray) -> Any:
         rows, x = points.reshape(-1, *self.row_shape).copy(), self.x
-        return self.function(like(rows, x).to(x.dtype) if is_tensor(x) else rows)
+        return self.function(x.new_tensor(rows) if is_tensor(x) else rows)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         return _numbers(self.as_given(points)).reshape(points.shape)

@@ -5,9 +5,16 @@ from functools import reduce
 from itertools import accumulate
 
 import numpy as np
-from scipy import sparse
 
-from kernscope._runtime.arrays import Array, is_dask, is_tensor, namespace, to_host
+from kernscope._runtime.arrays import (
+    Array,
+    Sparse,
+    is_dask,
+    is_sparse,
+    is_tensor,
+    namespace,
+    to_host,
+)
 from kernscope._runtime.threads import thread_map
 from kernscope.inputs.matrices import RowSubset
 
@@ -28,7 +35,7 @@ def column_range(matrix: Array) -> Range:
         return reduce(widest, thread_map(_cached_range, tasks, None if len(tasks) > 1 else 1))
     if isinstance(matrix, RowSubset):
         return pooled_range(matrix[rows] for rows in row_slices(matrix, CHUNK_BYTES))
-    if sparse.issparse(matrix):
+    if is_sparse(matrix):
         return _sparse_range(matrix)
     if is_tensor(matrix):
         return to_host(matrix.amin(0)), to_host(matrix.amax(0))
@@ -63,7 +70,7 @@ def drawn(parts: Sequence[Array], count: int) -> Sequence[Array]:
 
 
 def finite_rows(matrix: Array) -> np.ndarray:
-    if sparse.issparse(matrix):
+    if is_sparse(matrix):
         mask = np.ones(matrix.shape[0], bool)
         entries = np.flatnonzero(~np.isfinite(matrix.data))
         mask[np.searchsorted(matrix.indptr, entries, side="right") - 1] = False
@@ -95,7 +102,7 @@ def _folded_range(chunk: np.ndarray) -> Range:
     return candidates.min(0), candidates.max(0)
 
 
-def _sparse_range(matrix: Array) -> Range:
+def _sparse_range(matrix: Sparse) -> Range:
     # SciPy's own reductions would first transpose the whole matrix.
     count, width = matrix.shape
     low = np.zeros(width, matrix.dtype)

@@ -9,9 +9,8 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import sparse
 
-from kernscope._runtime.arrays import Array, cast, concatenate, like, namespace, to_host
+from kernscope._runtime.arrays import Array, cast, concatenate, is_sparse, like, namespace, to_host
 from kernscope.inputs.ranges import drawn
 
 _OF_SIZE = {4: 2.0**-21, 8: 2.0**-48}
@@ -51,7 +50,7 @@ def column_decimals(parts: Sequence[Array], size: int) -> np.ndarray | None:
     width = parts[0].shape[1]
     if max(part.dtype.itemsize for part in parts) not in _OF_SIZE:
         return None
-    if sparse.issparse(parts[0]):
+    if is_sparse(parts[0]):
         # A sparse matrix holds one kind of value, and too few in each column to judge it alone.
         values = np.concatenate([part.data for part in drawn(parts, _MOST_SEEN)])
         places = decimals(np.append(values[:: len(values) // _MOST_SEEN + 1], 0))

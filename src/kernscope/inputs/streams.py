@@ -10,9 +10,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from kernscope._runtime.arrays import is_dask
+from kernscope._runtime.arrays import is_dask, is_sparse
 from kernscope._runtime.store import spooled
 from kernscope.errors import InputError
 from kernscope.inputs.batches import TableBatches, array_batch
@@ -48,7 +47,7 @@ def drained(
         return Drained(heads)
     form = detect(heads, kind)
     notes: list[Note] = []
-    if form not in ("vectors", "table") or any(sparse.issparse(heads[name]) for name in streams):
+    if form not in ("vectors", "table") or any(is_sparse(heads[name]) for name in streams):
         raise InputError("Batches must be dense arrays or tables. Pass other data all at once.")
     encode: Callable[[str, Any], np.ndarray]
     tables = None

@@ -14,6 +14,7 @@ from kernscope._runtime.arrays import (
     cast,
     fetched,
     is_dask,
+    is_sparse,
     is_tensor,
     like,
     to_dense,
@@ -92,7 +93,7 @@ class Vectors:
         return Pooled(
             tuple(parts),
             self.names,
-            VectorEncoder(len(low), row_shape, sparse.issparse(parts[0]), origin, places),
+            VectorEncoder(len(low), row_shape, is_sparse(parts[0]), origin, places),
             features=features,
             low=low.astype(np.float64),
             high=high.astype(np.float64),
@@ -143,9 +144,9 @@ class VectorEncoder:
                 f"The points have shape {shape}, but the samples' rows have shape {self.row_shape}."
             )
         require_finite("points", matrix)
-        if self.is_sparse and not sparse.issparse(matrix):
+        if self.is_sparse and not is_sparse(matrix):
             matrix = sparse.csr_array(np.asarray(to_host(matrix)))
-        elif sparse.issparse(matrix) and not self.is_sparse:
+        elif is_sparse(matrix) and not self.is_sparse:
             matrix = matrix.toarray()
         if self.decimals is not None and "float" in str(matrix.dtype):
             matrix = _rounded("points", matrix, self.decimals)
@@ -182,7 +183,7 @@ def _survey(parts: Sequence[Array]) -> tuple[Range, Sequence[Array]]:
 
 
 def _rounded(name: str, part: Array, places: np.ndarray) -> Array:
-    if sparse.issparse(part):
+    if is_sparse(part):
         mended = part.copy()
         mended.data = rounded(part.data, places[0])
         mended.eliminate_zeros()
@@ -208,7 +209,7 @@ def _integer_origin(low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
 def _shifted(matrix: Array, origin: np.ndarray) -> Array:
     if isinstance(matrix, RowSubset):
         matrix = matrix[:]
-    if sparse.issparse(matrix):
+    if is_sparse(matrix):
         return sparse.csr_array(_shifted(matrix.toarray(), origin))
     if not (isinstance(matrix, np.ndarray) or is_dask(matrix)):
         return matrix - like(origin, matrix)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array
+from kernscope._runtime.arrays import Array, Sparse
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Bound, Kernel, Points
@@ -19,9 +19,9 @@ class Counts(NamedTuple):
     """
 
     keys: np.ndarray
-    matrix: Array
+    matrix: Sparse
 
-    def over(self, keys: np.ndarray) -> Array:
+    def over(self, keys: np.ndarray) -> Sparse:
         """The matrix with a column for each of these sorted keys, and for no other."""
         places = np.minimum(np.searchsorted(keys, self.keys), len(keys) - 1)
         known = np.flatnonzero(keys[places] == self.keys)
@@ -31,17 +31,17 @@ class Counts(NamedTuple):
         )
 
 
-def scale_rows(matrix: Array, factors: np.ndarray) -> Array:
+def scale_rows(matrix: Sparse, factors: np.ndarray) -> Sparse:
     values = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
     return sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
 
 
-def unit_rows(matrix: Array) -> Array:
+def unit_rows(matrix: Sparse) -> Sparse:
     squares = matrix.power(2).sum(axis=1)
     return scale_rows(matrix, 1 / np.sqrt(np.where(squares > 0, squares, 1)))
 
 
-def row_frequencies(matrix: Array) -> np.ndarray:
+def row_frequencies(matrix: Sparse) -> np.ndarray:
     """How many rows use each column."""
     return np.bincount(matrix.indices, minlength=matrix.shape[1])
 

@@ -12,8 +12,7 @@ from kernscope._runtime.arrays import Array, cast, to_dense
 from kernscope.errors import InputError
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Pooled
-from kernscope.kernels.base import Bound, Kernel, Use
-from kernscope.kernels.combined import Several
+from kernscope.kernels.base import Bound, Kernel, Several, Use
 
 _PROBE_ROWS = 96
 

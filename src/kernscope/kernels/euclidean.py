@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array, cast, is_tensor, like, namespace, product, to_dense
+from kernscope._runtime.arrays import (
+    Array,
+    cast,
+    is_sparse,
+    is_tensor,
+    like,
+    namespace,
+    product,
+    to_dense,
+)
 from kernscope._runtime.jit import jit
 from kernscope.inputs.blind import Blind
 
@@ -27,7 +35,7 @@ class Located:
     coordinates: Array
     norms: Array
 
-    def __getitem__(self, rows: Any) -> Located:
+    def __getitem__(self, rows: slice | np.ndarray) -> Located:
         return Located(self.coordinates[rows], self.norms[rows])
 
     def __len__(self) -> int:
@@ -56,8 +64,7 @@ class Space:
         low, high = data.pooled.low, data.pooled.high
         assert low is not None
         assert high is not None
-        is_sparse = sparse.issparse(rows)
-        if is_sparse:
+        if is_sparse(rows):
             centre, cost = np.zeros(len(low)), 3 + rows.nnz / rows.shape[0] / 4
             full = np.flatnonzero((low > 0) | (high < 0))
             centre[full] = _middle(rows[:, full].toarray())
@@ -67,8 +74,8 @@ class Space:
         extent = np.maximum(high - centre, centre - low)
         widest = float(extent.max(initial=0)) or 1.0
         radius = widest * float(np.linalg.norm(extent / widest))
-        sizes = to_dense(abs(_centred(rows, centre, is_sparse)).max(axis=1)).ravel()
-        space = cls(centre, is_sparse, _typical(sizes) or widest, 0, radius, cost)
+        sizes = to_dense(abs(_centred(rows, centre, is_sparse(rows))).max(axis=1)).ravel()
+        space = cls(centre, is_sparse(rows), _typical(sizes) or widest, 0, radius, cost)
         spread = space.unit * (_typical(space.locate(rows).norms) or 1.0) ** 0.5
         return replace(space, unit=spread, spread=spread)
 
@@ -80,14 +87,14 @@ class Space:
 
     def locate(self, rows: Array) -> Located:
         moved = _centred(rows, self.centre, self.is_sparse)
-        values = moved.data if sparse.issparse(moved) else moved
+        values = moved.data if is_sparse(moved) else moved
         if self.radius > _FARTHEST * self.unit:  # a wild outlier's square would overflow
             namespace(values).clip(
                 values, -_FARTHEST * self.unit, _FARTHEST * self.unit, out=values
             )
         values *= 1 / self.unit
         moved = cast(moved, self.dtype)
-        if sparse.issparse(moved):
+        if is_sparse(moved):
             return Located(moved, np.asarray(moved.multiply(moved).sum(axis=1)).ravel())
         if is_tensor(moved):  # its einsum is a matrix product, which autocast would round
             return Located(moved, (moved * moved).sum(1))
@@ -104,9 +111,9 @@ def _typical(sizes: np.ndarray) -> float:
     return float(_middle(positive)) if len(positive) else 0.0
 
 
-def _centred(rows: Array, centre: np.ndarray, is_sparse: bool) -> Array:
+def _centred(rows: Array, centre: np.ndarray, as_sparse: bool) -> Array:
     """A float64 copy, less the centre."""
-    if is_tensor(rows) or not is_sparse:
+    if is_tensor(rows) or not as_sparse:
         return (rows if is_tensor(rows) else to_dense(rows)) - like(centre, rows)
     rows = sparse.csr_array(rows, dtype=np.float64, copy=True)
     if not centre.any():
@@ -115,7 +122,7 @@ def _centred(rows: Array, centre: np.ndarray, is_sparse: bool) -> Array:
 
 
 def inner_products(a: Array, b: Array) -> Array:
-    if not sparse.issparse(b):
+    if not (is_sparse(a) and is_sparse(b)):
         return product(a, b.T)
     filled, places = np.unique(b.indices, return_inverse=True)
     if len(filled) > 16 * a.shape[0] or a.nnz > 64 * a.shape[0]:

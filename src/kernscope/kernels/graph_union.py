@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array, to_host
+from kernscope._runtime.arrays import Array, Sparse, is_sparse, to_host
 from kernscope.errors import InputError
 
 
 class GraphUnion(NamedTuple):
     sizes: np.ndarray
     """How many nodes each graph has. Nodes are numbered through the graphs in turn."""
-    adjacency: Array
+    adjacency: Sparse
     """CSR, with a uint64 1 for each edge."""
     labels: list[str]
     """The distinct node labels as text; the empty string stands for no label."""
@@ -60,13 +60,13 @@ def _read(graph: Any, attribute: str) -> tuple[np.ndarray, np.ndarray, list[Any]
 
 
 def _is_matrix(value: Any) -> bool:
-    return sparse.issparse(value) or np.asarray(to_host(value), dtype=object).ndim == 2
+    return is_sparse(value) or np.asarray(to_host(value), dtype=object).ndim == 2
 
 
 def _edges(matrix: Any) -> Array:
     """A checked adjacency matrix, whose `nonzero` runs row by row and names no edge twice."""
     try:
-        if sparse.issparse(matrix):
+        if is_sparse(matrix):
             edges = sparse.csr_array(matrix, dtype=float, copy=True)
             edges.sum_duplicates()
             values = edges.data

@@ -15,8 +15,7 @@ import numpy as np
 from kernscope._runtime.arrays import Array
 from kernscope.errors import InputError, require_count, require_positive
 from kernscope.inputs.blind import Blind
-from kernscope.kernels.base import Bound, Kernel, Use
-from kernscope.kernels.combined import Several
+from kernscope.kernels.base import Bound, Kernel, Several, Use
 from kernscope.kernels.euclidean import squared_distances
 from kernscope.kernels.metrics import LocalScales, LocalShapes
 from kernscope.kernels.neighbours import Anchors

@@ -9,7 +9,7 @@ import numpy as np
 from kernscope._runtime.arrays import Array
 from kernscope._runtime.jit import jit
 from kernscope._runtime.threads import single_threaded_blas
-from kernscope.kernels.combined import Several
+from kernscope.kernels.base import Several
 from kernscope.kernels.euclidean import Located, inner_products, squared_distances
 from kernscope.kernels.neighbours import Anchors
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import sparse
 
-from kernscope._runtime.arrays import Array
+from kernscope._runtime.arrays import Array, is_sparse
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.euclidean import Located, Space, squared_distances
 
@@ -17,7 +16,7 @@ class Anchors:
     """Distinct pooled rows, in an order that follows their values and not how they came."""
 
     def __init__(self, data: Blind, most: int) -> None:
-        if not sparse.issparse(data.rows(1)):
+        if not is_sparse(data.rows(1)):
             most = min(most, max(_MOST_VALUES // data.pooled.width, _LEAST_ROWS))
         self.space = Space.fit(data)
         located = self.space.locate(data.rows(most))

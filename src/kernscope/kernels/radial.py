@@ -9,7 +9,8 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import pi
-from typing import Any, ClassVar, Self
+from types import ModuleType
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class RadialKernel(Kernel):
         check_bandwidth(self.bandwidth)
 
     @abstractmethod
-    def profile(self, r: Array, xp: Any = np) -> Array:
+    def profile(self, r: Array, xp: ModuleType = np) -> Array:
         """h(r), with `xp` the array library that holds r."""
 
     def with_bandwidth(self, bandwidth: Bandwidth) -> Self:
@@ -105,7 +106,7 @@ class _Scaled(RadialKernel):
 class Gaussian(_Scaled):
     """exp(-r / 2)"""
 
-    def profile(self, r: Array, xp: Any = np) -> Array:
+    def profile(self, r: Array, xp: ModuleType = np) -> Array:
         return xp.exp(r * -0.5)
 
 
@@ -113,7 +114,7 @@ class Gaussian(_Scaled):
 class Exponential(_Scaled):
     """exp(-sqrt(r))"""
 
-    def profile(self, r: Array, xp: Any = np) -> Array:
+    def profile(self, r: Array, xp: ModuleType = np) -> Array:
         return xp.exp(-xp.sqrt(r))
 
 
@@ -128,7 +129,7 @@ class Matern(_Scaled):
         if self.nu not in (1.5, 2.5):
             raise InputError(f"nu must be 1.5 or 2.5, not {self.nu!r}; 0.5 is Exponential.")
 
-    def profile(self, r: Array, xp: Any = np) -> Array:
+    def profile(self, r: Array, xp: ModuleType = np) -> Array:
         s = xp.sqrt(r * (2 * self.nu))
         values = s + 1
         if self.nu == 2.5:
@@ -142,7 +143,7 @@ class Matern(_Scaled):
 class Cauchy(_Scaled):
     """1 / (1 + r)"""
 
-    def profile(self, r: Array, xp: Any = np) -> Array:
+    def profile(self, r: Array, xp: ModuleType = np) -> Array:
         return 1 / (1 + r)
 
 
@@ -156,7 +157,7 @@ class RationalQuadratic(_Scaled):
         super().__post_init__()
         require_positive("shape", self.shape)
 
-    def profile(self, r: Array, xp: Any = np) -> Array:
+    def profile(self, r: Array, xp: ModuleType = np) -> Array:
         return (1 + r * float(0.5 / self.shape)) ** -float(self.shape)
 
 
@@ -164,7 +165,7 @@ class RationalQuadratic(_Scaled):
 class InverseMultiquadric(_Scaled):
     """(1 + r)^-1/2"""
 
-    def profile(self, r: Array, xp: Any = np) -> Array:
+    def profile(self, r: Array, xp: ModuleType = np) -> Array:
         return 1 / xp.sqrt(1 + r)
 
 
@@ -182,7 +183,7 @@ class StudentT(_Scaled):
     def positive_definite(self) -> bool:
         return self.degree <= 2
 
-    def profile(self, r: Array, xp: Any = np) -> Array:
+    def profile(self, r: Array, xp: ModuleType = np) -> Array:
         return 1 / (1 + r ** float(self.degree / 2))
 
 
@@ -197,7 +198,7 @@ class _Indefinite(_Scaled):
 class Sigmoid(_Indefinite):
     """1 / (1 + exp(10 (r - 2))); not positive definite"""
 
-    def profile(self, r: Array, xp: Any = np) -> Array:
+    def profile(self, r: Array, xp: ModuleType = np) -> Array:
         return 1 / (1 + xp.exp(xp.clip(10 * r - 20, None, 80)))
 
 
@@ -205,7 +206,7 @@ class Sigmoid(_Indefinite):
 class Sinc(_Indefinite):
     """sin(pi r / 2) / (pi r / 2); not positive definite"""
 
-    def profile(self, r: Array, xp: Any = np) -> Array:
+    def profile(self, r: Array, xp: ModuleType = np) -> Array:
         angle = r * (pi / 2) + 1e-30
         if r.itemsize == 4:
             return xp.sin(angle) / angle
@@ -217,7 +218,7 @@ class Sinc(_Indefinite):
 class Indicator(_Indefinite):
     """1 if r < 2; not positive definite"""
 
-    def profile(self, r: Array, xp: Any = np) -> Array:
+    def profile(self, r: Array, xp: ModuleType = np) -> Array:
         # On a lattice r is often exactly 2, and rounding must not decide those pairs.
         return xp.asarray(r < 2 - 256 * xp.finfo(r.dtype).eps, dtype=r.dtype)
 
@@ -240,5 +241,5 @@ class Radial(RadialKernel):
     def positive_definite(self) -> bool:
         return self.definite
 
-    def profile(self, r: Array, xp: Any = np) -> Array:
+    def profile(self, r: Array, xp: ModuleType = np) -> Array:
         return checked_values(self.h(r.copy()), r.shape, "The profile h")

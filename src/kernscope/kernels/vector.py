@@ -5,18 +5,16 @@ from __future__ import annotations
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any
+from types import ModuleType
 
 import numpy as np
-from scipy import sparse
 
-from kernscope._runtime.arrays import Array, cast, is_tensor, namespace
+from kernscope._runtime.arrays import Array, cast, is_sparse, is_tensor, namespace
 from kernscope._runtime.jit import jit
 from kernscope.errors import InputError, require_positive
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.bandwidth import Bandwidth, apply_rule, check_bandwidth, median_distance
-from kernscope.kernels.base import Bound, Kernel, Use
-from kernscope.kernels.combined import Several
+from kernscope.kernels.base import Bound, Kernel, Several, Use
 from kernscope.kernels.euclidean import Space, inner_products, squared_distances
 
 
@@ -25,7 +23,7 @@ class _Direct(Kernel):
     """A kernel computed from the rows as they are, in float64."""
 
     @abstractmethod
-    def formula(self, a: Array, b: Array, xp: Any) -> Array: ...
+    def formula(self, a: Array, b: Array, xp: ModuleType) -> Array: ...
 
     def bind(self, data: Blind, use: Use) -> Bound:
         return _DirectBound(self, data.pooled.width)
@@ -90,7 +88,7 @@ class Polynomial(_Direct):
     def positive_definite(self) -> bool:
         return self.offset >= 0
 
-    def formula(self, a: Array, b: Array, xp: Any) -> Array:
+    def formula(self, a: Array, b: Array, xp: ModuleType) -> Array:
         base = power = inner_products(a, b) + self.offset
         for _ in range(self.degree - 1):  # pow is many times slower on negative numbers
             power = power * base
@@ -106,7 +104,7 @@ class ExponentialDot(_Direct):
     def __post_init__(self) -> None:
         require_positive("scale", self.scale)
 
-    def formula(self, a: Array, b: Array, xp: Any) -> Array:
+    def formula(self, a: Array, b: Array, xp: ModuleType) -> Array:
         return xp.exp(inner_products(a, b) * self.scale)
 
 
@@ -114,7 +112,7 @@ class ExponentialDot(_Direct):
 class Delta(_Direct):
     """1 if a = b"""
 
-    def formula(self, a: Array, b: Array, xp: Any) -> Array:
+    def formula(self, a: Array, b: Array, xp: ModuleType) -> Array:
         return cast(_manhattan(a, b) == 0, np.float64)
 
 
@@ -130,7 +128,7 @@ class Laplace(_Direct):
     def with_bandwidth(self, bandwidth: Bandwidth) -> Laplace:
         return Laplace(bandwidth)
 
-    def formula(self, a: Array, b: Array, xp: Any) -> Array:
+    def formula(self, a: Array, b: Array, xp: ModuleType) -> Array:
         return xp.exp(_manhattan(a, b) * (-1 / float(self.bandwidth)))
 
     def bind(self, data: Blind, use: Use) -> Bound:
@@ -143,7 +141,7 @@ class Laplace(_Direct):
 def _manhattan(a: Array, b: Array) -> Array:
     if is_tensor(a):
         return namespace(a).cdist(a, b, p=1)
-    if sparse.issparse(a):
+    if is_sparse(a) and is_sparse(b):
         # Only the columns in use get a place, since there may be billions.
         used, places = np.unique(np.concatenate([a.indices, b.indices]), return_inverse=True)
         first, second = (a.indptr, places[: a.nnz], a.data), (b.indptr, places[a.nnz :], b.data)

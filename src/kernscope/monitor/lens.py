@@ -87,7 +87,7 @@ class Lens:
         rungs = choose_rungs((squares / median).astype(np.float32), median**0.5, _RESOLVED_ROWS)
         rungs = rungs.only(rungs.halvings >= 0)
         rungs = rungs.only(np.unique(np.linspace(0, len(rungs.reach) - 1, _MOST_SCALES, dtype=int)))
-        seen = Seen(score_map(columns, points, rungs, {}), rows[count:])
+        seen = score_map(columns, points, rungs, {}).transform(rows[count:])
         fitted = seen.map.with_steps([_PRINCIPAL, *_kernel_sets(rungs)], seen, Runner(1))
         fixed, features = _measured(seen)
         return cls(
@@ -96,7 +96,7 @@ class Lens:
 
     def __call__(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The fixed views and the features, both on a standard scale."""
-        fixed, features = _measured(Seen(self.map, rows))
+        fixed, features = _measured(self.map.transform(rows))
         features = self.features.project(features).clip(-2 * _EXTREME, 2 * _EXTREME)
         return self.fixed.project(fixed), features
 

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
-from kernscope._runtime.arrays import Array, fetched, to_dense, to_host
+from kernscope._runtime.arrays import Array, Sparse, fetched, is_sparse, to_dense, to_host
 from kernscope._runtime.jit import jit
 from kernscope.inputs.blind import MOST_ROWS, Blind
 from kernscope.inputs.pooled import Pooled
@@ -104,7 +104,7 @@ def is_sticky(originals: np.ndarray, starts: np.ndarray) -> bool:
 
 def row_hashes(rows: Array) -> np.ndarray:
     """A 64-bit number for each row, the same for equal rows."""
-    if sparse.issparse(rows):
+    if is_sparse(rows):
         totals = np.append(np.uint64(0), np.cumsum(_entry_hashes(rows) * (rows.data != 0)))
         return np.diff(totals[rows.indptr])
     if rows.dtype == object:
@@ -122,7 +122,7 @@ def chance_of_equal(rows: Array, distinct: Array) -> np.ndarray:
     if rows.dtype == object:
         # Short labels and phrases recur in any text; four words and more seldom do.
         return np.array([float(isinstance(row, str) and row.count(" ") < 3) for row in rows])
-    if sparse.issparse(rows):
+    if is_sparse(rows):
         known, entries = np.sort(_entry_hashes(distinct)), _entry_hashes(rows)
         holders = np.searchsorted(known, entries, "right") - np.searchsorted(known, entries)
         logs = np.append(0, np.cumsum(np.log(holders.clip(1) / count)))
@@ -143,7 +143,7 @@ def chance_of_equal(rows: Array, distinct: Array) -> np.ndarray:
     return chance
 
 
-def _entry_hashes(rows: Array) -> np.ndarray:
+def _entry_hashes(rows: Sparse) -> np.ndarray:
     return row_hashes(np.column_stack([rows.indices, rows.data]))
 
 
@@ -164,7 +164,7 @@ def _screened(
 
 
 def _hashes(pooled: Pooled, rows: np.ndarray | range) -> np.ndarray:
-    step = max(_BLOCK_VALUES // (256 if sparse.issparse(pooled.parts[0]) else pooled.width), 16)
+    step = max(_BLOCK_VALUES // (256 if is_sparse(pooled.parts[0]) else pooled.width), 16)
     if isinstance(rows, range):
         blocks = (
             fetched(part[first : first + step])
@@ -208,7 +208,7 @@ def _chance_partners(
 
 def _values(pooled: Pooled, rows: np.ndarray) -> Array:
     values = pooled.take(rows)
-    return values if sparse.issparse(values) else to_dense(values)
+    return values if is_sparse(values) else to_dense(values)
 
 
 def _mixing(tied: np.ndarray, sample: np.ndarray, shares: np.ndarray) -> tuple[int, float]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
-from kernscope import __version__
+from kernscope._version import __version__
 from kernscope.explain.table import SHOWN_ROWS, Table, cut, plain, printable, render
 from kernscope.inference.verdict import Verdict, strongest_first
 from kernscope.kernels.base import Kernel

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
-from kernscope._runtime.arrays import Array
+from kernscope._runtime.arrays import Array, is_sparse
 from kernscope.engine.bins import Bins
 from kernscope.features.cell_kinds import FarValues, Filled, Levels
 from kernscope.features.cells import CellKind, Cells, Counts, rare_cells
@@ -118,7 +117,7 @@ class CellSums:
     def many_items(self, view: View) -> list[CellViews]:
         if not (rare := self._rare):
             return []
-        whole = sparse.issparse(self._pooled.parts[0])  # each item is then a column of its own
+        whole = is_sparse(self._pooled.parts[0])  # each item is then a column of its own
         sets = [np.arange(len(rare))] if whole else list(by_column(rare, self._pooled).values())
         # The view of all columns already adds up the levels that are encoded.
         unseen = whole | (rare.feature >= self._pooled.width)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy import sparse
 
+from kernscope._runtime.arrays import is_sparse
 from kernscope._runtime.jit import jit
 from kernscope.engine.grid import Features, cross_sums
 from kernscope.engine.row_sums import sum_rows
@@ -89,9 +89,9 @@ def cross(
     x, y = (_centred_features(*own, layout, runner) for own in zip(features, sides, strict=True))
     for crossing in crossings:
         a, b = x[crossing.names[0]] * np.float32(layout.size**-0.5), y[crossing.names[1]]
-        tasks = [Task(_score_rows, a, b, crossing, Task(block)) for block in pairings.blocks]
+        blocks = [Task(_score_rows, a, b, crossing, Task(block)) for block in pairings.blocks]
         work = pairings.count * a.size * b.shape[1] / 20
-        values = np.hstack(list(runner.run(tasks, "cross-covariances", work)))
+        values = np.hstack(list(runner.run(blocks, "cross-covariances", work)))
         results.append(_crossed(values, crossing, a.T @ b))
     return results
 
@@ -121,7 +121,7 @@ def _centred_features(
     return {
         name: centred_within(np.vstack([block[name] for block in blocks]), layout.orbits)
         for name, values in blocks[0].items()
-        if not sparse.issparse(values)
+        if not is_sparse(values)
     }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from kernscope._runtime.arrays import Array
 from kernscope.engine.bins import Bins
-from kernscope.features.feature_map import FeatureMap, FeatureSet, Seen
+from kernscope.features.feature_map import FeatureMap, FeatureSet
 from kernscope.resampling.relabelling import Relabellings
 from kernscope.statistics.views import Draws, View
 
@@ -38,7 +38,7 @@ class FeatureWitness:
     features: FeatureSet
 
     def __call__(self, coefficients: np.ndarray, rows: Array) -> np.ndarray:
-        values = Seen(self.map, rows).computed(self.features)
+        values = self.map.transform(rows).computed(self.features)
         if self.features.fit is None:
             return values @ coefficients
         axes = self.map.axes(self.features)

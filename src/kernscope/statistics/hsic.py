@@ -104,8 +104,8 @@ class HsicView:
             Task(self._gram, *own, layout) for own in zip(self.bounds, self._pooled, strict=True)
         ]
         (x, x_level), (y, y_level) = runner.keep(tasks, 20.0 * rows**2)
-        tasks = [Task(_sum_entries, x, y, Task(block)) for block in pairings.blocks]
-        values = np.concatenate(list(runner.run(tasks, "HSIC", rows**2 * pairings.count / 3)))
+        blocks = [Task(_sum_entries, x, y, Task(block)) for block in pairings.blocks]
+        values = np.concatenate(list(runner.run(blocks, "HSIC", rows**2 * pairings.count / 3)))
         squares, levels = np.array([np.vdot(x, x), np.vdot(y, y)]), np.array([x_level, y_level])
         return self._scaled(values, squares, levels, rows, rows)
 

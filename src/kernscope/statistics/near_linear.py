@@ -152,7 +152,7 @@ class _Cells:
 
     def witness(self, index: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
         level = self.levels[index]
-        leaves = self.sketch.leaves(Seen(self.sketch.map, rows))
+        leaves = self.sketch.leaves(self.sketch.map.transform(rows))
         cells = leaves // (self.counts.shape[2] >> level)
         total = np.zeros(rows.shape[0])
         for tree in range(_TREES):

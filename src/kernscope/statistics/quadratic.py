@@ -4,11 +4,12 @@ Looking the pairs up does an eighth of a matrix product's arithmetic, and less f
 many samples. Eight tables go through at once as one vector, which numba has no type for.
 """
 
-from typing import Any
-
 import numpy as np
 from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.types import Type
 from numba.extending import intrinsic, models, register_model
 
 from kernscope._runtime.jit import jit
@@ -17,7 +18,7 @@ LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
-class _Lanes(types.Type):
+class _Lanes(Type):
     def __init__(self) -> None:
         super().__init__("Lanes")
 
@@ -25,19 +26,21 @@ class _Lanes(types.Type):
 register_model(_Lanes)(lambda manager, type_: models.PrimitiveModel(manager, type_, _VECTOR))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+def _address(
+    context: BaseContext, builder: IRBuilder, array_type: Type, array: Value, index: Value
+) -> Value:
     data = context.make_array(array_type)(context, builder, array).data
     return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [index])
 
 
 @intrinsic
-def _zero(typing: Any) -> Any:
+def _zero(_: object) -> tuple:
     return _Lanes()(), lambda *_: ir.Constant(_VECTOR, None)
 
 
 @intrinsic
-def _plus(typing: Any, total: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _plus(_: object, total: Type, array: Type, index: Type) -> tuple:
+    def generate(context: BaseContext, builder: IRBuilder, _: object, values: list) -> Value:
         address = _address(context, builder, array, values[1], values[2])
         return builder.fadd(values[0], builder.load(address, align=8))
 
@@ -45,8 +48,8 @@ def _plus(typing: Any, total: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def _store(typing: Any, total: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+def _store(_: object, total: Type, array: Type, index: Type) -> tuple:
+    def generate(context: BaseContext, builder: IRBuilder, _: object, values: list) -> None:
         builder.store(values[0], _address(context, builder, array, values[1], values[2]), align=8)
 
     return types.void(total, array, types.int64), generate

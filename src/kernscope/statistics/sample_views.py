@@ -172,7 +172,7 @@ class _Summer:
     def __call__(
         self, rows: Array, members: np.ndarray
     ) -> tuple[dict[str, np.ndarray], Counts, Sketched | None]:
-        return self.of(Seen(self.map, rows), members)
+        return self.of(self.map.transform(rows), members)
 
     def of(
         self, seen: Seen, members: np.ndarray

@@ -20,8 +20,7 @@ from kernscope.errors import InputError
 from kernscope.features.landmarks import rungs_of
 from kernscope.inputs.blind import Blind
 from kernscope.kernels import radial
-from kernscope.kernels.base import Bound, Kernel, Use
-from kernscope.kernels.combined import Several
+from kernscope.kernels.base import Bound, Kernel, Several, Use
 from kernscope.kernels.euclidean import squared_distances
 from kernscope.kernels.ladder import Rungs
 from kernscope.resampling.signs import Signs

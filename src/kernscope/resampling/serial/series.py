@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 
-from kernscope._runtime.arrays import Array, fetched, to_dense
+from kernscope._runtime.arrays import Array, fetched, is_sparse, to_dense
 from kernscope._runtime.randomness import Stream
 from kernscope.errors import InputError
 from kernscope.features.embeddings import as_vectors
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Pooled
+from kernscope.kernels.counts import row_frequencies
 from kernscope.resampling.serial.breaks import Break, find_break
 from kernscope.resampling.serial.memory import LEAST_ROWS, Memory, Order, Run, memory_of
 
@@ -147,8 +147,8 @@ def _fetch(pooled: Pooled, sample: int, rows: range | np.ndarray) -> Array:
 def _telling_columns(pooled: Pooled, blocks: list[Array]) -> slice | np.ndarray:
     if pooled.width <= _MOST_COLUMNS:
         return slice(None)
-    if sparse.issparse(blocks[0]):
-        filled = sum(np.bincount(block.indices, minlength=pooled.width) for block in blocks)
+    if is_sparse(blocks[0]):
+        filled = np.sum([row_frequencies(block) for block in blocks], axis=0)
         return np.sort(np.argsort(-filled, kind="stable")[:_MOST_COLUMNS])
     spread = np.linspace(0, pooled.width - 1, _MOST_COLUMNS, dtype=int)
     if pooled.features is None:
