@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kernscope import InputError
+from kernscope import InputError, Monitor, two_sample
 from kernscope.inputs.batches import TableBatches
 from kernscope.inputs.samples import pool, pool_sides
 from kernscope.inputs.tables import pooling, rare, sources
@@ -66,6 +66,14 @@ NAMES = ["no", "Index", "row", "created", "timestamp", "timestamp_diff", "time",
         ("user_id", [visits(0, 40), np.full(N, -1)]),
         ("user_id", [visits(0, 100), np.where(np.arange(N) % 3, visits(100, 100), 0)]),
         ("patient_id", [visits(0), visits(0)[::-1]]),
+        *((f"{name}_id", [visits(0, 3), visits(10, 3)]) for name in ("status", "batch", "device")),
+        ("error_id", [visits(0), visits(24)]),
+        ("plan", [visits(0, form="P{}"), visits(24, form="P{}")]),
+        ("revenue", [np.sort(draw(0).normal(mean, 5e6, N)) for mean in (1.1e9, 2e9)]),
+        ("bytes", [np.sort(draw(0).uniform(low, low + 3e8, N)) for low in (1e9, 2e9)]),
+        ("hire_date", [np.sort(days("2023-01-01", 300)), np.sort(days("2024-01-01", 300))]),
+        ("licensed", [np.sort(days("1970-01-01", 9000)), np.sort(days("1995-01-01", 9000))]),
+        ("month", [["May", "June"] * 50, ["June", "July"] * 50]),
     ],
 )
 def test_measurements_and_categories_are_compared_whatever_their_names(name, columns):
@@ -83,6 +91,10 @@ def test_measurements_and_categories_are_compared_whatever_their_names(name, col
         ("ShipDate", [days("2024-03-01", 30).astype(str), days("2024-03-08", 30).astype(str)]),
         ("date_key", [20240301 + np.arange(N) % 28, 20240401 + np.arange(N) % 28]),
         ("month", [np.full(N, 3), np.full(N, 4)]),
+        ("report_month", [np.full(N, 202403), np.full(N, 202404)]),
+        *((name, [np.full(N, 20240301), np.full(N, 20240401)]) for name in ("load_dt", "stand")),
+        ("Datum", np.split(np.arange("1980-01", "2020-01", dtype="M8[M]").astype("M8[D]"), 2)),
+        ("seen", np.split(1.7e9 + draw(0).exponential(60, 2 * N).cumsum(), 2)),
         ("time", [np.arange(N) / 8, 30 + np.arange(N) / 8]),
         ("t", [np.tile(np.arange(60), 4), np.tile(np.arange(60, 120), 4)]),
         ("time", np.split(draw(0).exponential(size=2 * N).cumsum(), 2)),
@@ -92,6 +104,51 @@ def test_the_rows_time_is_left_out_and_given(name, columns):
     pooled = pool(beside(name, *columns))
     assert used(pooled) == {"v"}
     assert same_groups(pooled.context.times, np.concatenate(columns))
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"),
+    [
+        ("month", [["March"] * N, ["April"] * N]),
+        ("month", [["Jan", "Feb"] * N, ["Mar", "Apr"] * N]),
+        ("Quarter", [["Q1"] * N, ["Q2"] * N]),
+    ],
+)
+def test_the_name_of_a_batchs_month_is_left_out(name, columns):
+    assert used(pool(beside(name, *columns))) == {"v"}
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("customer_id", draw(0).permutation(10**5)[: 2 * N]),
+        ("patient_id", np.arange(2 * N) // 4),
+        ("date", np.datetime64("2024-01-01") + np.arange(2 * N)),
+        ("email", [f"u{i}@example.org" for i in range(2 * N)]),
+    ],
+)
+def test_a_column_that_is_left_out_keeps_its_blanks(name, values):
+    whole = beside(name, values)["s0"]
+    x, y = whole[:N], whole[N:]
+    lost = y.assign(**{name: y[name].mask(draw(1).random(N) < 0.6)})
+    pooled = pool({"x": x, "y": lost})
+    (place,) = [j for j, feature in enumerate(pooled.features) if feature.column == name]
+    assert pooled.features[place].kind == "blank"
+    np.testing.assert_array_equal(pooled.parts[1][:, place] > 0, lost[name].isna())
+    assert used(pool({"x": x, "y": lost}, missing="raise")) == {"v"}
+    result = two_sample(x, lost, n_resamples=199, rng=0)
+    assert result.reject
+    assert f"  {name}: " in str(result)
+    assert not Monitor(x, rng=0).update(y).alarm
+    status = Monitor(x, rng=0).update(lost)
+    assert status.alarm
+    assert name in str(status).partition("Note")[0]
+
+
+def test_a_batch_may_lack_a_column_that_is_left_out():
+    table = beside("order_id", draw(0).permutation(10**5)[:N])["s0"]
+    batches = TableBatches.fit({"reference": table}, True, None)
+    np.testing.assert_array_equal(batches("batch", table[["v"]]), batches("batch", table))
 
 
 @pytest.mark.parametrize("name", ["", "Unnamed: 0", "index", "level_0"])
@@ -117,6 +174,9 @@ def test_a_written_index_is_left_out(name, stacked):
         ("mouse_id", [[f"{k // 2}{'AB'[k % 2]}" for k in visits(first)] for first in (0, 24)]),
         ("user_id", [visits(0, form="9{:019}"), visits(24, form="9{:019}")]),
         ("session", [visits(0)]),
+        ("patient_id", [visits(0, 3), visits(10, 3)]),
+        ("ptid", [visits(0), visits(24)]),
+        ("machine", [visits(0, 20, "M{}"), visits(20, 20, "M{}")]),
     ],
 )
 def test_a_repeated_identifier_marks_subjects(name, columns, adaptive):
@@ -130,7 +190,7 @@ def test_the_coarsest_identifier_marks_subjects_and_a_blank_stands_alone():
     patients = np.where(np.arange(N) < 2, np.nan, np.arange(N) // 12)
     table = beside("patient_id", patients)["s0"].assign(encounter_id=np.arange(N) // 3)
     pooled = pool({"x": table})
-    assert used(pooled) == {"v"}
+    assert [f.column for f in pooled.features if f.kind != "blank"] == ["v"]
     assert same_groups(pooled.context.subjects, [-1, -2, *patients[2:]])
 
 

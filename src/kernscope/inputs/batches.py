@@ -61,7 +61,8 @@ class TableBatches:
         matched = Matched(tables, declared)
         declared.require_among(name for source in matched.sources for name in source.columns)
         assigned = matched.assign(matched.every_row(), adaptive, open_ended=len(tables) == 1)
-        fitted = {key: column.take(rows) for key, column in assigned.tested.items()}
+        blanks = assigned.blanks() if adaptive and missing in (None, "keep") else {}
+        fitted = {key: column.take(rows) for key, column in (assigned.tested | blanks).items()}
         codes = fit_codes(fitted, matched.titles, assigned.scaled, "anything")
         encoder = TableEncoder(codes, matched.titles, cast(Missing, missing or "keep"), np.float64)
         ignored = tuple(key for key, chosen in matched.types.items() if chosen == "ignore")
@@ -76,7 +77,7 @@ class TableBatches:
         if not source.size:
             return np.empty((0, len(self.encoder.features)))
         return np.asarray(
-            fetched(self.encoder.encoded(source, *self._kept(source, self.encoder.codes)))
+            fetched(self.encoder.encoded(source, *self._kept(source, self.encoder.needed)))
         )
 
     def subjects(self, name: str, batch: Any) -> np.ndarray | None:

@@ -170,7 +170,7 @@ class LevelCode:
         )
 
     def typed(self, column: Column) -> Column:
-        return as_coded(column)
+        return as_coded(column if self.slots else column.presence())
 
     def write(self, column: Column, out: np.ndarray) -> None:
         slots = [self.slots.get(level, self.other) for level in column.levels]
@@ -229,6 +229,9 @@ def fit_codes(
     shuffle = np.random.default_rng(0).permutation(count + spare)
     codes: dict[str, Code] = {}
     for key, column in columns.items():
+        if column.kind == "presence":
+            codes[key] = LevelCode((Feature(titles[key], "blank", scale=1 / STEP),), {}, -1, 0)
+            continue
         if not column.is_coded:
             codes[key] = NumberCode.fit(titles[key], column, scaled, spare)
             continue

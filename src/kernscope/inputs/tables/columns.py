@@ -28,7 +28,7 @@ _WRITTEN_TAGS = re.compile(rf"\[\s*((?:{_QUOTED}),?\s*)*\]")
 _LISTS = list | tuple | set | frozenset | np.ndarray
 
 ColumnKind = Literal[
-    "number", "flag", "date", "clock", "text", "category", "prose", "tags", "nested"
+    "number", "flag", "date", "clock", "text", "category", "prose", "tags", "nested", "presence"
 ]
 
 
@@ -70,6 +70,10 @@ class Column:
 
     def blanked(self) -> "Column":
         return Column("category", np.full(len(self.values), -1))
+
+    def presence(self) -> "Column":
+        """Only whether each cell is blank."""
+        return Column("presence", np.where(self.blank(), np.nan, 0.0))
 
     def spelt(self) -> np.ndarray:
         """Each row's level, or "" for a blank."""

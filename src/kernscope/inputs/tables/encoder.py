@@ -60,25 +60,35 @@ class TableEncoder:
     def features(self) -> tuple[Feature, ...]:
         return tuple(feature for code in self.codes.values() for feature in code.features)
 
+    @property
+    def needed(self) -> list[str]:
+        """New rows may lack a column of which only the blanks count, and then have no blanks."""
+        return [
+            k for k, code in self.codes.items() if any(f.kind != "blank" for f in code.features)
+        ]
+
     def __call__(self, points: Any) -> Array:
         source = Source("points", opened(points))
         names = keyed(source, self.reference)
         if len(names) == len(self.reference) == 1:
             names = dict(zip(self.reference, names.values(), strict=True))
-        if lacking := [self.reference[key] for key in self.codes if key not in names]:
+        if lacking := [self.reference[key] for key in self.needed if key not in names]:
             raise InputError(f"The points lack {columns_named(lacking)}.")
         return self.encoded(source, names, np.arange(source.size))
 
     def encoded(self, source: Source, names: Names, rows: np.ndarray) -> Array:
-        task, needed = partial(self.chunks, source.name), {key: names[key] for key in self.codes}
-        return source.encoded(task, needed, rows, len(self.features), self.dtype)
+        task, held = partial(self.chunks, source.name), self.codes.keys() & names.keys()
+        return source.encoded(
+            task, {k: names[k] for k in held}, rows, len(self.features), self.dtype
+        )
 
     def chunks(self, sample: str, given: Columns, rows: Numbers) -> Iterator[np.ndarray]:
         """Encode these rows of a sample."""
         codes, columns = self.codes.values(), []
         for key, code in self.codes.items():
-            require_flat(code.features[0].column, given[key])
-            columns.append(code.typed(given[key]))
+            column = given.get(key) or Column("presence", np.zeros(len(rows)))
+            require_flat(code.features[0].column, column)
+            columns.append(code.typed(column))
             if self.missing == "raise":
                 _require_finite(sample, code.features[0].column, columns[-1], rows)
         width = len(self.features)

@@ -84,7 +84,8 @@ class Frame:
         if isinstance(self.held, dict):
             found = {name: values[rows] for name, values in self.held.items()}
         else:
-            found = _unwrapped(self.held[rows])
+            whole = len(range(self.size)[rows]) == self.size
+            found = _unwrapped(self.held if whole else self.held[rows])
         columns = {}
         for name, values in found.items():
             if isinstance(values, Column):
@@ -140,8 +141,9 @@ def _unwrapped(frame: nw.DataFrame[Any]) -> dict[str, np.ndarray | Column]:
     import narwhals as nw
 
     names = frame.columns
-    plain: dict[int, np.ndarray] = {}
-    dtypes = frame.schema.dtypes() if len(names) > _WIDE else []
+    is_pandas = frame.implementation.is_pandas()
+    plain = _pandas_numbers(frame.to_native()) if is_pandas else {}
+    dtypes = frame.schema.dtypes() if len(names) > _WIDE and not is_pandas else []
     for dtype in {nw.Float64(), nw.Float32(), nw.Int64()}.intersection(dtypes):
         places = [j for j, own in enumerate(dtypes) if own == dtype]
         matrix = frame[:, places].to_numpy()
@@ -151,6 +153,18 @@ def _unwrapped(frame: nw.DataFrame[Any]) -> dict[str, np.ndarray | Column]:
         str(name): plain[j] if j in plain else _values(frame.get_column(name))
         for j, name in enumerate(names)
     }
+
+
+def _pandas_numbers(frame: Any) -> dict[int, np.ndarray]:
+    """By place, the columns that hold NumPy's numbers, which need none of narwhals' costly care."""
+    dtypes = [d.str if isinstance(d, np.dtype) and d.kind in "iufb" else "" for d in frame.dtypes]
+    if len(dtypes) <= _WIDE:
+        return {j: series.to_numpy() for j, (_, series) in enumerate(frame.items()) if dtypes[j]}
+    plain: dict[int, np.ndarray] = {}
+    for dtype in set(dtypes) - {""}:
+        places = [j for j, own in enumerate(dtypes) if own == dtype]
+        plain |= dict(zip(places, frame.iloc[:, places].to_numpy().T, strict=True))
+    return plain
 
 
 def _values(series: nw.Series[Any]) -> np.ndarray | Column:

@@ -19,15 +19,20 @@ _INDIVIDUAL = (
 _SUFFIX = "id|uuid|guid|identifier|key|no|nr|num|number|code|name|ref"
 _INDIVIDUAL_NAME = re.compile(
     rf"(.* )?({_INDIVIDUAL}) ?({_SUFFIX})|{_INDIVIDUAL}|id|uid|pid|mrn|usubjid|e ?mail"
+    r"|(pt|pat|sub|cust|emp|part|resp|hh|acct) ?id"
 )
 _IDENTIFIER_NAME = re.compile(
     r"(.* )?(id|uuid|guid|identifier)|id .*"
     r"|(record|sample|serial|case|order|invoice|ticket) (number|num|no|nr)"
 )
 _PLAIN_NAME = re.compile(rf"{_INDIVIDUAL}|id")
+_UNIT_NAME = re.compile(
+    r"(.* )?(device|machine|sensor|instrument|meter|station|vehicle|engine|server|host|unit"
+    rf"|plot|farm|herd|cage|tank|plate|school|clinic|hospital|cluster)( ?({_SUFFIX}))?"
+)
+_KIND_NAME = re.compile(r"type|kind|categ|status|error|label|version|diagnos")
 _CATEGORY_NAME = re.compile(
-    r"code|type|kind|class|categ|status|state|error|label|group|model|version|sku|product|item"
-    r"|store|site|region|diagnos"
+    rf"{_KIND_NAME.pattern}|code|class|state|group|model|sku|product|item|store|site|region"
 )
 _INDIVIDUAL_LABEL = re.compile(rf"({_INDIVIDUAL}|sub)[-_ #]?\d+", re.IGNORECASE)
 _HASH = re.compile(r"(?=.*\d)(?=.*[a-f])[\da-f-]{12,}", re.IGNORECASE)
@@ -74,6 +79,11 @@ def use(words: str, column: Column, samples: Sequence[np.ndarray], share: float)
     if len(counts) == 1:
         least = 2 if mark == "individual" else max(2, min(MOST_LEVELS, rows / _ROWS_OF_A_LEVEL))
         return "subjects" if len(distinct) > least else "a category"
+    # So few could show nothing as subjects. That is the truth about three patients a side, but
+    # among things, or kinds of thing, the change of values is itself the finding.
+    few = len(distinct) < _SEVERAL and (mark != "individual" or _UNIT_NAME.fullmatch(words))
+    if held.max() > 1 and (few or (mark != "individual" and _KIND_NAME.search(words))):
+        return "a category"
     return _repeated_use(counts, mark == "individual")
 
 
@@ -102,6 +112,8 @@ def _mark(words: str, column: Column, samples: Sequence[np.ndarray]) -> str | No
         return "individual"
     if all(map(_HASH.fullmatch, column.levels)):
         return "identifier"
+    if _UNIT_NAME.fullmatch(words) and all(re.search(r"\d", level) for level in column.levels):
+        return "serial"
     return "serial" if not _CATEGORY_NAME.search(words) and _are_serials(column.levels) else None
 
 

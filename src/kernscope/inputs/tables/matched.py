@@ -46,6 +46,10 @@ class Assigned:
     roles: Mapping[str, Role]
     subject: str | None
 
+    def blanks(self) -> Columns:
+        """Where the columns that are left out are blank: losing them is a change like any other."""
+        return {key: c.presence() for key, c in self.columns.items() if key not in self.tested}
+
 
 class Matched:
     def __init__(self, samples: Mapping[str, Any], declared: Declared) -> None:

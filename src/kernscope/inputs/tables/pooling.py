@@ -68,7 +68,10 @@ class Tables:
         most = max(LEAST_FITTED_ROWS, FITTED_CELLS // max(len(matched.shared), LEAST_WIDTH))
         share = min(1, most / sum(map(len, rows)))
         assigned = matched.assign(ranges.drawn(rows, most), self.adaptive, share)
-        encoder = self._encoder(assigned, missing or self.missing)
+        if (missing := missing or self.missing) == "keep" and self.adaptive:
+            blanks = {key: c for key, c in assigned.blanks().items() if not _is_constant(c)}
+            assigned = replace(assigned, tested=assigned.tested | blanks)
+        encoder = self._encoder(assigned, missing)
         if share < 1:
             encoder, parts, (low, high) = self._beyond_subset(encoder, assigned, rows)
         else:
@@ -185,13 +188,13 @@ class Tables:
             return
         if isinstance(code, TermCode):
             note("Read as tags" if code.tags else "Read as free text, by its words")
-        elif isinstance(code, LevelCode):
+        elif isinstance(code, LevelCode) and column.is_coded:
             note("Read as categories")
             if len(code.slots) < np.count_nonzero(column.counts()):
                 note(f"Rare levels were merged as {OTHER}")
             if len({level.casefold() for level in column.levels}) < len(column.levels):
                 note("Levels that differ only in case were kept apart")
-        elif scaled and len(self.matched.shared) > 1:
+        elif isinstance(code, NumberCode) and scaled and len(self.matched.shared) > 1:
             note("Put on a common scale")
         if isinstance(code, NumberCode):
             if words := [word for word in code.slots if word]:

@@ -20,7 +20,10 @@ _EVENT_NAME = re.compile(
     r"\b(order|sale|purchase|transaction|txn|invoice|payment|ship|visit|event|report|record|log"
     r"|batch|load|run|snapshot|extract|export|ingest|partition|create|update|as ?of)(s|p?e?d)?\b"
 )
-_LIFE_NAME = re.compile(r"birth|\b(born|dob|bday)\b")
+_TIME_WORD = re.compile(r"time|stamp|epoch|unix|\b(ts|when|utc)\b")
+_LIFE_NAME = re.compile(
+    r"birth|\b(born|dob|bday|hired?|hiring|founded|built|manufactured?|graduat\w+|married)\b"
+)
 _STAMP_TEXT = re.compile(r"\d:\d\d|(19|20)\d\d")
 
 _LONGEST_BATCH = 731 * DAY
@@ -29,6 +32,8 @@ _NEARLY_ALL, _EQUAL_STEPS = 0.9, 1e-3
 """A grid may have a few gaps, and steps that rounding has made slightly unequal."""
 _STRAYS = 0.05
 """The share of dates at either end that do not count towards a sample's stretch of time."""
+_ON_THE_BEAT, _OFF_BEAT = 0.75, 0.11
+"""Four steps in five between working days are one day, and months differ by up to 3 days in 28."""
 _PACES = 2
 """Logs of one source run at less than this many times one another's pace."""
 _UNIX_SECONDS, _UNIX_SPAN, _PACKED_YEARS = (9e8, 2.5e9), 60, (1970, 2100)
@@ -51,21 +56,25 @@ def is_time(words: str, column: Column, samples: Sequence[np.ndarray], open_ende
         return False
     stamp = bool(_STAMP_NAME.fullmatch(words))
     timely = stamp or bool(_TIME_NAME.fullmatch(words))
+    event = bool(_EVENT_NAME.search(words))
+    calendar = _CALENDAR_NAME.fullmatch(words.rpartition(" ")[2] if event else words)
+    if calendar and all(s[0] % 1 == 0 and not np.ptp(s) for s in samples) and column.kind != "date":
+        return len(samples) > 1 or open_ended
     if column.is_coded:
+        if calendar and calendar[0] in ("month", "quarter") and len(samples) > 1:
+            held = np.concatenate([np.unique(sample) for sample in samples])
+            return len(held) == len(np.unique(held))
         return stamp and all(map(_STAMP_TEXT.search, column.levels))
     if column.kind == "date":
-        if timely or _EVENT_NAME.search(words) or all(map(in_order, samples)):
+        return timely or event or _are_log_dates(samples, open_ended)
+    dated = timely or not {"date", "dt"}.isdisjoint(words.split())
+    if unit := _unix_unit(column):
+        # Large amounts lie in this range too, and are often sorted.
+        steady = (np.ptp(s) <= _LONGEST_BATCH * unit and is_even(s) for s in samples)
+        if dated or (all(map(in_order, samples)) and (_TIME_WORD.search(words) or all(steady))):
             return True
-        # Whole days in a local zone fall at one or two times of day in UTC.
-        hours = np.unique(np.concatenate(samples) % DAY)
-        return len(hours) > 2 or _are_batch_dates(samples, open_ended)
-    dated = timely or "date" in words.split()
-    if _is_unix_time(column) and (dated or all(map(in_order, samples))):
-        return True
-    if dated and all(map(_are_packed_dates, samples)):
-        return True
-    if _CALENDAR_NAME.fullmatch(words) and all(s[0] % 1 == 0 and not np.ptp(s) for s in samples):
-        return len(samples) > 1 or open_ended
+    if all(map(_are_packed_dates, samples)):
+        return dated or event or _are_log_dates(list(map(_unpacked, samples)), open_ended)
     if stamp and all(map(in_order, samples)):
         return True
     return timely and (all(map(_are_on_a_grid, samples)) or _are_arrivals(samples))
@@ -85,6 +94,22 @@ def is_even(values: np.ndarray) -> bool:
     strayed = np.abs(elapsed - np.linspace(0, 1, len(values))).max()
     steps = np.count_nonzero(np.diff(ordered))
     return bool(strayed <= max(_LEAST_UNEVEN, _UNEVEN / len(values) ** 0.5) + 1 / (steps + 1))
+
+
+def _are_log_dates(samples: Sequence[np.ndarray], open_ended: bool) -> bool:
+    """Over many years order is not enough, as a table may be sorted by any of its dates."""
+    if all(map(in_order, samples)) and (len(samples) == 1 or any(map(_is_log_like, samples))):
+        return True
+    # Whole days in a local zone fall at one or two times of day in UTC.
+    hours = np.unique(np.concatenate(samples) % DAY)
+    return len(hours) > 2 or _are_batch_dates(samples, open_ended)
+
+
+def _is_log_like(dates: np.ndarray) -> bool:
+    """Whether the dates cover a short stretch, or come daily, monthly or at any other beat."""
+    steps = np.diff(np.unique(dates))
+    regular = np.isclose(steps, np.median(steps), rtol=_OFF_BEAT, atol=0)
+    return bool(steps.sum() <= _LONGEST_BATCH or regular.mean() >= _ON_THE_BEAT)
 
 
 def _are_batch_dates(samples: Sequence[np.ndarray], open_ended: bool) -> bool:
@@ -120,17 +145,27 @@ def _are_arrivals(samples: Sequence[np.ndarray]) -> bool:
     )
 
 
-def _is_unix_time(column: Column) -> bool:
-    """Whether these could be seconds to nanoseconds since 1970."""
+def _unix_unit(column: Column) -> float:
+    """How many make a second, if these could be seconds to nanoseconds since 1970, or else 0."""
     first, last = _UNIX_SECONDS
     if column.values[0] + column.origin <= first:
-        return False
+        return 0
     low, high = (float(end.reduce(column.values)) + column.origin for end in (np.fmin, np.fmax))
-    return any(first < low / u < high / u - _UNIX_SPAN < last for u in (1, 1e3, 1e6, 1e9))
+    fits = (u for u in (1, 1e3, 1e6, 1e9) if first < low / u < high / u - _UNIX_SPAN < last)
+    return next(fits, 0)
 
 
 def _are_packed_dates(values: np.ndarray) -> bool:
     first, last = _PACKED_YEARS
+    if not first <= values[0] // 10_000 < last:
+        return False
     year, month, day = values // 10_000, values // 100 % 100, values % 100
     valid = (year >= first) & (year < last) & (month >= 1) & (month <= 12)
     return bool((valid & (day >= 1) & (day <= 31)).all()) and not has_fractions(values)
+
+
+def _unpacked(values: np.ndarray) -> np.ndarray:
+    """Dates such as 20240131, in seconds since 1970."""
+    whole = values.astype(np.int64)
+    months = np.datetime64("0000-01") + (12 * (whole // 10_000) + whole // 100 % 100 - 1)
+    return DAY * (months.astype("M8[D]").astype(float) + whole % 100 - 1)
