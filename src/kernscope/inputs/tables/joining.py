@@ -139,6 +139,8 @@ def _guess(
 
 
 def _may_read(option: Spelling, glance: Sequence[str]) -> bool:
+    if option.kind != "flag" and not any(map(str.isdigit, "".join(glance))):
+        return False
     if option.kind == "date":
         glance = list(filter(_DATE_LIKE.search, glance))
     elif option.readers[0] in POINTS:
