@@ -155,3 +155,31 @@ def test_the_linear_method_refuses_a_timed_series(rng):
     x, y = (pd.DataFrame({"level": values}, index=days) for values in autoregressive(rng, 0.9))
     with pytest.raises(ks.InputError, match="series"):
         ks.two_sample(x, y, method="linear")
+
+
+def test_labels_may_be_numpy_numbers_among_objects(rng):
+    (x, y), labels = rng.normal(size=(2, 40, 2)), np.arange(40) // 2
+    plain, boxed = (
+        ks.independence(x, y, groups=own, rng=0, **QUICK)
+        for own in (labels, np.array(list(labels), object))
+    )
+    assert boxed.pvalue == plain.pvalue
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ({"groups": ["a", "b", "c", np.nan] * 10}, "blank label"),
+        ({"groups": [[1], [1, 2]] * 20}, "a number or a text"),
+        ({"series": "no"}, "True, False or None"),
+        ({"names": None}, "2 different names"),
+    ],
+)
+def test_a_design_that_cannot_be_read_is_refused(option, message, rng):
+    with pytest.raises(ks.InputError, match=message):
+        ks.independence(*rng.normal(size=(2, 40, 2)), **option)
+
+
+def test_numpy_false_turns_the_search_for_a_series_off(rng):
+    walks = rng.normal(size=(2, 300, 2)).cumsum(axis=1)
+    assert ks.two_sample(*walks, series=np.False_, **QUICK).design == "rows"

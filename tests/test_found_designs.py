@@ -8,6 +8,10 @@ from scipy import sparse
 
 import kernscope as ks
 from kernscope import kernels as k
+from kernscope.inputs.blind import Blind
+from kernscope.inputs.samples import pool
+from kernscope.resampling.design import Design
+from kernscope.resampling.detection import among_samples
 
 QUICK = {"n_resamples": 99, "kernel": k.Gaussian()}
 
@@ -366,3 +370,25 @@ def test_figures_include_the_rows_between_blocks(rng):
     result = ks.two_sample(x, y, rng=0)
     assert any("left out" in note for note in result.notes)
     assert list(result.columns()[0].values.values()) == pytest.approx([x.mean(), y.mean()])
+
+
+def test_texts_are_read_in_the_order_of_the_other_sides_times(rng):
+    drift = autoregressive(rng, 400, 2)
+    words = np.clip(5 + 2 * drift[:, :1] + rng.normal(size=(400, 8)) / 2, 0, 10).astype(int)
+    texts, order = [" ".join(f"w{word}" for word in row) for row in words], rng.permutation(400)
+    table = pd.DataFrame({"time": pd.date_range("2030", periods=400), "value": drift[:, 1]})
+    x, y = [texts[i] for i in order], table.iloc[order].reset_index(drop=True)
+    result = ks.independence(x, y, kernel=(k.BagOfWords(), None), n_resamples=99, rng=0)
+    assert result.design == "series"
+
+
+def test_series_that_take_turns_are_told_apart_in_time_order(rng):
+    def table():
+        values = autoregressive(rng, 24, 40, 0.98).ravel()
+        times = pd.date_range("2030", periods=len(values), freq="min")
+        return pd.DataFrame({"time": times, "value": values}).sample(frac=1, random_state=0)
+
+    tables = {"x": table(), "y": table()}
+    design = among_samples(Design(), Blind(pool(tables), rng), None)
+    strands = np.concatenate([own.index % 40 for own in tables.values()])
+    assert np.array_equal(design.subjects, strands)

@@ -200,3 +200,9 @@ def test_groups_may_name_a_column(rng):
     chain, x = np.arange(200) // 10, rng.normal(size=200)
     named = ks.goodness_of_fit({"chain": chain, "x": x}, np.negative, groups="chain", rng=0)
     assert named.pvalue == ks.goodness_of_fit(x, np.negative, groups=chain, rng=0).pvalue
+
+
+def test_a_chain_too_slow_for_two_blocks_says_that_it_cannot_reject():
+    crawl = np.sin(np.linspace(0, 1, 60)[:, None] * [3, 4])
+    result = ks.goodness_of_fit(crawl, normal, series=True, rng=0)
+    assert result.pvalue == result.smallest_pvalue == 1

@@ -281,3 +281,9 @@ def test_a_series_that_breaks_alarms_before_enough_rows_are_ranked(rng):
     status = last_status(reference, stream)
     assert (status.view, status.columns[0].name) == ("a break in the series", "1")
     assert status.since == pytest.approx(200, abs=60)
+
+
+@pytest.mark.filterwarnings("error")
+def test_values_near_the_largest_float_are_monitored(rng):
+    reference, batch = 1e307 * rng.normal(size=(2, 200, 2))
+    assert not ks.Monitor(reference, rng=0).update(batch).alarm

@@ -1,7 +1,5 @@
 """The test behind `independence`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,27 +12,19 @@ from kernscope.features.embeddings import vector_data
 from kernscope.features.side import fit_sides
 from kernscope.inference.analytic import hsic_limit
 from kernscope.inference.driver import run
-from kernscope.inference.verdict import strongest_first
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool_sides
 from kernscope.kernels.base import Kernel, common_kind
-from kernscope.notes import Note
 from kernscope.resampling.detection import across_sides
 from kernscope.resampling.matching import pairing_scheme
 from kernscope.resampling.pairings import InBins, Pairings
 from kernscope.resampling.scheme import Scheme
 from kernscope.results.independence import IndependenceResult
-from kernscope.statistics.cross_covariance import CrossDraws
-from kernscope.statistics.hsic import Hsic, HsicView, bind_sides
+from kernscope.statistics.cross_covariance import crossed_parts
+from kernscope.statistics.hsic import Hsic, HsicView, bind_sides, has_columns
 from kernscope.statistics.link_views import HSIC_SHARE, link_families
 from kernscope.statistics.method import is_exact_for_sides, use_for
 from kernscope.statistics.views import Family
-
-_RANKED_BY_BIASED = Note(
-    "With so few informative rows the unbiased HSIC discards much of the evidence, so pairings "
-    "were ranked by the biased one. The null distribution is shifted to match the statistic.",
-    "method",
-)
 
 
 def associate(
@@ -85,29 +75,16 @@ def associate(
         note.of(name) for name, side in zip(given, data, strict=True) for note in side.pooled.notes
     ]
     notes += [*design.notes, *moved]
-    estimates = {i: draws for i, draws in enumerate(outcome.draws) if isinstance(draws, Hsic)}
-    best = next(
-        estimates[i] for i in strongest_first(outcome.views, outcome.verdict) if i in estimates
-    )
-    if best.ranked_by_biased and not adaptive and outcome.verdict.null == "permutation":
-        notes.append(_RANKED_BY_BIASED)
-    crossed = [part for own in outcome.draws if isinstance(own, CrossDraws) for part in own.parts]
-    has_columns = not any(b.kernel.precomputed for own in bounds for b in own)
-    has_columns &= all(side.pooled.kind != "objects" for side in data)
+    best, names = outcome.strongest(Hsic), tuple(given)
+    if not adaptive and outcome.verdict.null == "permutation":
+        notes += best.notes
+    crossed, shown = crossed_parts(outcome.draws), has_columns(hsics)
+    links = Links(data, names, design, outcome.resamples, runner.local(), shown, sides, crossed)
     return IndependenceResult(
         **options.fields(outcome.views, outcome.verdict, design, notes),
         method="exact" if exact else "approximate",
-        names=tuple(given),
+        names=names,
         sizes=(pooled[0].size,),
-        _links=Links(
-            data,
-            tuple(given),
-            design,
-            outcome.resamples,
-            runner.local(),
-            has_columns,
-            sides,
-            crossed,
-        ),
+        _links=links,
         _normalised=None if adaptive else best.normalised,
     )

@@ -1,7 +1,5 @@
 """The test behind `two_sample` and `k_sample`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

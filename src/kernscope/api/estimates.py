@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kernscope._runtime.threads import working
-from kernscope.api.options import KernelLike, as_kernel, kernel_pair, make_runner
+from kernscope.api.options import KernelLike, as_kernel, for_each_side, make_runner
 from kernscope.engine.bins import Bins
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool, pool_sides
@@ -27,7 +27,7 @@ def mmd2(
     types: Mapping[str, str] | None = None,
     workers: int | None = None,
     progress: bool | None = None,
-    device: Any = None,
+    device: object = None,
     client: Any = None,
 ) -> float:
     """The squared maximum mean discrepancy. The unbiased estimate can be negative."""
@@ -53,14 +53,14 @@ def hsic(
     types: Mapping[str, str] | None = None,
     workers: int | None = None,
     progress: bool | None = None,
-    device: Any = None,
+    device: object = None,
     client: Any = None,
 ) -> float:
     """The Hilbert-Schmidt independence criterion, with one kernel or a pair, one for each side.
 
     The biased estimate is the sum of (HKH * HLH) / n^2. The unbiased one can be negative.
     """
-    kernels = [as_kernel(side) for side in kernel_pair(kernel)]
+    kernels = [as_kernel(side) for side in for_each_side(kernel)]
     runner = make_runner(workers, progress, device, client)
     with working(runner.workers):
         sides = pool_sides(
@@ -73,10 +73,7 @@ def hsic(
             least_rows=4 if unbiased else 2,
         )
         data = [Blind(pooled, np.random.default_rng(0)) for pooled in sides]
-        bounds = [
-            own.bind(side, Use(centred=True)) for own, side in zip(kernels, data, strict=True)
-        ]
+        bounds = [k.bind(side, Use(centred=True)) for k, side in zip(kernels, data, strict=True)]
         as_given = BinPairings(InBins.of(np.arange(sides[0].size), 1), np.zeros((1, 1), np.int16))
-        return float(
-            HsicView(bounds, data, True, unbiased, runner).estimates(as_given).values[0, 0]
-        )
+        view = HsicView(bounds, data, True, unbiased, runner)
+        return float(view.estimates(as_given).values[0, 0])

@@ -1,7 +1,5 @@
 """Is a sample drawn from a model that is known through its score?"""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,7 +8,7 @@ import numpy as np
 
 from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import working
-from kernscope.api.options import KernelLike, Options, Seed, as_kernels
+from kernscope.api.options import KernelLike, Options, Seed, as_kernels, make_runner, seed_of
 from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import require_one_of
 from kernscope.inference.driver import run
@@ -18,16 +16,11 @@ from kernscope.inputs.blind import Blind
 from kernscope.inputs.detect import opened
 from kernscope.inputs.model_scores import ScoreFunction, points_and_scores
 from kernscope.inputs.samples import pool
-from kernscope.notes import Note
 from kernscope.resampling.detection import across_sides
 from kernscope.resampling.signs import FlipSigns
 from kernscope.results.fit import FitResult
 from kernscope.statistics.score_check import require_density
-from kernscope.statistics.stein import require_smooth, stein_views
-
-_UNLIKE_SCALES = 4.0
-"""Beyond this ratio of spreads, one bandwidth would see nothing of the narrowest column."""
-_RESCALED = Note("Columns were put on a common scale, in which the bandwidths are given.")
+from kernscope.statistics.stein import on_common_scale, require_smooth, stein_views
 
 
 def goodness_of_fit(
@@ -58,17 +51,10 @@ def goodness_of_fit(
     series: whether the rows are in time order, as the draws of a Markov chain are.
     missing: "raise" or "drop".
     """
-    options = Options.checked(
-        null=null,
-        method="exact",
-        n_resamples=n_resamples,
-        alpha=alpha,
-        rng=rng,
-        workers=workers,
-        progress=progress,
-        missing=missing,
-        nulls=("bootstrap",),
-    )
+    runner, seed = make_runner(workers, progress), seed_of(rng)
+    options = Options(
+        n_resamples, alpha, runner, seed, unbiased=True, null=null, method="exact", missing=missing
+    ).checked(["bootstrap"])
     require_one_of("missing", missing, ("raise", "drop"))
     kernels, stated = as_kernels(kernel), StatedDesign(groups, series=series)
     for each in kernels:
@@ -76,19 +62,15 @@ def goodness_of_fit(
     stated, named = stated.from_columns({"x": opened(x)}, sides=True)
     x = named["x"]
     pooled = pool(named, kind="vectors", adaptive=False, missing=missing, types=types)
-    points, scores = given = points_and_scores(x, score, pooled)
-    notes = [note for note in pooled.notes if note.kind != "constant"]
-    scales = np.ptp(np.quantile(points, [0.1, 0.9], axis=0), axis=0)
-    if not kernels and 0 < _UNLIKE_SCALES * scales.min() < scales.max():
-        points, scores, notes = points / scales, scores * scales, [*notes, _RESCALED]
-    with working(options.runner.workers):
+    given = points_and_scores(x, score, pooled)
+    points, scores, rescaled = (*given, []) if kernels else on_common_scale(*given)
+    notes = [*(note for note in pooled.notes if note.kind != "constant"), *rescaled]
+    with working(runner.workers):
         bare = replace(pool({"x": points}), context=pooled.context)
         data, rng = Blind(bare, options.rng(Stream.ROW_ORDER)), options.rng(Stream.RESAMPLES)
-        design = across_sides(stated.design([pooled]), [data], series)
+        design = across_sides(stated.design([pooled]), [data], stated.series)
         scheme = FlipSigns.deal(pooled.size, design, rng)
-        family = stein_views(
-            data, np.hstack([points, scores]), kernels, scheme.bins, options.runner
-        )
+        family = stein_views(data, np.hstack([points, scores]), kernels, scheme.bins, runner)
         outcome = run([family], scheme, options, rng)
     if outcome.verdict.pvalue <= alpha:
         function = ScoreFunction(score, x, pooled.row_shape) if callable(score) else None

@@ -1,27 +1,32 @@
 """Are paired rows independent?"""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from kernscope.api.ambiguity import under_every_reading
 from kernscope.api.association import associate
-from kernscope.api.options import KernelLike, Options, Seed, as_kernel, kernel_pair, sample_names
+from kernscope.api.options import (
+    KernelLike,
+    Options,
+    Seed,
+    kernels_by_side,
+    make_runner,
+    sample_names,
+    seed_of,
+)
 from kernscope.api.stated_design import StatedDesign
-from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.results.independence import IndependenceResult
 
-KernelOrPair = KernelLike | tuple[KernelLike | None, KernelLike | None]
+KernelBySide = KernelLike | tuple[KernelLike | None, KernelLike | None]
 
 
 def independence(
     x: Any,
     y: Any,
     *,
-    kernel: KernelOrPair | list[KernelOrPair] | None = None,
+    kernel: KernelBySide | list[KernelBySide] | None = None,
     null: str = "permutation",
     method: str = "auto",
     n_resamples: int = 1999,
@@ -37,7 +42,7 @@ def independence(
     rng: Seed = None,
     workers: int | None = None,
     progress: bool | None = None,
-    device: Any = None,
+    device: object = None,
     client: Any = None,
 ) -> IndependenceResult:
     """Test whether row i of x is independent of row i of y, by HSIC.
@@ -51,28 +56,11 @@ def independence(
 
     The other options are those of `two_sample`.
     """
-    options = Options.checked(
-        null=null,
-        method=method,
-        n_resamples=n_resamples,
-        alpha=alpha,
-        rng=rng,
-        workers=workers,
-        progress=progress,
-        missing=missing,
-        unbiased=unbiased,
-        device=device,
-        client=client,
-    )
-    if isinstance(kernel, list) and not kernel:
-        raise InputError("The list of kernels is empty. kernel=None is the adaptive default.")
-    pairs = [
-        [None if side is None else as_kernel(side) for side in kernel_pair(item)]
-        for item in (kernel if isinstance(kernel, list) else [kernel])
-    ]
-    kernels = [] if pairs == [[None, None]] else pairs
-    stated = StatedDesign(groups, strata, False, series)
+    runner, seed = make_runner(workers, progress, device, client), seed_of(rng)
+    options = Options(
+        n_resamples, alpha, runner, seed, unbiased, null=null, method=method, missing=missing
+    ).checked()
+    kernels, stated = kernels_by_side(kernel), StatedDesign(groups, strata, False, series)
     stated, sides = stated.from_columns({"x": opened(x), "y": opened(y)}, sides=True)
     named = dict(zip(sample_names(names, 2), sides.values(), strict=True))
-    test = partial(associate, named, kernels, options, stated)
-    return under_every_reading(test, types)
+    return under_every_reading(partial(associate, named, kernels, options, stated), types)

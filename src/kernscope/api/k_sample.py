@@ -7,7 +7,15 @@ from typing import Any
 
 from kernscope.api.ambiguity import under_every_reading
 from kernscope.api.comparison import compare
-from kernscope.api.options import KernelLike, Options, Seed, as_kernels, sample_names
+from kernscope.api.options import (
+    KernelLike,
+    Options,
+    Seed,
+    as_kernels,
+    make_runner,
+    sample_names,
+    seed_of,
+)
 from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
@@ -36,7 +44,7 @@ def k_sample(
     rng: Seed = None,
     workers: int | None = None,
     progress: bool | None = None,
-    device: Any = None,
+    device: object = None,
     client: Any = None,
 ) -> KSampleResult:
     """Test whether all the samples, a list or a dict by name, share a distribution.
@@ -55,19 +63,10 @@ def k_sample(
     spelled = sample_names(list(by_key) if names is None else names, len(by_key))
     if control is not None and str(control) not in spelled:
         raise InputError(f"control={control!r} is not among the samples: {listed(spelled)}.")
-    options = Options.checked(
-        null=null,
-        method=method,
-        n_resamples=n_resamples,
-        alpha=alpha,
-        rng=rng,
-        workers=workers,
-        progress=progress,
-        missing=missing,
-        unbiased=unbiased,
-        device=device,
-        client=client,
-    )
+    runner, seed = make_runner(workers, progress, device, client), seed_of(rng)
+    options = Options(
+        n_resamples, alpha, runner, seed, unbiased, null=null, method=method, missing=missing
+    ).checked()
     named = dict(zip(spelled, map(opened, by_key.values()), strict=True))
     stated, named = StatedDesign(groups, strata, paired, series).from_columns(named)
     test = partial(compare, named, as_kernels(kernel), options, stated)

@@ -1,14 +1,12 @@
 """The options that all tests share, checked once."""
 
-from __future__ import annotations
-
 import math
 import secrets
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, Self, TypeAlias, TypedDict
 
 import numpy as np
 
@@ -40,9 +38,13 @@ from kernscope.statistics.views import View
 KernelLike: TypeAlias = Kernel | Callable[[Any, Any], Any]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
+_ANALYTIC = ("spectrum", "gamma")
+NULLS, METHODS = ("permutation", *_ANALYTIC), ("auto", "exact", "approximate")
+
 _BYTES_TO_A_RESAMPLE = 4000
 _RESAMPLES = 1999
-_ANALYTIC = ("spectrum", "gamma")
+"""Under a limiting law: for the explanations, and for where the limit fails."""
+_NO_KERNELS = "The list of kernels is empty. kernel=None is the adaptive default."
 _NEGATIVE = Note(
     "The estimate is negative: an unbiased one falls on both sides of the true value, and that is "
     "at or near zero.",
@@ -73,45 +75,27 @@ class Fields(TypedDict):
 
 @dataclass(frozen=True)
 class Options(Settings):
-    null: str
-    method: str
     seed: int
     unbiased: bool
+    null: str
+    method: str
     missing: str | None
 
-    @classmethod
-    def checked(
-        cls,
-        *,
-        null: str,
-        method: str,
-        n_resamples: int,
-        alpha: float,
-        rng: Seed,
-        workers: int | None,
-        progress: bool | None,
-        missing: str | None,
-        unbiased: bool = True,
-        device: Any = None,
-        client: Any = None,
-        nulls: Sequence[str] = ("permutation", "spectrum", "gamma"),
-        methods: Sequence[str] = ("auto", "exact", "approximate"),
-    ) -> Options:
-        require_one_of("method", method, methods)
-        require_one_of("null", null, nulls)
-        require_share("alpha", alpha)
-        require_count("n_resamples", n_resamples)
-        if null == nulls[0] and n_resamples < (needed := math.ceil(1 / alpha - 1e-9) - 1):
+    def checked(self, nulls: Sequence[str] = NULLS, methods: Sequence[str] = METHODS) -> Self:
+        """The first of the `nulls` is the one that resamples."""
+        require_one_of("method", self.method, methods)
+        require_one_of("null", self.null, nulls)
+        require_share("alpha", self.alpha)
+        require_count("n_resamples", self.n_resamples)
+        count, alpha = int(self.n_resamples), float(self.alpha)
+        if self.null == nulls[0] and count < (needed := math.ceil(1 / alpha - 1e-9) - 1):
             raise InputError(
-                f"With {n_resamples} resamples the p-value cannot reach alpha = {alpha:g}. "
+                f"With {count} resamples the p-value cannot reach alpha = {alpha:g}. "
                 f"n_resamples must be at least {needed}."
             )
-        size = _BYTES_TO_A_RESAMPLE * n_resamples
-        require_memory(size, f"n_resamples={n_resamples:,}", 'null="spectrum" needs none.')
-        if null in _ANALYTIC:
-            n_resamples = _RESAMPLES  # for the explanations, and where the limit fails
-        runner, seed = make_runner(workers, progress, device, client), seed_of(rng)
-        return cls(int(n_resamples), float(alpha), runner, null, method, seed, unbiased, missing)
+        size = _BYTES_TO_A_RESAMPLE * count
+        require_memory(size, f"n_resamples={count:,}", 'null="spectrum" needs none.')
+        return replace(self, n_resamples=_RESAMPLES if self.is_analytic else count, alpha=alpha)
 
     @property
     def is_analytic(self) -> bool:
@@ -173,7 +157,7 @@ class Options(Settings):
 
 
 def make_runner(
-    workers: int | None, progress: bool | None, device: Any = None, client: Any = None
+    workers: int | None, progress: bool | None, device: object = None, client: Any = None
 ) -> Runner:
     if workers is not None and workers != -1:
         require_count("workers", workers)
@@ -198,7 +182,7 @@ def seed_of(rng: Seed) -> int:
         raise InputError(f"rng must be a seed from 0 or a NumPy Generator, not {rng!r}.") from error
 
 
-def as_kernel(kernel: Any) -> Kernel:
+def as_kernel(kernel: object) -> Kernel:
     if isinstance(kernel, Kernel):
         return kernel
     if isinstance(kernel, type) and issubclass(kernel, Kernel):
@@ -211,27 +195,34 @@ def as_kernel(kernel: Any) -> Kernel:
     )
 
 
-def as_kernels(kernel: Any) -> list[Kernel]:
+def as_kernels(kernel: object) -> list[Kernel]:
     """The kernels named, which are none for the adaptive default."""
-    if kernel is None:
-        return []
-    if isinstance(kernel, list | tuple):
-        if not kernel:
-            raise InputError("The list of kernels is empty. kernel=None is the adaptive default.")
-        return [as_kernel(item) for item in kernel]
-    return [as_kernel(kernel)]
+    if not isinstance(kernel, list | tuple):
+        return [] if kernel is None else [as_kernel(kernel)]
+    if not kernel:
+        raise InputError(_NO_KERNELS)
+    return [as_kernel(item) for item in kernel]
 
 
-def kernel_pair(kernel: Any) -> tuple[Any, Any]:
+def kernels_by_side(kernel: object) -> list[list[Kernel | None]]:
+    """As `as_kernels`, with one for x and one for y in each view. None is a side's default."""
+    if not (items := kernel if isinstance(kernel, list) else [kernel]):
+        raise InputError(_NO_KERNELS)
+    views = [[None if k is None else as_kernel(k) for k in for_each_side(item)] for item in items]
+    return [] if views == [[None, None]] else views
+
+
+def for_each_side(kernel: object) -> Sequence[object]:
     if not isinstance(kernel, tuple | list):
         return kernel, kernel
     if len(kernel) != 2:
         raise InputError(f"A pair of kernels has one for x and one for y, not {len(kernel)}.")
-    return kernel[0], kernel[1]
+    return kernel
 
 
-def sample_names(names: Sequence[Any], count: int) -> list[str]:
-    spelled = [] if isinstance(names, str) else [str(name) for name in names]
+def sample_names(names: Iterable[object], count: int) -> list[str]:
+    listed = isinstance(names, Iterable) and not isinstance(names, str)
+    spelled = [str(name) for name in names] if listed else []
     if len(set(spelled)) != count or len(spelled) != count:
         raise InputError(f"The {count} samples need {count} different names, not {names!r}.")
     return spelled

@@ -25,6 +25,8 @@ class StatedDesign:
     series: bool | None = None
 
     def __post_init__(self) -> None:
+        if self.series not in (None, True, False):
+            raise InputError(f"series must be True, False or None, not {self.series!r}.")
         if self.series and self.groups is not None:
             raise InputError(
                 "series=True cannot be combined with groups=. If each subject has a series of its "
@@ -99,7 +101,9 @@ def _row_labels(option: str, labels: Any, pooled: Pooled) -> np.ndarray | None:
         raise InputError(f"{option}= takes one array of labels for each of {len(lengths)} samples.")
     rows: list[Any] = []
     for index, (name, given) in enumerate(zip(pooled.names, labels, strict=True)):
-        array = np.asarray(given)
+        # NumPy would spell a blank among texts as "nan", and fail on lists of unequal length.
+        loose = isinstance(given, list | tuple) and any(isinstance(v, Sequence) for v in given)
+        array = np.asarray(given, object if loose else None)
         if not array.ndim:
             raise InputError(f"{option}= takes labels for the rows, or the names of columns.")
         if array.ndim > 2 or len(array) != lengths[index]:
@@ -110,7 +114,10 @@ def _row_labels(option: str, labels: Any, pooled: Pooled) -> np.ndarray | None:
         array = array if pooled.kept is None else array[pooled.kept[index]]
         rows += array.tolist() if array.ndim == 1 else map(tuple, array.tolist())
     numbers: dict[Any, int] = {}
-    codes = [numbers.setdefault(label, len(numbers)) for label in rows]
+    try:
+        codes = [numbers.setdefault(label, len(numbers)) for label in rows]
+    except TypeError as error:
+        raise InputError(f"{option}= takes a number or a text as each row's label.") from error
     if any(map(_is_blank, numbers)):
         raise InputError(f"{option}= has a blank label. Give every row one, or leave the row out.")
     return np.array(codes)
@@ -119,4 +126,5 @@ def _row_labels(option: str, labels: Any, pooled: Pooled) -> np.ndarray | None:
 def _is_blank(label: Any) -> bool:
     if isinstance(label, tuple):
         return any(map(_is_blank, label))
-    return label is None or (label == label) is not True
+    same = label == label  # false for NaN, and neither true nor false for pandas' NA
+    return label is None or not (same is True or same is np.True_)

@@ -6,7 +6,18 @@ from typing import Any, cast
 
 from kernscope.api.ambiguity import under_every_reading
 from kernscope.api.comparison import compare
-from kernscope.api.options import KernelLike, Options, Seed, as_kernels, sample_names
+from kernscope.api.linear import linear_test
+from kernscope.api.options import (
+    METHODS,
+    NULLS,
+    KernelLike,
+    Options,
+    Seed,
+    as_kernels,
+    make_runner,
+    sample_names,
+    seed_of,
+)
 from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
@@ -33,7 +44,7 @@ def two_sample(
     rng: Seed = None,
     workers: int | None = None,
     progress: bool | None = None,
-    device: Any = None,
+    device: object = None,
     client: Any = None,
 ) -> TwoSampleResult:
     """Test whether x and y share a distribution, by maximum mean discrepancy.
@@ -55,27 +66,16 @@ def two_sample(
     rng: a seed or a Generator. `result.seed` repeats a run.
     device, client: a torch device for the pass over pairs, or a Dask client for all passes.
     """
-    options = Options.checked(
-        null=("normal" if method == "linear" else "permutation") if null is None else null,
-        method=method,
-        n_resamples=n_resamples,
-        alpha=alpha,
-        rng=rng,
-        workers=workers,
-        progress=progress,
-        missing=missing,
-        unbiased=unbiased,
-        device=device,
-        client=client,
-        nulls=("permutation", "spectrum", "gamma", "normal"),
-        methods=("auto", "exact", "approximate", "linear"),
-    )
+    if null is None:
+        null = "normal" if method == "linear" else "permutation"
+    runner, seed = make_runner(workers, progress, device, client), seed_of(rng)
+    options = Options(
+        n_resamples, alpha, runner, seed, unbiased, null=null, method=method, missing=missing
+    ).checked((*NULLS, "normal"), (*METHODS, "linear"))
     samples = dict(zip(sample_names(names, 2), (x, y), strict=True))
     kernels, stated = as_kernels(kernel), StatedDesign(groups, strata, paired, series)
     stated, samples = stated.from_columns(samples)
     if method == "linear":
-        from kernscope.api.linear import linear_test
-
         return linear_test(samples, kernels, options, stated, types)
     if null == "normal":
         raise InputError(

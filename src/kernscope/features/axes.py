@@ -1,8 +1,7 @@
 """Principal axes of features, scaled so that every component counts alike."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -35,7 +34,7 @@ class Axes:
     deviations: np.ndarray
 
     @classmethod
-    def fit(cls, features: np.ndarray, most: int) -> Axes:
+    def fit(cls, features: np.ndarray, most: int) -> Self:
         mean = features.mean(axis=0, dtype=np.float64)
         centred = features - mean
         variances, vectors = np.linalg.eigh(centred.T @ centred / len(centred))
@@ -45,7 +44,7 @@ class Axes:
         return cls(mean, vectors[:, kept] / deviations, deviations)
 
     @classmethod
-    def fit_wide(cls, features: np.ndarray, most: int) -> Axes:
+    def fit_wide(cls, features: np.ndarray, most: int) -> Self:
         """As `fit`, within the span of the first rows if the columns are many."""
         if features.shape[1] <= _SPAN:
             return cls.fit(features, most)
@@ -67,9 +66,8 @@ class Axes:
 
 def products(components: np.ndarray) -> np.ndarray:
     """Products of pairs of whitened components: the features of the kernel (a.b)^2."""
-    columns = np.clip(components.T, -_MOST_DEVIATIONS, _MOST_DEVIATIONS).astype(
-        np.float32, order="C"
-    )
+    clipped = components.T.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    columns = clipped.astype(np.float32, order="C")
     count = len(columns)
     out = np.empty((count * (count + 1) // 2, len(components)), np.float32)
     for i in range(count):

@@ -1,7 +1,5 @@
 """The kinds of cell: items that a row holds, far values, and intervals of ranks."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse, special
 

@@ -1,8 +1,7 @@
 """Random projection trees: cells of neighbouring rows at every scale, found without labels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -22,7 +21,7 @@ class Tree:
     thresholds: np.ndarray
 
     @classmethod
-    def grow(cls, points: np.ndarray, depth: int, rng: np.random.Generator) -> Tree:
+    def grow(cls, points: np.ndarray, depth: int, rng: np.random.Generator) -> Self:
         """Split across the line between two random rows, near the middle but not on it, so that
         different trees cut in different places.
         """

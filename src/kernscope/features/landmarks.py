@@ -1,8 +1,7 @@
 """The pooled data's geometry, as seen from a few hundred of its rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -46,7 +45,7 @@ class Landmarks:
     """A rough intrinsic dimension."""
 
     @classmethod
-    def fit(cls, data: Blind, single: bool = False) -> tuple[Landmarks, Located, np.ndarray]:
+    def fit(cls, data: Blind, single: bool = False) -> tuple[Self, Located, np.ndarray]:
         """The first fitted rows as landmarks, and what `see` gives for all the fitted rows."""
         rows = fit_rows(data)
         # Products with sparse rows cost several times more.

@@ -1,9 +1,8 @@
 """Each column on a scale of its own ranks, free of units and outliers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -15,9 +14,8 @@ from kernscope.inputs.blind import Blind
 from kernscope.kernels.counts import row_frequencies
 from kernscope.kernels.euclidean import Space
 
-_MOST_KNOTS = 1023
-_MOST_KNOT_VALUES = 2**22
-_MOST_SPARSE_COLUMNS = 2048
+_MOST_KNOTS, _MOST_KNOT_VALUES, _MOST_SPARSE_COLUMNS = 1023, 2**22, 2048
+"""These bound the time and the memory. A search among 1,023 knots takes ten steps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +32,7 @@ class NormalScores:
     """(columns, 2): the scores' mean, and one over their deviation."""
 
     @classmethod
-    def fit(cls, data: Blind) -> NormalScores:
+    def fit(cls, data: Blind) -> Self:
         width = data.pooled.width
         rows = to_dense(data.rows(int(np.clip(_MOST_KNOT_VALUES // width, 31, _MOST_KNOTS))))
         count = len(rows)

@@ -1,7 +1,5 @@
 """The sets of features that a `FeatureMap` can give."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,9 +1,8 @@
 """Features of one side of an independence test, fitted without sight of the other side."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -16,13 +15,11 @@ from kernscope.features.feature_map import FeatureMap, FeatureSet
 from kernscope.features.forest import ROWS_TO_A_LEAF, Tree
 from kernscope.inputs.blind import Blind
 
-_MOST_COMPONENTS = 32
+_MOST_COMPONENTS, _MOST_SPARSE_COLUMNS, _MOST_DEGREES, _MOST_TREE_DEPTH = 32, 256, 6, 9
+"""These bound the time, since each feature meets each of the other side's."""
 _ROWS_TO_A_COMPONENT = 4
-_MOST_SPARSE_COLUMNS = 256
-_MOST_DEGREES = 6
 _ENTRIES_TO_A_ROW, _MOST_ENTRIES = 4, 2048
 """Products of a function of x and one of y: more cost time, and few rows cannot judge them."""
-_MOST_TREE_DEPTH = 9
 _CELLS_FROM_ROWS = 1024
 """With fewer, the local components are as fine as the cells."""
 _MOST_DEVIATIONS = 4.0
@@ -42,7 +39,7 @@ class Side:
     cell_scales: np.ndarray | None = None
 
     @classmethod
-    def fit(cls, data: Blind, degrees: int, cells: bool, runner: Runner) -> Side:
+    def fit(cls, data: Blind, degrees: int, cells: bool, runner: Runner) -> Self:
         degrees = 1 if _is_sparse(data) else degrees
         count = min(_MOST_COMPONENTS, data.pooled.size // _ROWS_TO_A_COMPONENT)
         own = [sets.waves(degrees), replace(sets.LOCAL, fit=sets.components(count)), sets.WIDE]

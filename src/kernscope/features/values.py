@@ -1,7 +1,5 @@
 """Encoded columns as the user gave them: a stand-in for a blank or a word is no value."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from kernscope._runtime.arrays import Array, to_dense

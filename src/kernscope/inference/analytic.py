@@ -3,8 +3,6 @@
 Under the null, n x HSIC and n x MMD^2 tend to a weighted sum of centred chi-squares.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 

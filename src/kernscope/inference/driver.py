@@ -1,7 +1,5 @@
 """Every resampled test: draw resamples, score each view on them, and judge."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -9,11 +7,12 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from kernscope.engine.runner import Runner, Task
-from kernscope.inference.verdict import Verdict, judge
+from kernscope.inference.verdict import Verdict, judge, strongest_first
 from kernscope.resampling.scheme import Resamples, Scheme
 from kernscope.statistics.views import Draws, Family, View
 
 R = TypeVar("R", bound=Resamples)
+D = TypeVar("D", bound=Draws)
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,12 @@ class Outcome(Generic[R]):
     draws: list[Draws]
     """One for each family."""
     verdict: Verdict
+
+    def strongest(self, kind: type[D]) -> D:
+        """Of the families' draws of this kind, those with the view that saw the most."""
+        of_view = [draws for draws in self.draws for _ in draws.values]
+        ranked = (of_view[index] for index in strongest_first(self.views, self.verdict))
+        return next(draws for draws in ranked if isinstance(draws, kind))
 
 
 def run(

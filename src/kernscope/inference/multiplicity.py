@@ -19,7 +19,7 @@ def handicap_of(largest: np.ndarray, weight: float = 1.0) -> float:
 
 
 def holm(pvalues: np.ndarray) -> np.ndarray:
-    """Family-wise p-values, valid under any dependence."""
+    """Family-wise p-values, valid however the tests are correlated."""
     order = np.argsort(pvalues, kind="stable")
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))

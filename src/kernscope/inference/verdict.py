@@ -3,10 +3,9 @@
 Every step treats the observed labelling as it does the others, so its final rank is uniform.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -54,23 +53,17 @@ class Verdict:
 
     @classmethod
     def of_limit(
-        cls,
-        null: str,
-        statistic: float,
-        score: float,
-        pvalue: float,
-        threshold: float,
-        smallest_pvalue: float,
-    ) -> Verdict:
+        cls, null: str, statistic: float, z: float, pvalue: float, threshold: float, least: float
+    ) -> Self:
         """One view, judged by a limiting law and so with no resamples."""
         return cls(
             statistic=statistic,
             pvalue=pvalue,
             threshold=float(threshold),
             null_distribution=np.empty(0),
-            smallest_pvalue=smallest_pvalue,
+            smallest_pvalue=least,
             view_statistics=np.array([statistic]),
-            view_scores=np.array([score]),
+            view_scores=np.array([z]),
             view_pvalues=np.array([pvalue]),
             view_evidence=np.ones(1),
             null=null,
@@ -93,7 +86,8 @@ def judge(draws: Draws, weights: Sequence[float], alpha: float, enumerated: bool
         combined, tolerance, evidence = values[0], float(draws.tolerance[0]), np.ones(1)
         view_pvalues = np.zeros(1)
     else:
-        surprise = _surprise(draws)
+        surprise = np.empty(values.shape)  # one over each value's p-value within its own view
+        _invert_ranks(values, np.argsort(values, axis=1), draws.tolerance, surprise)
         surprise *= (np.array(weights) / sum(weights))[:, None]
         combined, tolerance, evidence = np.log(surprise.sum(axis=0)), _TIE, surprise[:, 0].copy()
         view_pvalues = share_at_least(surprise.max(axis=0), evidence * (1 - _TIE))
@@ -114,13 +108,6 @@ def judge(draws: Draws, weights: Sequence[float], alpha: float, enumerated: bool
         view_pvalues=np.maximum(view_pvalues, pvalue),
         view_evidence=evidence,
     )
-
-
-def _surprise(draws: Draws) -> np.ndarray:
-    """One over each value's p-value within its own view."""
-    surprise = np.empty(draws.values.shape)
-    _invert_ranks(draws.values, np.argsort(draws.values, axis=1), draws.tolerance, surprise)
-    return surprise
 
 
 @jit

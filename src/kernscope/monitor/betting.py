@@ -6,10 +6,8 @@ first. Wealth from fair bets on those ranks is a martingale, so by Ville's inequ
 reaches 1 / p with probability at most p. Counts by cell are all that ranks need.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -89,7 +87,7 @@ class Gamblers:
     rows: int = 0
 
     @classmethod
-    def start(cls, views: int) -> Gamblers:
+    def start(cls, views: int) -> Self:
         counts, wealth = np.zeros((views, _CELLS), np.int64), np.zeros((views, 2, len(BETS)))
         log_unit, peak, since = (np.zeros(views) for _ in range(3))
         return cls(counts, wealth, log_unit, peak, np.zeros(views, np.int64), since)

@@ -2,9 +2,8 @@
 that breaks. Their levels are approximate.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -21,12 +20,13 @@ _UNSEEN = 3
 _LEAST_COPIES, _BURSTS = 0.03, 2.0
 """Copies come in bursts, so the share allowed is twice the reference's, and at least this."""
 _CHANCE_PARTNERS = 0.01
+"""A row with more equals to expect may have met one by chance."""
 _FAR = 3.0
 """Beyond the reference by this many times its range, even a Cauchy column has few values."""
 _ODDS = np.array([2.0, 8.0])
 """Bets on an event being a few times, and many times, commoner than is allowed."""
-_MARGIN_ROWS = 256
-_KEPT_ROWS, _KEPT_COLUMNS, _WINDOW, _ROWS_TO_A_LOOK = 2048, 128, 512, 32
+_MARGIN_ROWS, _KEPT_ROWS, _KEPT_COLUMNS, _WINDOW, _ROWS_TO_A_LOOK = 256, 2048, 128, 512, 32
+"""These bound the memory, and the time for a row."""
 
 
 @dataclass
@@ -48,16 +48,15 @@ class EventGuard:
     finding: Finding = NOTHING
 
     @classmethod
-    def fit(cls, rows: np.ndarray, fitted: np.ndarray) -> EventGuard:
+    @np.errstate(over="ignore")  # a bound may be infinite
+    def fit(cls, rows: np.ndarray, fitted: np.ndarray) -> Self:
         distinct = rows[fitted[:_MARGIN_ROWS]].astype(np.float64)
         distinct = distinct[np.unique(first_alike(row_hashes(distinct)))]
         low, high = rows.min(axis=0).astype(np.float64), rows.max(axis=0).astype(np.float64)
         reach = np.where(high > low, _FAR * (high - low), np.inf)
         bounds, events = np.array([low - reach, high + reach]), rows.shape[1] + 1
-        copied, wealth = (
-            _copies(rows, distinct, len(rows)) / len(rows),
-            np.full((events, 2), -np.inf),
-        )
+        copied = _copies(rows, distinct, len(rows)) / len(rows)
+        wealth = np.full((events, len(_ODDS)), -np.inf)
         return cls(distinct, bounds, copied, len(rows), wealth, np.zeros(events, np.int64))
 
     def play(self, rows: np.ndarray, before: int) -> None:
@@ -70,9 +69,8 @@ class EventGuard:
         stake = np.log((unspent(self.batches) - unspent(self.batches + 1)) / self.wealth.size)
         staked = np.log((1 - unspent(self.batches + 1)) / self.wealth.size)
         self.starts[self.wealth.max(axis=1) < staked] = before
-        payoffs = np.outer(counts, np.log(_ODDS)) - len(rows) * np.log1p(
-            np.outer(allowed, _ODDS - 1)
-        )
+        prices = np.log1p(np.outer(allowed, _ODDS - 1))
+        payoffs = np.outer(counts, np.log(_ODDS)) - len(rows) * prices
         self.wealth, self.batches = np.logaddexp(self.wealth, stake) + payoffs, self.batches + 1
         evidence = float(np.logaddexp.reduce(self.wealth, axis=None) + np.log(GUARD_SHARE))
         if evidence > self.finding.evidence:
@@ -96,7 +94,7 @@ class SeriesGuard:
     finding: Finding = NOTHING
 
     @classmethod
-    def fit(cls, rows: np.ndarray, strands: int, alpha: float) -> SeriesGuard:
+    def fit(cls, rows: np.ndarray, strands: int, alpha: float) -> Self:
         columns = np.unique(np.linspace(0, rows.shape[1] - 1, _KEPT_COLUMNS, dtype=int))
         kept = rows[-_KEPT_ROWS:, columns].astype(np.float64)
         return cls(kept, columns, strands, alpha, kept[:0])
@@ -104,10 +102,8 @@ class SeriesGuard:
     def play(self, rows: np.ndarray, before: int) -> None:
         for first in range(0, len(rows), _WINDOW // 2):
             piece = rows[first : first + _WINDOW // 2, self.columns]
-            self.latest, self.unread = (
-                np.vstack([self.latest, piece])[-_WINDOW:],
-                self.unread + len(piece),
-            )
+            self.latest = np.vstack([self.latest, piece])[-_WINDOW:]
+            self.unread += len(piece)
             if self.unread >= _ROWS_TO_A_LOOK and self.finding.column is None:
                 self._look(before + first)
 
@@ -119,13 +115,9 @@ class SeriesGuard:
             for own in (self.reference, self.latest)
         ]
         if (broken := find_break(runs, chance)) is not None:
-            column, evidence = (
-                int(self.columns[broken.columns.argmax()]),
-                -np.log(self.alpha * GUARD_SHARE),
-            )
-            self.finding = Finding(
-                evidence, "a break in the series", "the latest rows", row, column
-            )
+            column, view = int(self.columns[broken.columns.argmax()]), "a break in the series"
+            evidence = -np.log(self.alpha * GUARD_SHARE)
+            self.finding = Finding(evidence, view, "the latest rows", row, column)
 
 
 def _copies(rows: np.ndarray, distinct: np.ndarray, among: int) -> int:

@@ -2,11 +2,10 @@
 (neighbours in a series, a subject's rows, copies) it takes one.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from typing import Self
 
 import numpy as np
 
@@ -19,10 +18,7 @@ _LEAST_RANKED = 30
 _REMEMBERED = 2**15
 _CLOSED = 0.8
 """A batch with this share of rows from the reference's subjects shows a fixed population."""
-
-
-def _no_units() -> np.ndarray:
-    return np.empty(0, np.uint64)
+_NO_UNITS = np.empty(0, np.uint64)
 
 
 @dataclass
@@ -32,10 +28,10 @@ class Intake:
     """Of every `stride` rows, the first `run` are ranked."""
     rows: int = 0
     """How many have arrived."""
-    recent: np.ndarray = field(default_factory=_no_units)
+    recent: np.ndarray = field(default_factory=_NO_UNITS.copy)
     """The last subjects or distinct rows, as hashes; empty if rows are independent."""
-    fitted: np.ndarray = field(default_factory=_no_units)
-    ranked: np.ndarray = field(default_factory=_no_units)
+    fitted: np.ndarray = field(default_factory=_NO_UNITS.copy)
+    ranked: np.ndarray = field(default_factory=_NO_UNITS.copy)
     """The reference's subjects, by what they served for."""
 
     @classmethod
@@ -46,7 +42,7 @@ class Intake:
         subjects: np.ndarray | None,
         most_fitted: int,
         rng: np.random.Generator,
-    ) -> tuple[Intake, np.ndarray, np.ndarray]:
+    ) -> tuple[Self, np.ndarray, np.ndarray]:
         """An intake, the reference rows to fit to (a third), and rows independent of those."""
         if (series := design.series) is not None:
             order = np.arange(size) if series.order is None else series.order
@@ -56,11 +52,8 @@ class Intake:
             intake = cls(turns, series.strands) if whole else cls(turns + (series.strands > 1))
             rest = order[size // 3 :][::-1]
             ranked = rest[np.arange(len(rest)) % intake.stride < intake.run]
-            return (
-                intake,
-                rng.permutation(order[: size // 3])[:most_fitted],
-                rng.permutation(ranked),
-            )
+            fitted = rng.permutation(order[: size // 3])[:most_fitted]
+            return intake, fitted, rng.permutation(ranked)
         order, units = rng.permutation(size), design.originals
         if subjects is None and units is None:
             count = min(size // 3, most_fitted)

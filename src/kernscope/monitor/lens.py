@@ -1,9 +1,8 @@
 """What the monitor measures of each row. All of it is fitted to rows that are then never ranked."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -55,9 +54,8 @@ def score_map(
     """A map whose landmarks are these points, among normal scores."""
     width = points.shape[1]
     space = Space(np.zeros(width), False, 1.0, 1.0, 2 * _EXTREME * width**0.5, 1.0)
-    return FeatureMap(
-        columns, Landmarks(space, space.locate(points), rungs, width), steps, _EXTREME
-    )
+    landmarks = Landmarks(space, space.locate(points), rungs, width)
+    return FeatureMap(columns, landmarks, steps, _EXTREME)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +75,7 @@ class Lens:
     """The features of the rows that it was fitted to, landmarks aside."""
 
     @classmethod
-    def fit(cls, rows: np.ndarray, rng: np.random.Generator) -> Lens:
+    def fit(cls, rows: np.ndarray, rng: np.random.Generator) -> Self:
         """The first rows are the landmarks, and the others fit what depends on them."""
         columns = NormalScores.fit(Blind(pool({"reference": rows}), rng))
         count = min(_MOST_LANDMARKS, len(rows) // 3)
@@ -90,9 +88,8 @@ class Lens:
         seen = score_map(columns, points, rungs, {}).transform(rows[count:])
         fitted = seen.map.with_steps([_PRINCIPAL, *_kernel_sets(rungs)], seen, Runner(1))
         fixed, features = _measured(seen)
-        return cls(
-            fitted, standard(fixed), standard(features), standard(features).project(features)
-        )
+        scale = standard(features)
+        return cls(fitted, standard(fixed), scale, scale.project(features))
 
     def __call__(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The fixed views and the features, both on a standard scale."""
@@ -113,14 +110,9 @@ class Lens:
 
     @property
     def block_names(self) -> list[tuple[str, str]]:
-        return [
-            ("the columns' means, together", region(1)),
-            ("the columns' spreads, together", region(1)),
-            *(
-                ("a Gaussian kernel", region(own))
-                for own in self.map.landmarks.rungs.reach.tolist()
-            ),
-        ]
+        columns = [(f"the columns' {what}, together", region(1)) for what in ("means", "spreads")]
+        reaches = self.map.landmarks.rungs.reach.tolist()
+        return columns + [("a Gaussian kernel", region(reach)) for reach in reaches]
 
     @property
     def overall_names(self) -> list[str]:

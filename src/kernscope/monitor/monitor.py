@@ -1,10 +1,8 @@
 """The monitor: a reference, and a stream that is tested against it batch by batch."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -54,7 +52,7 @@ class Monitor:
         storage.write(self._state, path)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Monitor:
+    def load(cls, path: str | os.PathLike[str]) -> Self:
         """The monitor in a file that `save` wrote, or in a pickle from version 0.1.0. No code in
         the file is run.
         """

@@ -1,7 +1,5 @@
 """The migration from a monitor that version 0.1.0 pickled, which may since have been gzipped."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import pickle

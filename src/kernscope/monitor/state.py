@@ -1,10 +1,8 @@
 """All that a monitor knows, as records of plain values, and how rows change it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -79,7 +77,7 @@ class State:
         series: bool | None,
         missing: str | None,
         types: Mapping[str, str] | None,
-    ) -> State:
+    ) -> Self:
         """A third of the reference fits the encoding and the lens. Only the rest is ranked with
         the stream, as rows that anything was fitted to are no longer exchangeable with it.
         """
@@ -91,9 +89,8 @@ class State:
         require_memory(size, "This reference", "Pass fewer rows or columns.")
         design, subjects = across_sides(Design(), [Blind(pooled, rng)], series), None
         if design.subjects is not None:
-            subjects = TableBatches.fit(samples, True, missing, types=types).subjects(
-                "reference", reference
-            )
+            whole = TableBatches.fit(samples, True, missing, types=types)
+            subjects = whole.subjects("reference", reference)
         intake, fitted, ranked = Intake.split(design, pooled.size, subjects, _MOST_FITTED_ROWS, rng)
         if len(fitted) < _LEAST_FITTED_ROWS or not len(ranked):
             raise InputError(
@@ -106,7 +103,7 @@ class State:
             encode = TableBatches.fit(samples, True, missing, given, types)
             notes = encode.notes + notes
         rows = encode("reference", reference)
-        guard: EventGuard | SeriesGuard | None = None
+        guard: EventGuard | SeriesGuard
         if (found := design.series) is None:
             guard = EventGuard.fit(rows, fitted)
         else:
@@ -115,9 +112,8 @@ class State:
                 "nearly independent. Send the stream in time order."
             )
             notes += (Note(note, "design", Weight.NOTABLE),)
-            guard = SeriesGuard.fit(
-                rows if found.order is None else rows[found.order], found.strands, alpha
-            )
+            in_time = rows if found.order is None else rows[found.order]
+            guard = SeriesGuard.fit(in_time, found.strands, alpha)
         lens = Lens.fit(rows[fitted], rng)
         fixed = FixedWatcher.start(lens, given[: len(lens.map.landmarks.points)])
         step = int(np.clip(_MOST_KEPT_VALUES // len(lens.features), 256, _MOST_KEPT_ROWS))
@@ -143,12 +139,8 @@ class State:
         order, gamblers = self.intake.admit(rows, subjects, self.rng), self.fixed.gamblers
         first, stretches = gamblers.rows, order * STRETCHES // max(len(rows), 1)
         sums = np.zeros((STRETCHES, len(gamblers.peak)))
-        # Pieces end where a window does.
-        for piece in np.split(
-            np.arange(len(order)), range(-first % WINDOWS[0], len(order), WINDOWS[0])
-        ):
-            if not len(piece):
-                continue
+        ends = range(-first % WINDOWS[0], len(order), WINDOWS[0])  # of the shortest windows
+        for piece in filter(len, np.split(np.arange(len(order)), ends)):
             views, features = self.lens(rows[order[piece]])
             chance = self.rng.random(len(piece))
             gamblers.play(views, chance)

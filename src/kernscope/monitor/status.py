@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from kernscope.explain.table import Row, Table, plain, printable
+from kernscope.features.values import QUANTITIES
 from kernscope.inference.verdict import LEAST_PVALUE
 from kernscope.inputs.pooled import Feature
 from kernscope.monitor.betting import BETS
@@ -94,17 +95,15 @@ def _column_drifts(
             direction = _DATE_WORDS.get(direction, direction)
         elif feature.kind != "number":
             direction = _SHARE_WORDS.get(direction, "changed")
-        what = {"number": "", "date": "", "clock": "", "blank": "blank "}.get(
-            feature.kind, f"{feature.level!r} "
-        )
+        what = "blank " if feature.kind == "blank" else f"{feature.level!r} "
+        what = "" if feature.kind in QUANTITIES else what
         since = state.stream_row(gamblers.since[index])
         row = ColumnDrift(feature.column, pvalue, direction, feature.level, what + direction, since)
         rows.setdefault(feature.column, row)
     if guarded.column is not None and (pvalue := pvalue_of(guarded.evidence)) <= alpha:
         name = features[guarded.column].column
-        rows.setdefault(
-            name, ColumnDrift(name, pvalue, "changed", None, guarded.view, guarded.since)
-        )
+        row = ColumnDrift(name, pvalue, "changed", None, guarded.view, guarded.since)
+        rows.setdefault(name, row)
     return sorted(rows.values(), key=lambda row: row.pvalue)
 
 

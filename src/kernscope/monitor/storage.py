@@ -4,8 +4,6 @@ The names of these records and of their fields are the format. To change one, ra
 migrate the older files in `read`; tests/stored has a file of each version.
 """
 
-from __future__ import annotations
-
 import io
 import json
 import math

@@ -4,8 +4,6 @@ A batch is ranked in a random order, so the bets date a change only to its batch
 the row is sought in the order given.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np

@@ -4,11 +4,9 @@ Each gambler's wealth is a martingale given its own ranks only. So they are comb
 bound, in which the shares add up to 1, and not by adding their wealth.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -22,6 +20,7 @@ WINDOWS = (128, 512, 2048)
 _SPOT_SHARES = (1 / 20, 1 / 50)
 _MOST_CANDIDATES = 128
 _COLUMN_SHARE, _LANDMARK_SHARE, _OVERALL_SHARE, _WITNESS_SHARE = 0.3, 0.2, 0.15, 0.35
+"""Any windows, spots and shares keep the level, and affect only how soon a change is found."""
 
 
 class Finding(NamedTuple):
@@ -45,7 +44,7 @@ class FixedWatcher:
     landmark_rows: list[int]
 
     @classmethod
-    def start(cls, lens: Lens, landmark_rows: np.ndarray) -> FixedWatcher:
+    def start(cls, lens: Lens, landmark_rows: np.ndarray) -> Self:
         return cls(Gamblers.start(len(lens.fixed)), landmark_rows.tolist())
 
     def finding(self, lens: Lens, features: Sequence[Feature]) -> Finding:
@@ -97,7 +96,7 @@ class WitnessWatcher:
     finding: Finding = NOTHING
 
     @classmethod
-    def start(cls, lens: Lens, window: int) -> WitnessWatcher:
+    def start(cls, lens: Lens, window: int) -> Self:
         return cls(np.zeros(len(lens.features)), np.zeros((window, lens.width), np.float32))
 
     def play(self, lens: Lens, kept: np.ndarray, features: np.ndarray, chance: np.ndarray) -> None:

@@ -4,8 +4,6 @@ Equal rows are copies if independent rows would hardly ever agree in all those v
 are too few to be a value of their own, such as a default that was filled in.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -15,10 +13,11 @@ from kernscope._runtime.arrays import Array, Sparse, fetched, is_sparse, to_dens
 from kernscope._runtime.jit import jit
 from kernscope.inputs.blind import MOST_ROWS, Blind
 from kernscope.inputs.pooled import Pooled
+from kernscope.resampling.serial.breaks import spells
 
 _BLOCK_VALUES = 2**22
-_MOST_COLUMNS = 64
-_MARGIN_ROWS = 2048
+_MOST_COLUMNS, _MARGIN_ROWS = 64, 2048
+"""From which the chance of equal rows is judged. They bound the time."""
 _CHANCE_PARTNERS = 0.1
 """A row with more equals to expect among the distinct rows may have met one by chance."""
 _SOME_PARTNERS = 2.0
@@ -31,6 +30,8 @@ _SPIKE_RATIO, _MOST_SPIKES = 5, 3
 """So many values, repeated so much more often than all the others, are no copies."""
 _STICKY_SPELL, _IRREGULAR = 1.5, 0.45
 """A chain that moves two times in three has spells of this mean, and a relative spread of 0.58."""
+_BEYOND_CHANCE = 4
+"""Paired rows are copies only if this many times commoner than independent sides imply."""
 _UNLIKELY = 1e-3
 """How often independent rows may be mistaken for copies on the evidence of their labels."""
 
@@ -43,7 +44,7 @@ def within_samples(data: Blind) -> np.ndarray | None:
     pooled = data.pooled
 
     def among(rows: np.ndarray | range) -> np.ndarray | None:
-        if not _has_ties(hashes := _hashes(pooled, rows)):
+        if not _has_ties(hashes := hashes_of(pooled, rows)):
             return None
         first, places = first_alike(hashes), np.arange(len(rows))
         partners = _chance_partners([pooled], rows, first)
@@ -63,21 +64,19 @@ def across_sides(sides: Sequence[Blind]) -> np.ndarray | None:
     pooled = [side.pooled for side in sides]
 
     def among(rows: np.ndarray | range) -> np.ndarray | None:
-        hashes = [_hashes(pooled[0], rows)]
+        hashes = [hashes_of(pooled[0], rows)]
         if not _has_ties(hashes[0]):
             return None
-        hashes += [_hashes(side, rows) for side in pooled[1:]]
+        hashes += [hashes_of(side, rows) for side in pooled[1:]]
         joint = row_hashes(np.column_stack(hashes).view(np.int32))
         if not _has_ties(joint):
             return None
-        first = first_alike(joint)
-        tied = np.where(
-            _chance_partners(pooled, rows, first) < _CHANCE_PARTNERS, first, np.arange(len(rows))
-        )
+        first, places = first_alike(joint), np.arange(len(rows))
+        tied = np.where(_chance_partners(pooled, rows, first) < _CHANCE_PARTNERS, first, places)
         if len(sides) > 1:  # independent sides agree as often as their own ties imply
             shares = [np.bincount(own)[own] / len(rows) for own in map(first_alike, hashes)]
             expected = len(rows) * np.prod(shares, axis=0)
-            tied = np.where(expected > np.bincount(tied)[tied] / 4, np.arange(len(rows)), tied)
+            tied = np.where(expected > np.bincount(tied)[tied] / _BEYOND_CHANCE, places, tied)
         return _ordinary(tied, np.full(len(rows), pooled[0].size))
 
     return _screened(sides[0], among)
@@ -96,8 +95,8 @@ def is_sticky(originals: np.ndarray, starts: np.ndarray) -> bool:
     does. Rows that were written twice are too few for that, or too regular.
     """
     for own in np.split(originals, starts[1:-1]):
-        spells = np.diff(np.flatnonzero(np.diff(own, prepend=-1, append=-1)))
-        if spells.mean() > _STICKY_SPELL and spells.std() > _IRREGULAR * spells.mean():
+        lengths = spells(own)
+        if lengths.mean() > _STICKY_SPELL and lengths.std() > _IRREGULAR * lengths.mean():
             return True
     return False
 
@@ -128,12 +127,10 @@ def chance_of_equal(rows: Array, distinct: Array) -> np.ndarray:
         logs = np.append(0, np.cumsum(np.log(holders.clip(1) / count)))
         return np.exp(np.diff(logs[rows.indptr]))
     chance = np.ones(len(rows))
-    variety = np.count_nonzero(
-        np.diff(np.sort(distinct[:: -(-count // 256)], axis=0), axis=0), axis=0
-    )
-    for column in np.argsort(-variety, kind="stable")[
-        : min(np.count_nonzero(variety), _MOST_COLUMNS)
-    ]:
+    some = np.sort(distinct[:: -(-count // 256)], axis=0)
+    variety = np.count_nonzero(np.diff(some, axis=0), axis=0)
+    most = min(np.count_nonzero(variety), _MOST_COLUMNS)
+    for column in np.argsort(-variety, kind="stable")[:most]:
         known, values = np.sort(distinct[:, column]).astype(np.float64), rows[:, column]
         others = np.searchsorted(known, values, "right") - np.searchsorted(known, values) - 1
         levels = np.unique(known)
@@ -163,7 +160,7 @@ def _screened(
     return among(range(data.pooled.size))
 
 
-def _hashes(pooled: Pooled, rows: np.ndarray | range) -> np.ndarray:
+def hashes_of(pooled: Pooled, rows: np.ndarray | range) -> np.ndarray:
     step = max(_BLOCK_VALUES // (256 if is_sparse(pooled.parts[0]) else pooled.width), 16)
     if isinstance(rows, range):
         blocks = (
@@ -194,10 +191,8 @@ def _chance_partners(
 ) -> np.ndarray:
     """For each of `rows` with equals, how many distinct rows would equal it by chance."""
     rows, distinct = np.asarray(rows), np.flatnonzero(first == np.arange(len(first)))
-    repeated, partners = (
-        np.flatnonzero(np.bincount(first) > 1),
-        np.full(len(rows), 1.0 * len(distinct)),
-    )
+    repeated = np.flatnonzero(np.bincount(first) > 1)
+    partners = np.full(len(rows), float(len(distinct)))
     for side in sides:
         margins = _values(side, rows[distinct[:: -(-len(distinct) // _MARGIN_ROWS)]])
         step = max(_BLOCK_VALUES // min(side.width, 2**14), 16)

@@ -4,8 +4,6 @@ Permuting bins is a subgroup of permuting rows, so the level stays exact. The th
 units: single rows, or whole subjects or blocks of a series.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,11 +14,12 @@ from kernscope.errors import InputError
 from kernscope.notes import Note
 
 MOST_SAMPLES = 128
-_MOST_BINS = 2048
+
+# No number of bins affects the level. More give a finer null, and cost time as their square.
+_USUAL_BINS, _MANY_UNITS = (128, 256), 8192
+"""For fewer units than that, and for more."""
+_MOST_BINS, _LARGE_SAMPLE_BINS, _LEAST_LOTS = 2048, 320, 48
 _MOST_ROUNDS = 3
-_LARGE_SAMPLE_BINS = 320
-_STRATIFIED_BINS = 256
-_LEAST_LOTS = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +39,7 @@ class Units:
 
 def deal(sizes: Sequence[int], units: Units, rng: np.random.Generator) -> Bins:
     if units.unit is None and units.stratum is None:
-        of_row, bin_sample, stratum, rows = _deal_freely(sizes, _STRATIFIED_BINS, rng)
+        of_row, bin_sample, stratum, rows = _deal_freely(sizes, _USUAL_BINS[1], rng)
         return Bins(of_row, bin_sample.astype(np.int16), stratum, rows.astype(np.float64))
     sample = np.repeat(np.arange(len(sizes)), sizes)
     labels = np.arange(len(sample)) if units.unit is None else units.unit
@@ -50,7 +49,7 @@ def deal(sizes: Sequence[int], units: Units, rng: np.random.Generator) -> Bins:
     order = np.argsort(first)
     first, unit = used[first[order]], np.argsort(order)[unit]
     classes = 1 if units.covariate is None else int(units.covariate.max()) + 1
-    target = int(np.clip(_MOST_BINS // 2 // classes, _LEAST_LOTS, _STRATIFIED_BINS))
+    target = int(np.clip(_MOST_BINS // 2 // classes, _LEAST_LOTS, _USUAL_BINS[1]))
     if units.stratum is None:
         counts = np.bincount(sample[first]).tolist()
         of_unit, bin_sample, stratum, _ = _deal_freely(counts, target, rng)
@@ -62,8 +61,8 @@ def deal(sizes: Sequence[int], units: Units, rng: np.random.Generator) -> Bins:
     compared = None if units.stratum is None else stratum
     if units.covariate is not None:
         covariate = _pooled_classes(units.covariate[used], sample[used], of_used)
-        cells, of_used = np.unique(of_used * classes + covariate, return_inverse=True)
-        lot, own = np.divmod(cells, classes)
+        keys, of_used = np.unique(of_used * classes + covariate, return_inverse=True)
+        lot, own = np.divmod(keys, classes)
         bin_sample, stratum = bin_sample[lot], stratum[lot]
         compared = own if compared is None else stratum * classes + own
     of_row = np.full(len(sample), UNUSED, np.int16)
@@ -88,7 +87,7 @@ def _pooled_classes(covariate: np.ndarray, sample: np.ndarray, lot: np.ndarray) 
 def _units_to_a_bin(counts: Sequence[int], most_bins: int) -> tuple[int, int]:
     """The size of a bin, and the most bins that a sample gets."""
     total, samples = sum(counts), len(counts)
-    target = min(128 if total < 8192 else 256, most_bins)
+    target = min(_USUAL_BINS[total >= _MANY_UNITS], most_bins)
     least = 3 * target // 8 if samples == 2 else int(np.clip(512 // samples, 12, 32))
     size = min(round(total / max(target, samples * least)), min(counts) // least)
     return max(size, 1), max(2 * least, _LARGE_SAMPLE_BINS // (samples - 1))
@@ -152,10 +151,10 @@ def _merge_sets(
     Returns each unit's merged stratum and its slot there.
     """
     samples = int(sample.max()) + 1
-    cell = stratum * samples + sample
-    counts = np.bincount(cell, minlength=(stratum.max() + 1) * samples).reshape(-1, samples)
+    key = stratum * samples + sample
+    counts = np.bincount(key, minlength=(stratum.max() + 1) * samples).reshape(-1, samples)
     sets = np.where(counts > 0, counts, len(sample)).min(axis=1)
-    slot, set_ = np.divmod(ranks_within(cell, rng), sets[stratum])
+    slot, set_ = np.divmod(ranks_within(key, rng), sets[stratum])
     set_ += (np.cumsum(sets) - sets)[stratum]
     seated = (slot < most_slots) & (np.count_nonzero(counts, axis=1) > 1)[stratum]
     make_up = np.zeros((sets.sum(), samples), np.int8)

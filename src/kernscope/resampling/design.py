@@ -1,13 +1,11 @@
 """How the rows depend on one another, which decides what a resample may move."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
 
 from kernscope.notes import Note
-from kernscope.resampling.serial import Series
+from kernscope.resampling.serial.series import Series
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,5 @@
 """Completing a stated design with what the data show: subjects, copies and memory."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,8 +11,8 @@ from kernscope.inputs.pooled import RowContext
 from kernscope.notes import Note, Weight
 from kernscope.resampling import copies
 from kernscope.resampling.design import Design
-from kernscope.resampling.serial import Series, find_series, is_trend
 from kernscope.resampling.serial.blocks import block_count
+from kernscope.resampling.serial.series import Series, find_series, is_trend
 
 _LEAST_STRANDS, _LEAST_BLOCKS = 12, 6
 """So many series, if they give fewer blocks of time, are better moved whole as subjects."""
@@ -41,6 +39,8 @@ def among_samples(stated: Design, data: Blind, series: bool | None) -> Design:
     strands = np.concatenate([np.arange(size) % found.strands for size in pooled.sizes])
     if found.key is not None:
         strands = _context(stated, [data]).keys[found.key]
+    elif found.order is not None:  # they take turns in time
+        strands[found.order] = strands.copy()
     note = "The rows interleave many short series, so each of those is taken as a subject."
     return Design(strands, design.strata, design.paired, notes=(_noted(note),))
 
@@ -75,7 +75,7 @@ def _completed(design: Design, sides: Sequence[Blind], series: bool | None) -> D
     for labels in (subjects, design.strata):
         if originals is not None and labels is not None:
             originals = copies.first_alike(originals * (labels.max() + 1) + labels)
-    if subjects is None and series is not False:
+    if subjects is None and (series or series is None):
         sides = [side.with_pooled(replace(side.pooled, context=context)) for side in sides]
         found, originals = _series_and_copies(sides, bool(series), originals)
     if found is not None and not series:
@@ -117,9 +117,8 @@ def _series(sides: Sequence[Blind], declared: bool, among: np.ndarray | None) ->
     may_wander = len(unsorted) > 1 or len(sides[0].pooled.parts) > 1
     found = []
     for side in unsorted or sides[:1]:
-        if (
-            own := find_series(side, declared=declared, may_wander=may_wander, among=among)
-        ) is None:
+        own = find_series(side, declared=declared, may_wander=may_wander, among=among)
+        if own is None:
             return None
         found.append(own)
     return min(found, key=lambda own: own.memory)

@@ -1,7 +1,5 @@
 """From a design to the rows of x and of y that may be paired anew."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -16,7 +14,7 @@ from kernscope.notes import Note, Weight
 from kernscope.resampling.dealing import ranks_within
 from kernscope.resampling.design import Design
 from kernscope.resampling.pairings import ByShifts, ByUnits, InBins, RePair
-from kernscope.resampling.serial import Series
+from kernscope.resampling.serial.series import Series
 
 _ROW_BY_ROW_UP_TO = 64
 """Up to here, moving single rows costs no more than bins would."""
@@ -88,8 +86,8 @@ def _subjects(
     )
     classes, quotas = _classes([make_ups[i] for i in order])
     place = np.argsort(order)[subject]
-    cells = zip(classes[place].tolist(), stratum.tolist(), strict=True)
-    quota = np.array([quotas[own][where] for own, where in cells])
+    keys = zip(classes[place].tolist(), stratum.tolist(), strict=True)
+    quota = np.array([quotas[own][where] for own, where in keys])
     kept = np.flatnonzero(ranks_within(subject * (stratum.max() + 1) + stratum, None) < quota)
     if len(kept) < 4:
         raise InputError("The subjects have fewer than 4 rows that can be matched with another's.")

@@ -105,13 +105,12 @@ class ByShifts(_ByRows):
     def draw(self, count: int, rng: np.random.Generator) -> RowPairings:
         longest = int(np.bincount(self.orbits).max())
         enumerated = longest <= count + 1
-        shifts = (
-            np.arange(longest) if enumerated else np.append(0, rng.integers(longest, size=count))
-        )
+        shifts = np.arange(longest)
+        if not enumerated:
+            shifts = np.append(0, rng.integers(longest, size=count))
         pieces = np.split(shifts, np.cumsum(self._block_sizes(len(shifts)))[:-1])
-        return RowPairings(
-            self, [partial(self._shifted, p) for p in pieces], len(shifts), enumerated
-        )
+        blocks = [partial(self._shifted, piece) for piece in pieces]
+        return RowPairings(self, blocks, len(shifts), enumerated)
 
     def _shifted(self, shifts: np.ndarray) -> np.ndarray:
         """Each stratum turns by the same share of its length, which keeps their times together."""
@@ -130,8 +129,8 @@ class ByUnits(_ByRows):
 
     @cached_property
     def orbits(self) -> np.ndarray:
-        cells = np.repeat(self.classes, self.lengths) * self.lengths.max() + self._slots
-        return np.unique(cells, return_inverse=True)[1]
+        keys = np.repeat(self.classes, self.lengths) * self.lengths.max() + self._slots
+        return np.unique(keys, return_inverse=True)[1]
 
     def draw(self, count: int, rng: np.random.Generator) -> RowPairings:
         units = np.arange(len(self.lengths), dtype=np.int32)
@@ -145,9 +144,7 @@ class ByUnits(_ByRows):
 
     @cached_property
     def _slots(self) -> np.ndarray:
-        return np.arange(self.size) - np.repeat(
-            np.cumsum(self.lengths) - self.lengths, self.lengths
-        )
+        return np.arange(self.size) - (np.cumsum(self.lengths) - self.lengths).repeat(self.lengths)
 
     def _drawn(self, units: np.ndarray, size: int, seed: int) -> np.ndarray:
         return self._spread(shuffled(units, self.classes, size, np.random.default_rng(seed))[1:])
@@ -156,8 +153,8 @@ class ByUnits(_ByRows):
         """From orders of units to orders of their rows."""
         if self.size == len(self.lengths):
             return orders
-        starts = (np.cumsum(self.lengths) - self.lengths)[orders]
-        return (np.repeat(starts, self.lengths, axis=1) + self._slots).astype(np.int32, order="C")
+        starts = (np.cumsum(self.lengths) - self.lengths)[orders].repeat(self.lengths, axis=1)
+        return (starts + self._slots).astype(np.int32, order="C")
 
 
 RePair = InBins | ByShifts | ByUnits

@@ -1,9 +1,8 @@
 """Giving the bins to the samples anew, to test whether the samples differ."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -84,7 +83,7 @@ class Relabel:
     unjudged: tuple[str, ...] = ()
 
     @classmethod
-    def deal(cls, sizes: Sequence[int], design: Design, rng: np.random.Generator) -> Relabel:
+    def deal(cls, sizes: Sequence[int], design: Design, rng: np.random.Generator) -> Self:
         units = exchanged_units(sizes, design, rng)
         bins, notes = deal(sizes, units, rng), units.notes
         if design.strata is not None and bins.unevenly_stratified:

@@ -1,9 +1,8 @@
 """Flipping the signs of bins, for terms that have mean zero under the null."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import product
+from typing import Self
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from kernscope.resampling.design import Design
 from kernscope.resampling.serial.blocks import cut_blocks
 
 _MOST_BINS = 256
+"""More would cost time as their square, and make the null hardly any finer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class FlipSigns:
     notes: tuple[Note, ...] = ()
 
     @classmethod
-    def deal(cls, rows: int, design: Design, rng: np.random.Generator) -> FlipSigns:
+    def deal(cls, rows: int, design: Design, rng: np.random.Generator) -> Self:
         units = np.arange(rows) if design.originals is None else design.originals
         notes: tuple[Note, ...] = ()
         if design.series is not None:

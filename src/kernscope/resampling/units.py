@@ -1,7 +1,5 @@
 """From a design to the units that a comparison of samples may exchange."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

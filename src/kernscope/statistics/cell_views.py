@@ -1,7 +1,5 @@
 """The default test's views of what is rare or far, which exist only if the pooled rows hold any."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Views of the cross-covariances between features of x and of y, on every pairing."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -36,7 +34,7 @@ class Crossing:
     columns: Sequence[tuple[int, str]] = ()
     """The side and the column behind each view, if it has one."""
 
-    def score(self, squares: np.ndarray) -> np.ndarray:
+    def statistics(self, squares: np.ndarray) -> np.ndarray:
         """(views, pairings), from (pairings, entries) squared z-scores."""
         sums = (squares @ self.weights).T
         if self.handicaps is None:
@@ -73,6 +71,10 @@ class CrossViews:
         return CrossDraws(whole.values, whole.tolerance, parts)
 
 
+def crossed_parts(draws: Sequence[Draws]) -> list[Crossed]:
+    return [part for own in draws if isinstance(own, CrossDraws) for part in own.parts]
+
+
 def cross(
     features: Sequence[Features],
     sides: Sequence[Pooled],
@@ -89,7 +91,7 @@ def cross(
     x, y = (_centred_features(*own, layout, runner) for own in zip(features, sides, strict=True))
     for crossing in crossings:
         a, b = x[crossing.names[0]] * np.float32(layout.size**-0.5), y[crossing.names[1]]
-        blocks = [Task(_score_rows, a, b, crossing, Task(block)) for block in pairings.blocks]
+        blocks = [Task(_by_rows, a, b, crossing, Task(block)) for block in pairings.blocks]
         work = pairings.count * a.size * b.shape[1] / 20
         values = np.hstack(list(runner.run(blocks, "cross-covariances", work)))
         results.append(_crossed(values, crossing, a.T @ b))
@@ -106,11 +108,9 @@ def _in_bins(table: np.ndarray, crossing: Crossing, pairings: BinPairings) -> Cr
         block *= len(alike) / max(len(alike) - 1, 1)
     flat = table.reshape(*table.shape[:2], -1) * np.float32(layout.size**-0.5)
     step = max(_VALUES_AT_ONCE // max(flat.shape[2], 1), 1)
-    scores = (
-        _sum_pairs(flat, orders[first : first + step]) for first in range(0, len(orders), step)
-    )
-    values = np.hstack([crossing.score(np.square(z, out=z)) for z in scores])
-    return _crossed(values, crossing, _sum_pairs(flat, orders[:1]).reshape(table.shape[2:]))
+    sums = (_sum_by_pairing(flat, orders[i : i + step]) for i in range(0, len(orders), step))
+    values = np.hstack([crossing.statistics(np.square(z, out=z)) for z in sums])
+    return _crossed(values, crossing, _sum_by_pairing(flat, orders[:1]).reshape(table.shape[2:]))
 
 
 def _centred_features(
@@ -136,23 +136,22 @@ def _crossed(values: np.ndarray, crossing: Crossing, observed: np.ndarray) -> Cr
     return Crossed(values.astype(np.float64), tolerance, crossing, observed)
 
 
-def _score_rows(x: np.ndarray, y: np.ndarray, crossing: Crossing, orders: np.ndarray) -> np.ndarray:
+def _by_rows(x: np.ndarray, y: np.ndarray, crossing: Crossing, orders: np.ndarray) -> np.ndarray:
     swapped = y.shape[1] > x.shape[1]  # moving the narrower side copies less
     if swapped:
         x, y, orders = y, x, np.argsort(orders, axis=1)
     step = max(_VALUES_AT_ONCE // max(y.size, x.shape[1] * y.shape[1], 1), 1)
     values = []
-    for start in range(0, len(orders), step):
-        batch = orders[start : start + step]
+    for batch in np.split(orders, range(step, len(orders), step)):
         moved = y.take(batch.T, axis=0).reshape(len(y), len(batch) * y.shape[1])
-        scores = (moved.T @ x).reshape(len(batch), y.shape[1], x.shape[1])
-        scores = np.square(scores if swapped else scores.swapaxes(1, 2), order="C")
-        values.append(crossing.score(scores.reshape(len(batch), x.shape[1] * y.shape[1])))
+        z = (moved.T @ x).reshape(len(batch), y.shape[1], x.shape[1])
+        squares = np.square(z if swapped else z.swapaxes(1, 2), order="C")
+        values.append(crossing.statistics(squares.reshape(len(batch), x.shape[1] * y.shape[1])))
     return np.hstack(values)
 
 
 @jit
-def _sum_pairs(table: np.ndarray, orders: np.ndarray) -> np.ndarray:
+def _sum_by_pairing(table: np.ndarray, orders: np.ndarray) -> np.ndarray:
     count, width = len(table), table.shape[2]
     sums = np.zeros((len(orders), width), np.float32)
     for first in range(0, width, 384):  # this much of the table stays in the cache

@@ -1,9 +1,9 @@
 """Views of how far apart the samples' mean features lie."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -105,10 +105,5 @@ def standardised(sums: np.ndarray, bins: Bins, each: bool) -> tuple[np.ndarray, 
 
 def squared_gaps(features: np.ndarray, relabellings: Relabellings) -> np.ndarray:
     """(features, labellings): each feature's between-sample sum of squares."""
-    total = None
-    for weights in relabellings.contrasts():
-        gaps = features @ weights.T
-        gaps *= gaps
-        total = gaps if total is None else np.add(total, gaps, out=total)
-    assert total is not None
-    return total
+    gaps = (features @ weights.T for weights in relabellings.contrasts())
+    return reduce(iadd, (np.square(own, out=own) for own in gaps))

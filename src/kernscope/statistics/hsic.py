@@ -1,6 +1,4 @@
-"""HSIC for a pair of kernels on every pairing: over all pairs of rows, or through landmarks."""
-
-from __future__ import annotations
+"""HSIC for a kernel on each side on every pairing: over all pairs of rows, or through landmarks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,23 +9,30 @@ import numpy as np
 from kernscope._runtime.arrays import to_dense
 from kernscope._runtime.jit import jit
 from kernscope._runtime.memory import require_memory
-from kernscope.engine.grid import block_products, centring_offsets
+from kernscope.engine.grid import block_products
 from kernscope.engine.kernel_sums import require_finite
 from kernscope.engine.runner import Runner, Task
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.radial import Gaussian
+from kernscope.notes import Note
 from kernscope.resampling.pairings import BinPairings, ByShifts, ByUnits, Pairings, RowPairings
 from kernscope.statistics.cross_covariance import Crossing, centred_within, cross
 from kernscope.statistics.named import scale_of, with_candidates
 from kernscope.statistics.nystrom import Components
+from kernscope.statistics.spectrum import centre_gram
 from kernscope.statistics.views import Draws, View
 
 _MOST_RUNGS = 4
 """Of each side, under "cv". Every one meets every one of the other side."""
 _BIASED_UP_TO_ROWS = 30
 """Up to here the unbiased estimate, which drops the diagonals, had less power in simulations."""
+_RANKED_BY_BIASED = Note(
+    "With so few informative rows the unbiased HSIC discards much of the evidence, so pairings "
+    "were ranked by the biased one. The null distribution is shifted to match the statistic.",
+    "method",
+)
 
 
 def bind_sides(
@@ -46,7 +51,7 @@ def bind_sides(
 class Hsic(Draws):
     norms: np.ndarray
     """Each side's HSIC with itself."""
-    ranked_by_biased: bool = False
+    notes: tuple[Note, ...] = ()
 
     @property
     def normalised(self) -> float:
@@ -77,7 +82,8 @@ class HsicView:
             return own
         biased = replace(self, unbiased=False).estimates(pairings)
         values = biased.values - biased.values[:, :1] + own.values[:, :1]
-        return Hsic(values, own.tolerance + biased.tolerance, own.norms, biased.varies)
+        notes = (_RANKED_BY_BIASED,) if biased.varies else ()
+        return Hsic(values, own.tolerance + biased.tolerance, own.norms, notes)
 
     def estimates(self, pairings: Pairings) -> Hsic:
         if not self.exact:
@@ -119,12 +125,7 @@ class HsicView:
         level = float(abs(gram).mean())
         if layout.stratified:
             gram = centred_within(centred_within(gram, layout.orbits).T.copy(), layout.orbits)
-        if self.unbiased:
-            np.fill_diagonal(gram, 0)
-        offsets = centring_offsets(gram.sum(axis=1), len(gram), self.unbiased)
-        gram -= offsets[:, None] + offsets
-        if self.unbiased:
-            np.fill_diagonal(gram, 0)
+        centre_gram(gram, self.unbiased)
         return gram, level
 
     def _scaled(
@@ -149,13 +150,17 @@ class HsicView:
         unit = abs(weights).max() or 1.0
         crossing = Crossing(("components", "components"), [], (weights / unit).astype(np.float32))
         [draws] = cross([x, y], self._pooled, [crossing], pairings, self.runner)
-        rows, chance = (
-            pairings.layout.size,
-            draws.values[:, -max(draws.values.size - 1, 1) :].mean(),
-        )
+        rows = pairings.layout.size
+        chance = draws.values[:, -max(draws.values.size - 1, 1) :].mean()
         values = ((draws.values - chance) * unit + (0 if self.unbiased else weights.sum())) / rows
         norms = np.array([side.eigenvalues @ side.eigenvalues for side in (x, y)])
         return Hsic(values, draws.tolerance * unit / rows, norms)
+
+
+def has_columns(views: Sequence[HsicView]) -> bool:
+    """Whether the sides can be explained by columns, as Gram matrices and objects cannot."""
+    precomputed = any(bound.kernel.precomputed for view in views for bound in view.bounds)
+    return not precomputed and all(side.pooled.kind != "objects" for side in views[0].sides)
 
 
 @jit

@@ -1,8 +1,7 @@
 """The default's Gaussian kernels, one for each rung of the ladder, and their densities."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -52,12 +51,9 @@ def density_views(
         sums = (sums - np.diagonal(between, axis1=1, axis2=2)) / (1 - bins.sizes / bins.sizes.sum())
     weights = _weights(rungs, _DENSITY_WEIGHTS)
     weights *= view.weight / max(weights.sum(), _LEAST_DENSITY_WEIGHT)
-    spans = [
-        Span(
-            View(view.name, scale_of(Gaussian(float(width))), float(weights[rung])), rung, rung + 1
-        )
-        for rung, width in enumerate(rungs.bandwidths)
-    ]
+    scales = (scale_of(Gaussian(width)) for width in rungs.bandwidths.tolist())
+    views = (View(view.name, *own) for own in zip(scales, weights.tolist(), strict=True))
+    spans = [Span(own, rung, rung + 1) for rung, own in enumerate(views)]
     return FeatureViews(spans, sums.T, witness, standardise=True)
 
 
@@ -75,7 +71,7 @@ class ExactLadder:
     runner: Runner
 
     @classmethod
-    def sum(cls, landmarks: Landmarks, pooled: Pooled, bins: Bins, runner: Runner) -> ExactLadder:
+    def sum(cls, landmarks: Landmarks, pooled: Pooled, bins: Bins, runner: Runner) -> Self:
         ladder = Ladder(landmarks.rungs, landmarks.space)
         sums = kernel_sums(ladder, pooled, bins, runner)
         return cls(landmarks.rungs, ladder, sums, pooled, bins, runner.local())
@@ -91,8 +87,8 @@ class ExactLadder:
         return expand(self.ladder.layer(rung), self.pooled, weights, rows, self.runner)
 
     def _density(self, coefficients: np.ndarray, rows: Array) -> np.ndarray:
-        rung, everywhere = int(np.argmax(abs(coefficients))), np.ones(self.bins.count)
-        layer, weights = self.ladder.layer(rung), self.bins.by_row(everywhere)
+        rung = int(np.argmax(abs(coefficients)))
+        layer, weights = self.ladder.layer(rung), self.bins.by_row(np.ones(self.bins.count))
         return coefficients[rung] * expand(layer, self.pooled, weights, rows, self.runner, True)
 
 

@@ -6,9 +6,8 @@ sequential and memory constant, what is drawn is runs of rows, each begun at a r
 wrapped around. The sums of h over four runs are then the independent terms, in any row order.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from kernscope.kernels.base import Bound
 from kernscope.kernels.radial import RadialBound
 
 _MOST_RUNS = 2**14
+"""Enough terms for the normal limit, and few enough to keep the memory constant."""
 _TASK_VALUES = 2**20
 _TASK_FOURS = 2**13
 _BLOCK_NANOSECONDS = 2e4
@@ -37,7 +37,7 @@ class Runs:
     length: int
 
     @classmethod
-    def draw(cls, sizes: tuple[int, ...], least: int, rng: np.random.Generator) -> Runs:
+    def draw(cls, sizes: tuple[int, ...], least: int, rng: np.random.Generator) -> Self:
         length = max(-(-min(sizes) // _MOST_RUNS), least)
         terms = min(sizes) // length // 2
         chosen = [rng.choice(size // length // 2 * 2, (terms, 2), replace=False) for size in sizes]

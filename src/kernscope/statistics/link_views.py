@@ -1,7 +1,5 @@
 """The default independence test's table of views."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace

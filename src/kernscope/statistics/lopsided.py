@@ -1,7 +1,5 @@
 """How unevenly the samples share cells, on every labelling, on the scale of a squared z-score."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +15,7 @@ from kernscope.statistics.quadratic import LANES
 ROUNDING = 1e-4
 """The relative error of these statistics, whose sums are in float32."""
 _USUAL_LEVEL = 0.05
+"""The screen's, whatever alpha is, so that the p-value does not depend on alpha."""
 
 
 def can_stand_out(counts: sparse.csr_array, bins: Bins) -> np.ndarray:

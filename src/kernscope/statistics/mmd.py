@@ -1,7 +1,5 @@
 """From kernel sums between bins to MMD^2, on every labelling."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,10 +8,13 @@ import numpy as np
 from kernscope._runtime.arrays import Array
 from kernscope.engine.bins import Bins
 from kernscope.engine.kernel_sums import KernelSums
-from kernscope.kernels.base import Kernel
 from kernscope.resampling.relabelling import Relabellings
 from kernscope.statistics.quadratic import sums_within
 from kernscope.statistics.views import Draws, View
+
+_SUM_ROUNDING, _VALUE_ULPS = 2048 * np.finfo(np.float64).eps, 32
+"""Generous bounds on rounding: in adding up to 2,048 bins, and in the kernel's own values, which
+averages out over the bins."""
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,14 @@ class MmdViews:
             table = table + own[:, :, None] * np.eye(bins.count)
         # MMD is a small difference of large sums, so rounding follows the kernel's own scale.
         scale = abs(table).sum(axis=(1, 2)) / total**2
-        rounding = 2048 * np.finfo(np.float64).eps + 32 * np.finfo(self.dtype).eps / bins.count
+        rounding = _SUM_ROUNDING + _VALUE_ULPS * np.finfo(self.dtype).eps / bins.count
         if bins.unevenly_stratified:
             table = np.array([bins.centred(bins.centred(layer).T) for layer in table])
         within = within_samples(table, relabellings)
         weights = (total - 1) / np.maximum(rows - 1, 1) if self.unbiased else total / rows
         values = (within * weights[:, None]).sum(axis=0) - table.sum(axis=(1, 2))[:, None]
         if not self.unbiased:  # a squared norm, which only rounding can make negative
-            definite = [
-                isinstance(v.kernel, Kernel) and v.kernel.positive_definite for v in self.views
-            ]
+            definite = [getattr(view.kernel, "positive_definite", False) for view in self.views]
             values[definite] = np.maximum(values[definite], 0)
         return Draws(values / ((total**2 - (rows**2).sum(axis=0)) / 2), scale * rounding)
 

@@ -1,7 +1,5 @@
 """Views for kernels that the user names."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby

@@ -1,7 +1,5 @@
 """The Gaussian ladder in one pass: landmarks for the wide rungs, tree cells for the fine ones."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -70,13 +68,14 @@ class NearLinearLadder:
         resolved = landmarks.rungs.reach * len(landmarks.points) >= _LANDMARKS_TO_A_KERNEL
         self.rungs = landmarks.rungs.only(resolved | (landmarks.rungs.halvings == 0))
         ladder = Ladder(self.rungs, landmarks.space)
-        points = many_coordinates(map, data, 2**16, runner)
-        self.depth = int(np.clip(np.log2(len(points) / ROWS_TO_A_LEAF), 1, _MOST_DEPTH))
+        points = many_coordinates(map, data, ROWS_TO_A_LEAF << _MOST_DEPTH, runner)
+        depth = int(np.clip(np.log2(len(points) / ROWS_TO_A_LEAF), 1, _MOST_DEPTH))
+        self.levels = range(min(depth, _LEAST_DEPTH), depth + 1)
         streams = (data.rng(Stream.TREES, index) for index in range(_TREES))
-        trees = runner.keep([Task(Tree.grow, points, self.depth, rng) for rng in streams])
+        trees = runner.keep([Task(Tree.grow, points, depth, rng) for rng in streams])
         self.sketch, self.bins, self.runner = Sketch(map, ladder, trees, bins.count), bins, runner
         self.sums = np.zeros((ladder.depth, bins.count, len(landmarks.points)))
-        self.counts = np.zeros((_TREES, bins.count, 2**self.depth), np.float32)
+        self.counts = np.zeros((_TREES, bins.count, 2**depth), np.float32)
 
     def add(self, block: Sketched) -> None:
         self.sums += block.sums
@@ -84,78 +83,55 @@ class NearLinearLadder:
 
     def kernels(self, view: View) -> list[MmdViews]:
         views = rung_views(self.rungs, replace(view, weight=view.weight * (1 - _CELL_SHARE)))
-        wide = MmdViews(views, gram_sums(self._wide.sums, self.bins), self._wide.witness)
+        wide = MmdViews(views, gram_sums(self._features(), self.bins), self._witness)
         return [wide, self._cell_views(view.weight * _CELL_SHARE)]
 
     def densities(self, view: View) -> list[FeatureViews]:
-        between = np.array([sums @ sums.T for sums in self._wide.sums])
-        return [density_views(self.rungs, view, between, self.bins, self._wide.density)]
+        between = np.array([sums @ sums.T for sums in self._features()])
+        return [density_views(self.rungs, view, between, self.bins, self._density)]
 
     @cached_property
-    def _wide(self) -> _Rungs:
+    def _roots(self) -> list[np.ndarray]:
         points = self.sketch.map.landmarks.points
         tasks = [Task(inverse_root, gram) for gram in self.sketch.ladder.layers(points, points)]
-        roots = [root for root, _ in self.runner.keep(tasks)]
-        features = [sums @ root for sums, root in zip(self.sums, roots, strict=True)]
-        return _Rungs(self.sketch, roots, features)
+        return [root for root, _ in self.runner.keep(tasks)]
+
+    def _features(self) -> list[np.ndarray]:
+        return [sums @ root for sums, root in zip(self.sums, self._roots, strict=True)]
+
+    def _witness(self, rung: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
+        bound, root = self.sketch.ladder.layer(rung), self._roots[rung]
+        values = bound.block(bound.prepare(rows), self.sketch.map.landmarks.points)
+        return values @ (root @ (contrast @ self.sums[rung] @ root))
+
+    def _density(self, coefficients: np.ndarray, rows: Array) -> np.ndarray:
+        rung = int(np.argmax(abs(coefficients)))
+        return coefficients[rung] * self._witness(rung, np.ones(self.bins.count), rows)
 
     def _cell_views(self, share: float) -> MmdViews:
-        levels = list(range(min(self.depth, _LEAST_DEPTH), self.depth + 1))
-        cells = _Cells(self.sketch, self.bins, self.counts, levels)
-        tables = self.runner.keep([Task(cells.tables, tree) for tree in range(_TREES)])
+        """The mean over trees of the kernel that is 1 / (its rows) within a cell, and else 0."""
+        tables = self.runner.keep([Task(self._cell_tables, tree) for tree in range(_TREES)])
         between = np.sum(tables, axis=0) / _TREES
-        weight = share / len(levels)
-        rows = self.bins.sizes.sum()
-        views = [View("cells", f"about {rows / 2**level:,.0f} rows", weight) for level in levels]
+        rows, weight = self.bins.sizes.sum(), share / len(self.levels)
+        views = [View("cells", f"about {rows / 2**i:,.0f} rows", weight) for i in self.levels]
         sums = KernelSums(between, np.zeros(between.shape[:2]))
-        return MmdViews(views, sums, cells.witness, dtype=np.float32)
+        return MmdViews(views, sums, self._cell_witness, dtype=np.float32)
 
-
-@dataclass(frozen=True)
-class _Rungs:
-    sketch: Sketch
-    roots: list[np.ndarray]
-    sums: list[np.ndarray]
-
-    def _at(self, rung: int, direction: np.ndarray, rows: Array) -> np.ndarray:
-        bound = self.sketch.ladder.layer(rung)
-        values = bound.block(bound.prepare(rows), self.sketch.map.landmarks.points)
-        return values @ (self.roots[rung] @ direction)
-
-    def witness(self, rung: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
-        return self._at(rung, contrast @ self.sums[rung], rows)
-
-    def density(self, coefficients: np.ndarray, rows: Array) -> np.ndarray:
-        rung = int(np.argmax(abs(coefficients)))
-        return coefficients[rung] * self._at(rung, self.sums[rung].sum(axis=0), rows)
-
-
-@dataclass(frozen=True)
-class _Cells:
-    """The mean over trees of the kernel that is 1 / (its rows) within a cell, and else 0."""
-
-    sketch: Sketch
-    bins: Bins
-    counts: np.ndarray
-    levels: list[int]
-
-    def _counts(self, tree: int, level: int) -> np.ndarray:
+    def _cell_counts(self, tree: int, level: int) -> np.ndarray:
         counts = self.counts[tree]
         while counts.shape[1] > 2**level:
             counts = counts[:, ::2] + counts[:, 1::2]
         return counts
 
-    def tables(self, tree: int) -> np.ndarray:
-        counts = (self._counts(tree, level) for level in self.levels)
+    def _cell_tables(self, tree: int) -> np.ndarray:
+        counts = (self._cell_counts(tree, level) for level in self.levels)
         features = [c / np.sqrt(np.maximum(c.sum(axis=0), 1)) for c in counts]
         return gram_sums(features, self.bins).between
 
-    def witness(self, index: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
-        level = self.levels[index]
+    def _cell_witness(self, index: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
+        level, total = self.levels[index], np.zeros(rows.shape[0])
         leaves = self.sketch.leaves(self.sketch.map.transform(rows))
-        cells = leaves // (self.counts.shape[2] >> level)
-        total = np.zeros(rows.shape[0])
-        for tree in range(_TREES):
-            counts = self._counts(tree, level)
-            total += (contrast @ counts / np.maximum(counts.sum(axis=0), 1))[cells[tree]]
+        for tree, cells in enumerate(leaves >> (self.levels[-1] - level)):
+            counts = self._cell_counts(tree, level)
+            total += (contrast @ counts / np.maximum(counts.sum(axis=0), 1))[cells]
         return total / _TREES

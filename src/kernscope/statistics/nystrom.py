@@ -1,10 +1,9 @@
 """A named kernel in near-linear time: landmarks for all pairs, and the rest within leaves."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -26,6 +25,11 @@ from kernscope.statistics.named import exact_family, kernel_views
 from kernscope.statistics.views import SampleFamily
 
 _LEAF_ROWS = 256
+"""So a row's work within its leaf is about that at the landmarks."""
+_COSTLY_NANOSECONDS = 1000
+"""A kernel with slower values gets a quarter of the landmarks."""
+_ROUNDING = 1e-6
+"""A smaller share of the largest eigenvalue may be float32 rounding."""
 _COMPONENTS = 48
 """Of each side in HSIC, whose work grows as their square."""
 _NEGLIGIBLE = 1e-3
@@ -37,7 +41,7 @@ def inverse_root(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sign of each feature's term, which is negative only for an indefinite kernel.
     """
     values, vectors = np.linalg.eigh(gram.astype(np.float64))
-    kept = abs(values) > 1e-6 * abs(values).max()
+    kept = abs(values) > _ROUNDING * abs(values).max()
     return vectors[:, kept] / np.sqrt(abs(values[kept])), np.sign(values[kept])
 
 
@@ -51,13 +55,13 @@ class Nystrom:
     """The mean of k(z, z) for the centred kernel."""
 
     @classmethod
-    def fit(cls, bound: Bound, data: Blind) -> Nystrom:
-        landmarks = bound.prepare(data.rows(MOST_LANDMARKS // (1 if bound.cost < 1000 else 4)))
+    def fit(cls, bound: Bound, data: Blind) -> Self:
+        count = MOST_LANDMARKS // (1 if bound.cost < _COSTLY_NANOSECONDS else 4)
+        landmarks = bound.prepare(data.rows(count))
         gram = bound.block(landmarks, landmarks)
         require_finite(bound, gram)
-        return cls(
-            bound, landmarks, *inverse_root(gram), float(gram.trace() / len(gram) - gram.mean())
-        )
+        variance = float(gram.trace() / len(gram) - gram.mean())
+        return cls(bound, landmarks, *inverse_root(gram), variance)
 
     def at_landmarks(self, rows: Array) -> np.ndarray:
         pieces = (rows[start : start + 512] for start in range(0, rows.shape[0], 512))
@@ -94,7 +98,7 @@ class Components:
     eigenvalues: np.ndarray
 
     @classmethod
-    def fit(cls, bound: Bound, data: Blind) -> Components:
+    def fit(cls, bound: Bound, data: Blind) -> Self:
         nystrom = Nystrom.fit(bound, data)
         values = nystrom.at_landmarks(data.rows(4096))
         mean = values.mean(axis=0, dtype=np.float64)

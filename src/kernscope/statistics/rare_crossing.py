@@ -1,7 +1,5 @@
 """For independence: whether the other side varies with levels or words beyond a table's caps."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -58,9 +56,8 @@ def rare_item_views(
     owners = np.repeat(np.eye(len(blocks), dtype=np.float32), [b.shape[1] for b in blocks], axis=0)
     # Entries run over x's features first.
     weights = np.stack([owners] * other.size("wide"), axis=1 - side).reshape(-1, len(blocks))
-    crossing = Crossing(
-        ("wide", "items") if side else ("items", "wide"), views, weights, None, columns
-    )
+    crossed = ("wide", "items") if side else ("items", "wide")
+    crossing = Crossing(crossed, views, weights, None, columns)
     features: list[Features] = [_Hashed(sparse.hstack(blocks, format="csr")), other]
     sides, way = [replace(pooled, parts=(present,)), data[1 - side].pooled], -1 if side else 1
     return CrossViews(features[::way], sides[::way], [crossing], runner)

@@ -1,7 +1,5 @@
 """The default test of whether samples differ: its table of views, and the one pass behind them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -21,7 +19,7 @@ from kernscope.statistics.cell_views import CellScan, CellSums
 from kernscope.statistics.feature_views import FeatureViews, FeatureWitness, Span
 from kernscope.statistics.ladder_views import ExactLadder, SharedWords
 from kernscope.statistics.near_linear import NearLinearLadder, Sketch, Sketched
-from kernscope.statistics.repeats import repeated_rows
+from kernscope.statistics.repeats import Copies
 from kernscope.statistics.views import SampleFamily, View
 
 
@@ -29,14 +27,12 @@ from kernscope.statistics.views import SampleFamily, View
 class Summed:
     """What the pass leaves."""
 
-    data: Blind
-    bins: Bins
     map: FeatureMap
     sums: dict[str, np.ndarray]
     """By feature set, (bins, features)."""
     ladder: ExactLadder | NearLinearLadder | SharedWords
     cells: CellSums
-    is_copy: np.ndarray | None
+    copies: Copies
 
 
 class OfFeatures(NamedTuple):
@@ -97,11 +93,7 @@ VIEWS = (
     OfSums("wild values", lambda summed, view: summed.cells.far_values(view), (0.30, 0.10)),
     OfSums("far tail", lambda summed, view: summed.cells.far_values(view), (0.06, 0.02)),
     OfSums("one rare item", lambda summed, view: summed.cells.one_item(view), (0.20, 0.20)),
-    OfSums(
-        "repeated rows",
-        lambda summed, view: repeated_rows(view, summed.data.pooled, summed.is_copy, summed.bins),
-        (0.10, 0.10),
-    ),
+    OfSums("repeated rows", lambda summed, view: summed.copies.views(view), (0.10, 0.10)),
 )
 
 
@@ -156,7 +148,11 @@ def _sum_by_bin(
     for each in wanted:
         if each.fit is not None:
             sums[each.name] = fitted.axes(each).project_sums(sums[each.name], bins.sizes)
-    return Summed(data, bins, fitted, sums, ladder, CellSums(scan, counts, bins), is_copy)
+    copies = Copies(data.pooled, is_copy, bins)
+    return Summed(fitted, sums, ladder, CellSums(scan, counts, bins), copies)
+
+
+_Kept = tuple[dict[str, np.ndarray], Counts, Sketched | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,14 +165,10 @@ class _Summer:
     sketch: Sketch | None
     bins: int
 
-    def __call__(
-        self, rows: Array, members: np.ndarray
-    ) -> tuple[dict[str, np.ndarray], Counts, Sketched | None]:
+    def __call__(self, rows: Array, members: np.ndarray) -> _Kept:
         return self.of(self.map.transform(rows), members)
 
-    def of(
-        self, seen: Seen, members: np.ndarray
-    ) -> tuple[dict[str, np.ndarray], Counts, Sketched | None]:
+    def of(self, seen: Seen, members: np.ndarray) -> _Kept:
         places = np.where(members == UNUSED, self.bins, members)
         sums = {
             each.name: to_dense(sum_rows(seen.computed(each), places, self.bins + 1))[:-1]

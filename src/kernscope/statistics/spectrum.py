@@ -1,8 +1,7 @@
 """What the analytic nulls need to know of a centred Gram matrix, from a few bounded blocks."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -12,9 +11,10 @@ from kernscope.engine.runner import Runner, Task
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.base import Bound
 
-_BLOCK_ROWS = 640
-_MOST_BLOCKS = 8
+_BLOCK_ROWS, _MOST_BLOCKS = 640, 8
+"""These bound the time, which grows as the cube of a block's rows."""
 _KEPT_EIGENVALUES = 96
+"""The smaller ones add up to a nearly normal term."""
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,13 @@ class GramSpectrum:
     """From 1 when all rows weigh alike in the matrix, to about n when a few carry it."""
 
     @classmethod
-    def of_labels(cls, sizes: tuple[int, ...]) -> GramSpectrum:
+    def of_labels(cls, sizes: tuple[int, ...]) -> Self:
         """The kernel that is n / n_g within sample g: MMD is HSIC with that on one side."""
         shares, rank = np.array(sizes) / sum(sizes), len(sizes) - 1
         return cls(np.ones(rank), rank, rank, float(shares @ (1 / shares - 1) ** 2) / rank**2)
 
     @classmethod
-    def estimate(cls, bound: Bound, data: Blind, null: str, runner: Runner) -> GramSpectrum:
+    def estimate(cls, bound: Bound, data: Blind, null: str, runner: Runner) -> Self:
         eigenvalues = null == "spectrum"
         if len(data.order) < 4:
             return cls(np.empty(0), 0.0, 0.0, np.inf)
@@ -53,6 +53,16 @@ class GramSpectrum:
         return cls(values, second, float(np.mean(thirds)), float(np.mean((weight / second) ** 2)))
 
 
+def centre_gram(gram: np.ndarray, unbiased: bool) -> None:
+    """In place. The unbiased form leaves out the diagonal."""
+    if unbiased:
+        np.fill_diagonal(gram, 0)
+    offsets = centring_offsets(gram.sum(axis=1), len(gram), unbiased)
+    gram -= offsets[:, None] + offsets
+    if unbiased:
+        np.fill_diagonal(gram, 0)
+
+
 def _of_block(
     bound: Bound, points: object, eigenvalues: bool
 ) -> tuple[np.ndarray, np.ndarray, float]:
@@ -60,10 +70,7 @@ def _of_block(
     gram = to_dense(bound.block(points, points)).astype(np.float64)
     rounding = 64 * np.finfo(bound.dtype).eps * abs(gram).max()
     count = len(gram)
-    np.fill_diagonal(gram, 0)
-    means = centring_offsets(gram.sum(axis=1), count, unbiased=True)
-    gram -= means[:, None] + means
-    np.fill_diagonal(gram, 0)
+    centre_gram(gram, unbiased=True)
     gram *= (abs(gram).max() > rounding) / np.sqrt(count * (count - 3))
     values = np.linalg.eigvalsh(gram) if eigenvalues else np.empty(0)
     third = np.sum(values**3) if eigenvalues else np.vdot(gram @ gram, gram)

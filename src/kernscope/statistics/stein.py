@@ -23,6 +23,7 @@ from kernscope.kernels import radial
 from kernscope.kernels.base import Bound, Kernel, Several, Use
 from kernscope.kernels.euclidean import squared_distances
 from kernscope.kernels.ladder import Rungs
+from kernscope.notes import Note
 from kernscope.resampling.signs import Signs
 from kernscope.statistics.named import kernel_views, with_candidates
 from kernscope.statistics.views import Draws, View
@@ -30,7 +31,10 @@ from kernscope.statistics.views import Draws, View
 _WIDEST, _AT_MEDIAN, _FINE, _SPREAD = 0.62, 0.12, 0.18, 0.08
 """The default's shares of the level, chosen by power on the benchmarks' problems."""
 _MOST_FINE_RUNGS = 4
+"""Each costs a layer of the pass over pairs."""
 _LARGEST_SCORE = 1e100
+_UNLIKE_SCALES = 4.0
+"""Beyond this ratio of spreads, one bandwidth would see nothing of the narrowest column."""
 _MOST_T = 3.0
 """The correction is for the region near the threshold."""
 
@@ -68,6 +72,16 @@ def require_smooth(kernel: Kernel) -> None:
             f"A Stein test needs a radial kernel's first two derivatives, and has none for "
             f"{kernel!r}. Use {', '.join(known.__name__ for known in _SLOPES)}, or a list of them."
         )
+
+
+def on_common_scale(
+    points: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, list[Note]]:
+    spreads = np.ptp(np.quantile(points, [0.1, 0.9], axis=0), axis=0)
+    if not 0 < _UNLIKE_SCALES * spreads.min() < spreads.max():
+        return points, scores, []
+    note = Note("Columns were put on a common scale, in which the bandwidths are given.")
+    return points / spreads, scores * spreads, [note]
 
 
 def _default_bandwidths(rungs: Rungs) -> dict[float, float]:
@@ -123,7 +137,7 @@ def _spread_table(points: np.ndarray, scores: np.ndarray, bins: Bins, width: flo
     offsets, scores, members = points[used] / width, scores[used], bins.of_row[used]
     odd = members % 2 == 1
     # A centre fitted to the same rows would bias the mean, by more the more columns there are.
-    centres = [np.median(offsets[half], axis=0) for half in (odd, ~odd)]
+    centres = [np.median(offsets[half] if half.any() else offsets, axis=0) for half in (odd, ~odd)]
     offsets -= np.array(centres)[odd.astype(np.intp)]
     damping = 1 / (1 + np.einsum("ij,ij->i", offsets, offsets))
     outward = np.einsum("ij,ij->i", offsets, scores) * width

@@ -1,7 +1,5 @@
 """Cutting series into blocks that are nearly independent of one another."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,11 +46,8 @@ def cut_blocks(sizes: Sequence[int], series: Series, paired: bool) -> Blocks:
     of_row = np.concatenate([_blocks_of(size, period, gap) for size in sizes])
     if series.order is not None:
         of_row[series.order] = of_row.copy()
-    notes = [
-        Note(
-            f"Rows were treated as a series, and moved in blocks of {period - gap:,.0f}.", "design"
-        )
-    ]
+    note = f"Rows were treated as a series, and moved in blocks of {period - gap:,.0f}."
+    notes = [Note(note, "design")]
     if left_out := np.count_nonzero(of_row == UNUSED):
         note = f"To keep the blocks apart, {left_out:,} rows between them were left out."
         notes.append(Note(note, "design", Weight.NOTABLE))

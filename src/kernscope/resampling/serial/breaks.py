@@ -4,8 +4,6 @@ Blocks as long as the slowest column's memory may be too few to show anything, a
 fill only one of them. These checks take each column by itself, and seldom fire on one process.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,6 +17,7 @@ CHANCE = 1e-3
 _LEAST_GAP = 5.0
 """In standard errors, which are rough for skewed columns."""
 _LEAST_ROWS = 8
+"""A shorter episode is a few outliers."""
 _EPISODES = 3
 """A sample may have this many outages and still be told from a series that has them by nature."""
 _SHARPER = 2.0
@@ -49,9 +48,7 @@ def find_break(samples: Sequence[np.ndarray], chance: float = CHANCE) -> Break |
     shares = np.zeros(width)
     for own, other in zip(samples[1:], traces[1:], strict=True):
         apart = _are_apart(traces[0], other, memories, chance / (len(samples) - 1))
-        episodes = [
-            check(*two) for check in (_outage, _stuck) for two in ((first, own), (own, first))
-        ]
+        episodes = _outage(first, own), _outage(own, first), _stuck(first, own), _stuck(own, first)
         shares = np.max([shares, apart[:width] | apart[width:], *episodes], axis=0)
     return Break(shares > 0, float(shares.max()), memories[:width]) if shares.any() else None
 
@@ -81,9 +78,8 @@ def _outage(own: np.ndarray, other: np.ndarray) -> np.ndarray:
     shares = np.zeros(own.shape[1])
     for column in np.flatnonzero(outside.sum(axis=0) >= _LEAST_ROWS):
         jumps, edges = abs(np.diff(own[:, column])), np.flatnonzero(np.diff(outside[:, column]))
-        usual = max(
-            np.sort(jumps)[-2 * _EPISODES - 1], abs(np.diff(other[:, column])).max(initial=0)
-        )
+        elsewhere = abs(np.diff(other[:, column])).max(initial=0)
+        usual = max(np.sort(jumps)[-2 * _EPISODES - 1], elsewhere)
         lengths = np.diff(edges, prepend=-1, append=len(jumps))
         # Each edge ends one stretch and begins the next, and one of those is outside.
         beside = np.where(outside[edges, column], lengths[:-1], lengths[1:])
@@ -96,13 +92,14 @@ def _stuck(own: np.ndarray, other: np.ndarray) -> np.ndarray:
     """For each column, the share of `own` that it spends at one value, if that is unheard of."""
     shares = np.zeros(own.shape[1])
     for column in np.flatnonzero((np.diff(own, axis=0) == 0).sum(axis=0) >= _LEAST_ROWS):
-        spells, others = (np.sort(_spells(rows[:, column])) for rows in (own, other))
-        usual = max(others[-1], spells[-_EPISODES - 1] if len(spells) > _EPISODES else 0)
+        lengths, others = (np.sort(spells(rows[:, column])) for rows in (own, other))
+        usual = max(others[-1], lengths[-_EPISODES - 1] if len(lengths) > _EPISODES else 0)
         # The other sample must have changed often enough to show how long a value lasts.
-        if spells[-1] > max(_LONGER * usual, _LEAST_ROWS) and len(others) > 2 * _LEAST_ROWS:
-            shares[column] = spells[-1] / len(own)
+        if lengths[-1] > max(_LONGER * usual, _LEAST_ROWS) and len(others) > 2 * _LEAST_ROWS:
+            shares[column] = lengths[-1] / len(own)
     return shares
 
 
-def _spells(values: np.ndarray) -> np.ndarray:
+def spells(values: np.ndarray) -> np.ndarray:
+    """The lengths of the stretches of equal values."""
     return np.diff(np.flatnonzero(np.diff(values)), prepend=-1, append=len(values) - 1)

@@ -1,7 +1,5 @@
 """Judging the memory of runs of rows, one run from each sample."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -15,13 +13,13 @@ from kernscope.resampling.serial.traces import (
     as_traces,
     autocovariances,
     corrected,
-    neighbour_scores,
+    neighbour_z,
     positive_sums,
-    wander_scores,
+    wander_z,
 )
 
+# Thresholds on likeness and length were chosen by simulation, of series and of sorted rows.
 LEAST_ROWS = 16
-
 _SHOWN = 0.005
 """The chance that a steady sample seems to wander as another does."""
 _STRONG = 0.75
@@ -91,8 +89,8 @@ def memory_of(runs: Sequence[Run], order: Order, may_wander: bool) -> Memory | N
     summed = [_summed(own) for own in traces]
     strandings = list(_strandings(runs, summed))
     for key, labels in strandings:
-        scores = neighbour_scores(list(map(_by_strand, summed, labels)))[0]
-        if scores.max() > _bar(Order.UNKNOWN, scores.size * len(strandings)):
+        z = neighbour_z(list(map(_by_strand, summed, labels)))[0]
+        if z.max() > _bar(Order.UNKNOWN, z.size * len(strandings)):
             strands = [without_steps(own) for own in map(_by_strand, traces, labels)]
             within = _memory(strands, Order.TIMED, False, strands)
             # Rows that are alike in any order are alike within strands too.
@@ -109,20 +107,20 @@ def _bar(order: Order, tests: int) -> float:
 
 def _near_neighbours(traces: list[np.ndarray], order: Order) -> np.ndarray:
     """Which traces have short memory, and last whether they have it together."""
-    scores = neighbour_scores(traces)[0]
-    return scores.max(axis=0) > _bar(order, scores.size)
+    z = neighbour_z(traces)[0]
+    return z.max(axis=0) > _bar(order, z.size)
 
 
 def _is_patterned(traces: list[np.ndarray], order: Order) -> bool:
     """A quick look, which independent rows in random order nearly always pass."""
     if _near_neighbours(traces, order).any():
         return True
-    scores = np.array([wander_scores(own) for own in traces])
-    return bool(max(scores.max(), _together(scores).max()) > _bar(order, scores.shape[1]))
+    z = np.array([wander_z(own) for own in traces])
+    return bool(max(z.max(), _together(z).max()) > _bar(order, z.shape[1]))
 
 
-def _together(scores: np.ndarray) -> np.ndarray:
-    return scores.sum(axis=0) / len(scores) ** 0.5
+def _together(z: np.ndarray) -> np.ndarray:
+    return z.sum(axis=0) / len(z) ** 0.5
 
 
 def _unsorted(run: Run, traces: np.ndarray) -> np.ndarray:
@@ -143,7 +141,7 @@ def _memory(
 ) -> Memory | None:
     near = _near_neighbours(traces, order)
     wandering = _wandering(traces, order) if may_wander else np.zeros_like(near[:-1])
-    likeness = neighbour_scores(traces)[1]
+    likeness = neighbour_z(traces)[1]
     if order is Order.UNKNOWN:
         alike, by_chance = same_course([own[near[:-1] | wandering] for own in with_steps])
         if alike > np.clip(3 * by_chance, *_SORTED_ALIKE):
@@ -176,9 +174,9 @@ def _wandering(traces: list[np.ndarray], order: Order) -> np.ndarray:
     longest = max(own.shape[1] for own in traces)
     if order is not Order.UNKNOWN:
         traces = [own for own in traces if 2 * own.shape[1] >= longest]
-    scores = np.array([wander_scores(own) for own in traces])
-    evident = scores.max(axis=0) > _bar(order, scores.shape[1])
-    return evident & (scores.min(axis=0) > -ndtri(_SHOWN / max(evident.sum(), 1)))
+    z = np.array([wander_z(own) for own in traces])
+    evident = z.max(axis=0) > _bar(order, z.shape[1])
+    return evident & (z.min(axis=0) > -ndtri(_SHOWN / max(evident.sum(), 1)))
 
 
 def _decay_rows(traces: list[np.ndarray], chosen: np.ndarray) -> np.ndarray:
@@ -209,10 +207,10 @@ def _strandings(
     lengths = [len(run.values) for run in runs]
     covariances = autocovariances(summed, max(lengths) // _LEAST_TURNS + 1)
     correlations = covariances[:, 1:] / (covariances[:, :1] + 1e-12)
-    scores = np.diff(correlations, axis=1) * (sum(lengths) / 2) ** 0.5
+    z = np.diff(correlations, axis=1) * (sum(lengths) / 2) ** 0.5
     # A trace that merely takes turns, such as a series' own label, also tells the lag.
-    evident = scores.max(axis=1) > _bar(Order.UNKNOWN, scores.size)
-    for lag in np.unique(scores[evident].argmax(axis=1) + 2)[:3].tolist():
+    evident = z.max(axis=1) > _bar(Order.UNKNOWN, z.size)
+    for lag in np.unique(z[evident].argmax(axis=1) + 2)[:3].tolist():
         yield -1, [np.arange(length) % lag for length in lengths]
 
 

@@ -1,7 +1,5 @@
 """From a pooled sample to the runs of rows that show its memory."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -18,12 +16,10 @@ from kernscope.kernels.counts import row_frequencies
 from kernscope.resampling.serial.breaks import Break, find_break
 from kernscope.resampling.serial.memory import LEAST_ROWS, Memory, Order, Run, memory_of
 
-_MOST_ROWS = 4096
-_MOST_VALUES = 2**20
-_MOST_COLUMNS = 128
+_MOST_ROWS, _MOST_VALUES, _MOST_COLUMNS, _MOST_KEYS = 4096, 2**20, 128, 8
+"""These bound the time, which every default test spends."""
 _MOST_OBJECTS = 256
 """Of each sample's texts, series or graphs, which are embedded for this purpose alone."""
-_MOST_KEYS = 8
 
 
 @dataclass(frozen=True)
@@ -55,8 +51,6 @@ def find_series(
     pooled = data.pooled
     if pooled.kind == "objects" and not declared:
         return None
-    if pooled.kind != "vectors":
-        pooled, among = _embedded(data), None
     context, order = pooled.context, _time_order(pooled, data.rng(Stream.TIME_TIES))
     known = Order.TIMED if context.timed or context.times is not None else Order.UNKNOWN
     known = Order.SERIES if declared else known
@@ -65,6 +59,9 @@ def find_series(
         numbers = np.arange(pooled.size) if order is None else order
         pieces = np.split(numbers, pooled.starts[1:-1])
         samples = [rows if among is None else rows[among[rows]] for rows in pieces]
+    if pooled.kind != "vectors":
+        pooled = _embedded(data, [np.asarray(rows[:_MOST_OBJECTS]) for rows in samples])
+        samples = [range(*ends) for ends in pairwise(pooled.starts.tolist())]
     keys = sorted(context.keys, key=lambda name: -context.keys[name].max())[:_MOST_KEYS]
     most = int(np.clip(_MOST_VALUES // min(pooled.width, 2048), 512, _MOST_ROWS))
     # A long sample is read twice: its first rows for short memory, and all through for long.
@@ -97,13 +94,17 @@ def is_trend(data: Blind) -> bool:
     return bool(np.count_nonzero(steps) >= LEAST_ROWS and (steps.min() >= 0 or steps.max() <= 0))
 
 
-def _embedded(data: Blind) -> Pooled:
-    first = replace(data.pooled, parts=tuple(part[:_MOST_OBJECTS] for part in data.pooled.parts))
-    if first.kind == "objects":
+def _embedded(data: Blind, chosen: list[np.ndarray]) -> Pooled:
+    """These rows of each sample, as vectors."""
+    pooled, context, rows = data.pooled, data.pooled.context, np.concatenate(chosen)
+    if pooled.kind == "objects":
         raise InputError(
             "These data have no columns in which to measure a series' memory. "
             "Give blocks of consecutive rows as groups=."
         )
+    times = None if context.times is None else context.times[rows]
+    context = replace(context, times=times, keys={k: own[rows] for k, own in context.keys.items()})
+    first = replace(pooled, parts=tuple(map(pooled.take, chosen)), context=context)
     return as_vectors(Blind(first, data.rng(Stream.EMBEDDING)))
 
 

@@ -1,7 +1,5 @@
 """Recognising rows that were sorted, which makes neighbours alike without any memory."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,13 +1,12 @@
 """Taking steps and outages out of traces, since they are changes and not memory."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import special
 
 from kernscope._runtime.jit import jit
 
 _WINDOWS = (1, 3, 8, 24)
+"""Rows on either side of a jump. A smaller step needs more of them to stand out."""
 _ROWS_TO_A_WINDOW = 6
 _PEERS = 16
 """A jump is compared with this many on either side of it."""

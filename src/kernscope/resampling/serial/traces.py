@@ -1,7 +1,5 @@
 """A run of rows as traces: bounded functions of each column, in the order of the rows."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import fft
 
@@ -33,7 +31,7 @@ def as_traces(values: np.ndarray) -> np.ndarray:
     return traces - traces.mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
 
 
-def neighbour_scores(runs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def neighbour_z(runs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """How much nearer rows are to the next row than to those a few places on: z-scores, and the
     share by which the squared distance is less. Both are (runs + 1, traces + 1), since the last row
     pools the runs, and the last column the traces.
@@ -48,9 +46,9 @@ def neighbour_scores(runs: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     rows = np.minimum(3 * near**2 / fourth, np.append(pairs, pairs.sum())[:, None])
     variance = 1 + 1 / len(FAR_LAGS)
     likeness = np.clip(1 - near / far, 0, 0.999)
-    scores = np.arctanh(likeness) * np.sqrt(np.maximum(rows - 3, 0) / variance)
-    scores[:, -1] = (far - near)[:, -1] / 2 / np.sqrt(variance * fourth[:, -1])
-    return scores, likeness
+    z = np.arctanh(likeness) * np.sqrt(np.maximum(rows - 3, 0) / variance)
+    z[:, -1] = (far - near)[:, -1] / 2 / np.sqrt(variance * fourth[:, -1])
+    return z, likeness
 
 
 def profile(traces: np.ndarray, blocks: int) -> np.ndarray:
@@ -63,7 +61,7 @@ def profile_blocks(rows: int) -> int:
     return max(min(_PROFILE_BLOCKS, rows // _LEAST_BLOCK_ROWS), 2)
 
 
-def wander_scores(traces: np.ndarray) -> np.ndarray:
+def wander_z(traces: np.ndarray) -> np.ndarray:
     """For each trace, a z-score for the means of long stretches varying more than by chance."""
     rows = traces.shape[1]
     blocks = profile_blocks(rows)
