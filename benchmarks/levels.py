@@ -7,6 +7,7 @@ from functools import partial
 from zlib import crc32
 
 import numpy as np
+import pandas as pd
 from common import SHARED, over_runs, run_parts, show
 from scipy.signal import lfilter
 
@@ -200,8 +201,8 @@ def memory(rng, coefficient, rows=500, width=1):
 
 def log(values, year, series=1):
     times = np.datetime64(f"{year}-01-01T00") + np.arange(len(values)).repeat(series)
-    table = {"timestamp": times, "value": values.ravel()}
-    return table | {"sensor": np.tile(list("abcd"), len(values))} if series > 1 else table
+    table = pd.DataFrame({"timestamp": times, "value": values.ravel()})
+    return table.assign(sensor=np.tile(list("abcd"), len(values))) if series > 1 else table
 
 
 def copied(rng, rows=400, width=4):
@@ -212,7 +213,7 @@ def copied(rng, rows=400, width=4):
 def visits(rng, first, shift):
     who = rng.permutation(np.arange(20).repeat(8))
     level = rng.standard_normal(20)[who] + rng.standard_normal(160) + shift
-    return {"patient_id": who + first, "level": level}
+    return pd.DataFrame({"patient_id": who + first, "level": level})
 
 
 def across_strata(apart, effect, rng):
@@ -328,8 +329,6 @@ def found():
 
 
 def halves():
-    import pandas as pd
-
     table = pd.read_csv(SHARED / "data/tables/adult.data", header=None, skipinitialspace=True)
 
     def split(rows, rng):
