@@ -83,8 +83,6 @@ def as_matrix(array: Array) -> Array:
         canonical = array.format == "csr" and array.has_canonical_format
         array = sparse.csr_array(array, copy=not canonical or array.data.nbytes <= COPIED_BYTES)
         array.sum_duplicates()
-        if max(array.nnz, *array.shape) < 2**31:  # scikit-learn refuses wider indices.
-            array.indices, array.indptr = sparse.safely_cast_index_arrays(array, np.int32)
     return array
 
 
