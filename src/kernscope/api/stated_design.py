@@ -15,6 +15,7 @@ from kernscope.inputs.tables.indexes import index_orders
 from kernscope.resampling.design import Design
 
 _MOST_COLUMNS = 16
+"""A longer list is taken as labels, even if none repeats."""
 
 
 @dataclass(frozen=True)

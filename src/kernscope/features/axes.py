@@ -8,6 +8,7 @@ import numpy as np
 _NOISE = 1e-9
 """Below this share of the largest variance, a component of float32 features is rounding."""
 _SPAN = 128
+"""Wider features are reduced first, since the time for eigenvectors grows as the cube."""
 _MOST_DEVIATIONS = 40
 """A wild value's products would otherwise hide every other row's."""
 

@@ -81,6 +81,14 @@ class FeatureMap:
         """The rows' features, each computed when it is first asked for."""
         return Seen(self, rows)
 
+    def weighted(self, features: FeatureSet, coefficients: np.ndarray, rows: Array) -> np.ndarray:
+        """The rows' features times the coefficients."""
+        values = self.transform(rows).computed(features)
+        if features.fit is None:
+            return values @ coefficients
+        axes = self.axes(features)
+        return (values - axes.mean) @ (axes.matrix @ coefficients)
+
 
 class Seen:
     """A block of rows, and what has been computed of them, so that sets share their work."""

@@ -12,16 +12,17 @@ from kernscope.kernels.bandwidth import positive_median
 from kernscope.kernels.euclidean import Located, Space, squared_distances
 from kernscope.kernels.ladder import Rungs, choose_rungs
 
-MOST_LANDMARKS = 256
+MOST_LANDMARKS, _WIDE_LANDMARKS = 256, 64
+"""Each costs a distance for every row, and a wide kernel needs few."""
 _LEAST_LANDMARKS = 48
 """Otherwise half the rows are landmarks, so that the others show where new rows would lie."""
 _MEASURING_ROWS = 256
 """The last fitted rows give the median distance and the dimension."""
+# The next four shape the local features. Like all that is fitted blind, they affect only power.
 _LANDMARKS_TO_A_NEIGHBOUR, _LEAST_NEIGHBOURS = 16, 4
 _NEIGHBOUR_DECAY = 1.5
 """A row's own kernel falls to exp(-1.5) at the edge of its neighbourhood."""
 _FINEST_RATE = 16
-_WIDE_LANDMARKS = 64
 _LEAST_EXPONENT = np.float32(-40)
 """Denormal numbers are slow."""
 

@@ -13,12 +13,12 @@ from kernscope.features.landmarks import neighbour_similarities, row_values
 from kernscope.features.scores import NormalScores
 from kernscope.inputs.blind import Blind
 
-MOST_COMPONENTS = 64
+MOST_COMPONENTS, _COORDINATES = 64, 32
+"""The most that any view takes, and that a tree splits. They bound the time."""
 _MULTIPLIED_COMPONENTS = 16
 """Their 136 products are about as many features as a few hundred rows can judge."""
 _NARROW = 128
 """Up to this many columns, rows serve as their own linear coordinates."""
-_COORDINATES = 32
 
 
 def _is_narrow(map: FeatureMap) -> bool:

@@ -24,8 +24,7 @@ from kernscope.statistics.mmd import MmdViews, observed_mmd
 from kernscope.statistics.spectrum import GramSpectrum
 from kernscope.statistics.views import SampleFamily
 
-_LEAST_ROWS = 20
-_MOST_LUMPINESS = 0.15
+_LEAST_ROWS, _MOST_LUMPINESS = 20, 0.15
 """The limit needs many rows to share the statistic: at least 20, and 7 for each that stands out.
 Rare flags and tiny samples have too few."""
 

@@ -18,6 +18,7 @@ _CELLS = 256
 _CELLS_TO_A_DEVIATION = 32
 """So the cells span four standard deviations each way, and none holds over 1.3% of the rows."""
 _RANK_STEPS = 512
+"""Each tail that is bet on is a whole number of these."""
 _RESCALED_ABOVE = 1e100
 _EARLY_ROWS = 100
 """The unit in which stakes are spread over time: fewer rows seldom show a change."""

@@ -16,6 +16,7 @@ _MEMORIES_APART = 1.2
 """Rows this far apart have a correlation of 0.09, which the bets' own slack absorbs."""
 _LEAST_RANKED = 30
 _REMEMBERED = 2**15
+"""This bounds the memory. A subject that returns after so many others is ranked again."""
 _CLOSED = 0.8
 """A batch with this share of rows from the reference's subjects shows a fixed population."""
 _NO_UNITS = np.empty(0, np.uint64)

@@ -29,6 +29,7 @@ from kernscope.resampling.detection import across_sides
 _LEAST_FITTED_ROWS, _MOST_FITTED_ROWS = 6, 1024
 """A third of the reference: two landmarks at the least, and at most all that the scores can use."""
 _MOST_KEPT_ROWS, _MOST_KEPT_VALUES = 4096, 2**22
+"""These bound the memory, and the time to start each window."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from html import escape
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -131,7 +131,7 @@ class Status:
     def alarm(self) -> bool:
         return self.pvalue <= self.alpha
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         record = {field.name: plain(getattr(self, field.name)) for field in fields(self)}
         return {"alarm": self.alarm} | record | {"columns": self.columns.to_dicts()}
 

@@ -95,7 +95,7 @@ def _is_saved(start: bytes) -> bool:
     return start.startswith(b"PK") and start[30:].startswith(_INDEX.encode())
 
 
-def _plain(value: Any, arrays: list[np.ndarray]) -> Any:
+def _plain(value: Any, arrays: list[np.ndarray]) -> object:
     """JSON for a value. Whatever JSON lacks is an object, with one key that says what it is."""
     if isinstance(value, np.generic):
         value = value.item()

@@ -16,10 +16,9 @@ from kernscope.engine.grid import EMPTY
 from kernscope.resampling.permutation import count_arrangements, rearrange, shuffled
 
 _VALUES_TO_A_BLOCK = 2**16
-_BIN_COUNTS = range(16, 22), range(13, 19)
+_BIN_COUNTS, _MANY_ROWS = (range(16, 22), range(13, 19)), 2000
 """Up to `_MANY_ROWS` and beyond: 13 bins allow millions of pairings, and the work grows as the
 square of their number."""
-_MANY_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +93,7 @@ class _ByRows:
 
 @dataclass(frozen=True, eq=False)
 class ByShifts(_ByRows):
-    """Shifts keep each series' own dependence at every lag, which short blocks would cut."""
+    """Shifts keep each series' own memory at every lag, which short blocks would cut."""
 
     orbits: np.ndarray
     """Ascending. Rows that can take each other's place share a number."""

@@ -10,7 +10,6 @@ import numpy as np
 
 from kernscope._runtime.arrays import Array
 from kernscope.engine.bins import Bins
-from kernscope.features.feature_map import FeatureMap, FeatureSet
 from kernscope.resampling.relabelling import Relabellings
 from kernscope.statistics.views import Draws, View
 
@@ -30,19 +29,6 @@ class Span(NamedTuple):
     stop: int
     largest: bool = False
     """Whether it takes their largest squared difference, or else the sum."""
-
-
-@dataclass(frozen=True, eq=False)
-class FeatureWitness:
-    map: FeatureMap
-    features: FeatureSet
-
-    def __call__(self, coefficients: np.ndarray, rows: Array) -> np.ndarray:
-        values = self.map.transform(rows).computed(self.features)
-        if self.features.fit is None:
-            return values @ coefficients
-        axes = self.map.axes(self.features)
-        return (values - axes.mean) @ (axes.matrix @ coefficients)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,10 +22,9 @@ from kernscope.kernels.radial import RadialBound
 
 _MOST_RUNS = 2**14
 """Enough terms for the normal limit, and few enough to keep the memory constant."""
-_TASK_VALUES = 2**20
-_TASK_FOURS = 2**13
-_BLOCK_NANOSECONDS = 2e4
+_TASK_VALUES, _TASK_FOURS, _BLOCK_NANOSECONDS = 2**20, 2**13, 2e4
 _ROUNDING = 16 * np.finfo(np.float64).eps
+"""Of a sum of four kernel values, relative to their size."""
 
 
 @dataclass(frozen=True)

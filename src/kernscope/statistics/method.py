@@ -11,8 +11,8 @@ from kernscope.kernels.euclidean import Space
 
 _EXACT_NANOSECONDS = 1e10
 """Work on one core, above which "auto" turns to the near-linear method."""
-_GPU_SPEEDUP = 50
-_LADDER_NANOSECONDS = 1.5
+_GPU_SPEEDUP, _LADDER_NANOSECONDS = 50, 1.5
+"""Rough costs, the second for two rows on every rung. They only steer "auto"."""
 _EXACT_TEXTS = 2000
 """Beyond this the ladder costs several times the rest, and adds little on text."""
 _FLOAT32_FROM_ROWS = 1500

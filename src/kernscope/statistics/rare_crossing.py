@@ -1,7 +1,8 @@
 """For independence: whether the other side varies with levels or words beyond a table's caps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -20,16 +21,11 @@ _MOST_COLUMNS = 4
 """The columns with the most rare items share the features, which bound the time."""
 
 
-@dataclass(frozen=True)
-class _Hashed:
+def _hashed(matrix: sparse.csr_array, present: Array) -> dict[str, Array]:
     """Items at unit variance. Where they outnumber the features, several share one, each with a
     random sign, which keeps sums of squares right on average.
     """
-
-    matrix: sparse.csr_array
-
-    def __call__(self, present: Array) -> dict[str, Array]:
-        return {"items": (present @ self.matrix).toarray().astype(np.float32)}
+    return {"items": (present @ matrix).toarray().astype(np.float32)}
 
 
 def rare_item_views(
@@ -58,6 +54,6 @@ def rare_item_views(
     weights = np.stack([owners] * other.size("wide"), axis=1 - side).reshape(-1, len(blocks))
     crossed = ("wide", "items") if side else ("items", "wide")
     crossing = Crossing(crossed, views, weights, None, columns)
-    features: list[Features] = [_Hashed(sparse.hstack(blocks, format="csr")), other]
+    features: list[Features] = [partial(_hashed, sparse.hstack(blocks, format="csr")), other]
     sides, way = [replace(pooled, parts=(present,)), data[1 - side].pooled], -1 if side else 1
     return CrossViews(features[::way], sides[::way], [crossing], runner)

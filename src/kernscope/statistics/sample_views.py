@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from kernscope.features.feature_map import FeatureMap, FeatureSet, Seen
 from kernscope.inputs.blind import Blind
 from kernscope.resampling.design import Design
 from kernscope.statistics.cell_views import CellScan, CellSums
-from kernscope.statistics.feature_views import FeatureViews, FeatureWitness, Span
+from kernscope.statistics.feature_views import FeatureViews, Span
 from kernscope.statistics.ladder_views import ExactLadder, SharedWords
 from kernscope.statistics.near_linear import NearLinearLadder, Sketch, Sketched
 from kernscope.statistics.repeats import Copies
@@ -112,7 +113,7 @@ def default_families(
             if isinstance(last := families[-1], FeatureViews) and last.sums is sums:
                 families[-1] = replace(last, spans=[*last.spans, *spans])  # they share their work
             elif spans:
-                witness = FeatureWitness(summed.map, entry.features)
+                witness = partial(summed.map.weighted, entry.features)
                 families.append(FeatureViews(spans, sums, witness, entry.features is sets.COLUMNS))
     return families
 

@@ -15,6 +15,7 @@ from kernscope.wording import columns_named
 # part of a series shows only if it fills several blocks.
 _LONG, _SHORT, _SHORTEST, _TOO_SHORT = 12.0, 2.5, 1.8, 1.3
 _WANTED_BLOCKS, _MOST_BLOCKS = 16, 256
+"""Blocks are short until a sample has the first number, and lengthen again at the second."""
 _MOST_LEAKAGE = 0.09
 """The share of the variance that may lie between neighbouring blocks, for one trace. It raises a
 level of 0.05 to about 0.06."""

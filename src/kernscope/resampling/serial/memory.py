@@ -7,7 +7,7 @@ from enum import Enum
 import numpy as np
 from scipy.special import ndtri
 
-from kernscope.resampling.serial.sorting import find_sort, same_course
+from kernscope.resampling.serial.sorting import are_long, find_sort, same_course
 from kernscope.resampling.serial.steps import less_means, without_steps
 from kernscope.resampling.serial.traces import (
     as_traces,
@@ -37,8 +37,7 @@ _LEAST_EXCURSIONS = 10
 _AS_LONG = 0.75
 _LEAST_WITHIN = 1.2
 """Interleaved series count if their memory is this long, beside that across them and at all."""
-_SUMMED_TRACES = 8
-_LEAST_TURNS = 4
+_SUMMED_TRACES, _LEAST_TURNS = 8, 4
 
 
 class Order(Enum):
@@ -116,11 +115,8 @@ def _is_patterned(traces: list[np.ndarray], order: Order) -> bool:
     if _near_neighbours(traces, order).any():
         return True
     z = np.array([wander_z(own) for own in traces])
-    return bool(max(z.max(), _together(z).max()) > _bar(order, z.shape[1]))
-
-
-def _together(z: np.ndarray) -> np.ndarray:
-    return z.sum(axis=0) / len(z) ** 0.5
+    together = z.sum(axis=0) / len(z) ** 0.5
+    return bool(max(z.max(), together.max()) > _bar(order, z.shape[1]))
 
 
 def _unsorted(run: Run, traces: np.ndarray) -> np.ndarray:
@@ -129,7 +125,7 @@ def _unsorted(run: Run, traces: np.ndarray) -> np.ndarray:
     explained = sort.columns
     if run.times is not None:
         explained = explained | find_sort(run.values, np.diff(run.times) != 0).columns
-    elif sort.has_long_groups:
+    elif are_long(sort.breaks):
         traces = less_means(traces, np.flatnonzero(np.append(True, sort.breaks)))[0]
     elif sort.depth > 1:
         explained = np.ones_like(explained)

@@ -121,7 +121,8 @@ def _runs(
     pooled: Pooled, chosen: list[range | np.ndarray], keys: list[str]
 ) -> tuple[list[Run], slice | np.ndarray]:
     """A run from each sample, and which columns they hold."""
-    blocks = [_fetch(pooled, sample, rows) for sample, rows in enumerate(chosen)]
+    places = map(_indexer, chosen, pooled.starts.tolist())
+    blocks = [fetched(part[own]) for part, own in zip(pooled.parts, places, strict=True)]
     columns = _telling_columns(pooled, blocks)
     times, labels = pooled.context.times, pooled.context.keys
     runs = [
@@ -139,10 +140,6 @@ def _indexer(rows: range | np.ndarray, first: int = 0) -> slice | np.ndarray:
     if isinstance(rows, range):
         return slice(rows.start - first, rows.stop - first, rows.step)
     return rows - first
-
-
-def _fetch(pooled: Pooled, sample: int, rows: range | np.ndarray) -> Array:
-    return fetched(pooled.parts[sample][_indexer(rows, int(pooled.starts[sample]))])
 
 
 def _telling_columns(pooled: Pooled, blocks: list[Array]) -> slice | np.ndarray:

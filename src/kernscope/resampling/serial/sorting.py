@@ -20,10 +20,6 @@ class Sort:
     depth: int
     """How many columns were sorted one within another."""
 
-    @property
-    def has_long_groups(self) -> bool:
-        return _are_long(self.breaks)
-
 
 def find_sort(values: np.ndarray, breaks: np.ndarray) -> Sort:
     """`breaks` are those of an outer sort, such as by date."""
@@ -34,7 +30,7 @@ def find_sort(values: np.ndarray, breaks: np.ndarray) -> Sort:
         up, down = np.count_nonzero(inner > 0, axis=0), np.count_nonzero(inner < 0, axis=0)
         ordered = (np.minimum(up, down) == 0) & (up + down >= _LEAST_STEPS)
         ordered |= (up + down == 0) & (len(inner) >= _LEAST_STEPS)
-        if _are_long(breaks):
+        if are_long(breaks):
             # One level of a sorted category is switched on once, and off once.
             changes = np.cumsum((steps != 0) & ~breaks[:, None], axis=0)
             totals = np.vstack([changes[breaks], changes[-1:]])
@@ -63,5 +59,6 @@ def same_course(runs: list[np.ndarray]) -> tuple[float, float]:
     return float(by_shift[:, 0].min()), float(np.sqrt(np.mean(far**2)))
 
 
-def _are_long(breaks: np.ndarray) -> bool:
+def are_long(breaks: np.ndarray) -> bool:
+    """Whether the groups between these breaks have many rows each."""
     return bool((np.count_nonzero(breaks) + 1) * _LEAST_STEPS <= len(breaks) + 1)

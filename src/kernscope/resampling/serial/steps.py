@@ -13,6 +13,7 @@ _PEERS = 16
 _CHANCE = 2e-5
 """Of a jump so large against its peers, in smooth noise."""
 _MOST_STEPS = 48
+"""More steps than this are the nature of the series."""
 _LEAST_RETURNS = 3
 """An outage returns to its old level once, and two outages do so three times."""
 

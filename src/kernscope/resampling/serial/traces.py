@@ -10,9 +10,8 @@ FAR_LAGS = range(4, 9)
 
 _HIDDEN = 4
 """The first-order bias of an autocorrelation near 1 is about -4 / rows (Kendall)."""
-_SCALE_ROWS = 64
-_PROFILE_BLOCKS = 32
-_LEAST_BLOCK_ROWS = 8
+_SCALE_ROWS, _PROFILE_BLOCKS, _LEAST_BLOCK_ROWS = 64, 32, 8
+"""A rough scale is enough, and a stretch needs some rows for its mean to be nearly normal."""
 
 
 def as_traces(values: np.ndarray) -> np.ndarray:
