@@ -1,7 +1,5 @@
 """Cheng and Xie's theory of kernel tests on manifolds, as tools. Their numbering is used here."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from kernscope._runtime.randomness import Stream, generator
 from kernscope.api.two_sample import two_sample
 from kernscope.errors import InputError, require_count, require_positive, require_share
 from kernscope.explain.effect import Interval
@@ -34,9 +33,11 @@ __all__ = [
 
 Profile: TypeAlias = RadialKernel | Callable[[np.ndarray], np.ndarray]
 
-_LOG_RADII = (-30.0, 20.0)
-_CELLS = 2**18
-_JUMP_CELLS = 4096
+_LOG_RADII = (-30.0, 20.0)  # a moment is integrated from 1e-13 to 5e8 bandwidths
+_CELLS, _JUMP_CELLS = 2**18, 4096  # 2e-4 wide in the log, and 5e-8 where the profile jumps
+_JUMP = 0.02  # of the profile's height, which a smooth one does not move within a cell
+_SETTLED = 1e-4  # if the last unit of log radius adds more, the integral is still growing
+_BALANCE = 0.9  # the balancing condition (11) holds for this share of the smaller sample
 
 
 def intrinsic_dimension(
@@ -89,13 +90,13 @@ def kernel_moment(kernel: Profile, dimension: float, *, power: int = 1) -> float
         heights = radial.profile(np.exp(2 * edges[1:] - step)) ** power
         heights[(at_edges[:-1] == 0) & (at_edges[1:] == 0)] = 0
         # A smooth profile needs only the cells' midpoints; one that jumps is refined there.
-        jumps = np.flatnonzero(abs(np.diff(at_edges)) > 0.02 * abs(at_edges).max())[:256]
+        jumps = np.flatnonzero(abs(np.diff(at_edges)) > _JUMP * abs(at_edges).max())[:256]
         within = edges[jumps, None] + step * (np.arange(_JUMP_CELLS) + 0.5) / _JUMP_CELLS
         if len(jumps):
             heights[jumps] = (radial.profile(np.exp(2 * within)) ** power).mean(axis=1)
         sphere = math.log(2) + dimension / 2 * math.log(math.pi) - math.lgamma(dimension / 2)
         terms = step * np.exp(np.log(abs(heights)) + dimension * (edges[1:] - step / 2) + sphere)
-        settled = terms[-int(1 / step) :].sum() <= 1e-4 * terms.sum() < np.inf
+        settled = terms[-int(1 / step) :].sum() <= _SETTLED * terms.sum() < np.inf
     if not settled:
         raise InputError(
             f"m0 of {radial!r} is not finite in {dimension:g} dimensions: the profile must fall "
@@ -139,12 +140,8 @@ def l2_divergence(
     data = _blind(x, y, options.get("missing"))
     dimension = max(round(_dimension(data)), 1) if dimension is None else dimension
     moment = kernel_moment(radial, dimension)
-    if radial.bandwidth == "rate":
-        width = _median(data) * rate_factor(data.pooled.size, dimension)
-    elif isinstance(radial.bandwidth, str):
-        width = apply_rule(radial.bandwidth, data, _median(data))
-    else:
-        width = float(radial.bandwidth)
+    rule = radial.bandwidth
+    width = apply_rule(rule, data, _median(data), dimension) if isinstance(rule, str) else rule
     if debias:
         radial, moment = Radial(partial(_extrapolated, radial, dimension)), moment / 2
     volume = moment * _volume(width, dimension)
@@ -152,7 +149,7 @@ def l2_divergence(
     mmd2 = two_sample(x, y, kernel=radial.with_bandwidth(width), **options).effect(confidence).mmd2
     assert mmd2 is not None
     low, high = (max(end / volume, 0.0) for end in (mmd2.low, mmd2.high))
-    return Divergence(mmd2.estimate / volume, low, high, confidence, dimension, width)
+    return Divergence(mmd2.estimate / volume, low, high, confidence, dimension, float(width))
 
 
 def theoretical_threshold(
@@ -178,9 +175,9 @@ def theoretical_threshold(
         raise InputError("The threshold needs a numeric bandwidth, such as result.kernel has.")
     spread = (kernel_moment(radial, dimension, power=2) + 1) * max_density
     spread *= _volume(radial.bandwidth, dimension)
-    rows, deviations = 0.9 * min(n_x, n_y), math.sqrt(8 * math.log(3 / alpha))
+    rows, deviations = _BALANCE * min(n_x, n_y), math.sqrt(8 * math.log(3 / alpha))
     # The balancing condition (11), and the range of proposition 3.4.
-    if min(n_x, n_y) < (needed := max(10, deviations**2 / (9 * 0.9 * spread))):
+    if min(n_x, n_y) < (needed := max(10, deviations**2 / (9 * _BALANCE * spread))):
         raise InputError(
             f"At this bandwidth the theorem needs at least {math.ceil(needed):,} rows a side."
         )
@@ -223,7 +220,7 @@ def noise_limit(bandwidth: float, columns: int, *, constant: float = 1.0) -> flo
 def _blind(x: Any, y: Any, missing: str | None) -> Blind:
     samples = {"x": x} if y is None else {"x": x, "y": y}
     pooled = pool(samples, kind="vectors", adaptive=False, missing=missing)
-    return Blind(pooled, np.random.default_rng(0))
+    return Blind(pooled, generator(0, Stream.ROW_ORDER))
 
 
 def _median(data: Blind) -> float:

@@ -1,7 +1,5 @@
 """Power and sample size, by simulation."""
 
-from __future__ import annotations
-
 import inspect
 import math
 from collections.abc import Callable
@@ -13,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from kernscope._runtime.progress import tracked
+from kernscope._runtime.randomness import Stream, generator
 from kernscope._runtime.threads import single_threaded_blas, thread_map
 from kernscope.api.options import Seed, make_runner, seed_of
 from kernscope.api.two_sample import two_sample
@@ -21,11 +20,13 @@ from kernscope.explain.effect import Interval
 
 Draw: TypeAlias = Callable[[np.random.Generator, int], Any]
 
-_PILOT_RUNS = 24
+_PILOT_RUNS = 24  # enough to rule out a size with half the power that is usually wanted
 _REFINEMENTS = (0.8, 1.25, 0.9, 1.1)
 """The sizes that are simulated after the crossing is found, as multiples of the last estimate."""
 _NEAR = 2.5
-"""The power curve is fitted within this factor of the crossing."""
+"""The power curve is fitted within this factor of the crossing: one doubling, and a margin."""
+_CROSSINGS = np.exp(np.sinh(np.linspace(-3, 3, 241)) / 5)  # 1/7 to 7 times, and 0.5% apart near 1
+_SLOPES = np.geomspace(0.05, 100, 100)[:, None, None]  # from a nearly flat power curve to a step
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,15 +103,15 @@ def power(
     pvalue, seed = _pvalue_function(test, alpha, options), seed_of(rng)
 
     def rejects(run: int) -> bool:
-        streams = np.random.SeedSequence(seed, spawn_key=(run,)).spawn(2)
-        return pvalue(draw(np.random.default_rng(streams[0]), n), seed_of(streams[1])) <= alpha
+        data = draw(generator(seed, Stream.SIMULATED_DATA, run), n)
+        return pvalue(data, seed_of(generator(seed, Stream.SIMULATED_TEST, run))) <= alpha
 
     with single_threaded_blas():
         verdicts = thread_map(rejects, range(runs), make_runner(workers, progress).workers)
         hits = sum(tracked(verdicts, runs, f"power at n = {n:,}", progress))
-    tail, misses = (1 - confidence) / 2, runs - hits
-    low = float(special.betaincinv(hits, misses + 1, tail)) if hits else 0.0
-    high = float(special.betaincinv(hits + 1, misses, 1 - tail)) if misses else 1.0
+    from scipy.stats import binomtest  # slow to import
+
+    low, high = map(float, binomtest(int(hits), int(runs)).proportion_ci(confidence))
     return Power(hits / runs, low, high, confidence, int(n), int(runs), alpha, seed)
 
 
@@ -143,7 +144,7 @@ def sample_size(
     if min_n > max_n:
         raise InputError(f"min_n = {min_n:,} is above max_n = {max_n:,}.")
     seed = seed_of(rng)
-    seeds, trials = np.random.default_rng(seed), list[Power]()
+    seeds, trials = generator(seed, Stream.TRIALS), list[Power]()
 
     def trial(n: int, runs: int) -> Power:
         shared: dict[str, Any] = {"alpha": alpha, "confidence": confidence, "rng": seeds}
@@ -176,9 +177,8 @@ def _crossing(
     """
     near = [(t.n, t.runs, t.estimate) for t in trials if 1 / _NEAR <= t.n / centre <= _NEAR]
     sizes, runs, shares = np.array(near).T
-    crossings = centre * np.exp(np.sinh(np.linspace(-3, 3, 241)) / 5)  # finest at the centre
-    slopes = np.geomspace(0.05, 100, 100)[:, None, None]
-    probits = special.ndtri(target) + slopes * (np.sqrt(sizes / crossings[:, None]) - 1)
+    crossings = centre * _CROSSINGS
+    probits = special.ndtri(target) + _SLOPES * (np.sqrt(sizes / crossings[:, None]) - 1)
     fit = shares * special.log_ndtr(probits) + (1 - shares) * special.log_ndtr(-probits)
     profile = (fit @ runs).max(axis=0)
     plausible = profile >= profile.max() - special.chdtri(1, 1 - confidence) / 2

@@ -1,7 +1,5 @@
 """The few array operations that differ between NumPy, SciPy's sparse arrays and PyTorch."""
 
-from __future__ import annotations
-
 import sys
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeAlias, TypeGuard
@@ -83,7 +81,7 @@ def product(a: Array, b: Array) -> Array:
     return a @ b
 
 
-def _rounds_products(device: torch.device) -> bool:
+def _rounds_products(device: "torch.device") -> bool:
     torch = sys.modules["torch"]
     backend = torch.backends.cuda if device.type == "cuda" else torch.backends.mkldnn
     # From PyTorch 2.9 each backend has a setting of its own.
@@ -98,6 +96,11 @@ def concatenate(arrays: list[Array]) -> Array:
     if is_sparse(arrays[0]):
         return sparse.vstack(arrays, format="csr")
     return namespace(arrays[0]).concatenate(arrays)
+
+
+def slices(count: int, step: int) -> list[slice]:
+    """Cut `count` rows into stretches of `step`. The last may be shorter."""
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
 def resolve_device(device: object) -> Device:

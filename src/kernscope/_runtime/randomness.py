@@ -12,6 +12,7 @@ class Stream(Enum):
     TIME_TIES = auto()
     EMBEDDING = auto()
     BANDWIDTH = auto()
+    ANCHORS = auto()
     TREES = auto()
     HASHING = auto()
     MONITOR = auto()
@@ -24,6 +25,9 @@ class Stream(Enum):
     EXCERPT = auto()
     MAP = auto()
     JITTER = auto()
+    SIMULATED_DATA = auto()
+    SIMULATED_TEST = auto()
+    TRIALS = auto()
 
 
 def generator(seed: int, stream: Stream, index: int = 0) -> np.random.Generator:

@@ -1,7 +1,5 @@
 """Rows dealt into bins, which a null moves whole."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -95,7 +93,7 @@ class Bins:
         weights = self.sample - self.shares[:, 1]
         return weights / (np.sum(weights**2 * self.sizes) or 1.0)
 
-    def subset(self, chosen: np.ndarray) -> Bins:
+    def subset(self, chosen: np.ndarray) -> "Bins":
         """These bins (ascending) as a design of their own, with the samples numbered afresh."""
         sample = np.unique(self.sample[chosen], return_inverse=True)[1].astype(np.int16)
         stratum, sizes = self.stratum[chosen], self.sizes[chosen]

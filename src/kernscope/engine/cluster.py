@@ -1,11 +1,9 @@
 """The same tasks on a Dask cluster."""
 
-from __future__ import annotations
-
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Generic, cast
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from kernscope._runtime.arrays import is_dask, to_host
 from kernscope._runtime.extras import require
 from kernscope.engine.runner import Runner, Task, Value
 from kernscope.inputs.pooled import Pooled
-from kernscope.kernels.base import Bound
+from kernscope.kernels.base import Bound, Points
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -23,18 +21,18 @@ if TYPE_CHECKING:
 class ClusterRunner(Runner):
     """Everything enters the task graph, never by scatter, so a lost worker's share is redone."""
 
-    client: Client = None
+    client: "Client" = None
 
     def rows(self, pooled: Pooled, rows: np.ndarray) -> object:
         return to_host(pooled.select(rows))
 
-    def points(self, bound: Bound, pooled: Pooled, rows: np.ndarray) -> object:
+    def points(self, bound: Bound, pooled: Pooled, rows: np.ndarray) -> Task[Points]:
         if any(map(is_dask, pooled.parts)):
             return Task(bound.prepare, self.rows(pooled, rows))
-        return bound.pooled_points(pooled, rows)
+        return cast(Task[Points], bound.pooled_points(pooled, rows))  # made here, and sent as it is
 
-    def keep(self, tasks: Sequence[Task], work: float = np.inf) -> list[Any]:
-        return list(tasks)  # one node in the graph serves every task that uses it
+    def keep(self, tasks: Sequence[Task[Value]], work: float = np.inf) -> list[Value]:
+        return cast(list[Value], tasks)  # one node in the graph serves every task that uses it
 
     def _results(self, tasks: Sequence[Task[Value]], work: float) -> Iterator[Value]:
         dask = require("dask", "dask")
@@ -61,13 +59,12 @@ class ClusterRunner(Runner):
                 self.client.cancel(futures)
 
 
-class _Held:
+class _Held(Generic[Value]):
     """A value that Dask must pass along as it is, not look into or call."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Value) -> None:
         self.value = value
 
 
-def _call(*items: Any) -> Any:
-    function, *arguments = (item.value if isinstance(item, _Held) else item for item in items)
-    return function(*arguments)
+def _call(function: _Held[Callable[..., Value]], *items: object) -> Value:
+    return function.value(*(item.value if isinstance(item, _Held) else item for item in items))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernscope._runtime.arrays import Array, to_host
+from kernscope._runtime.arrays import Array, slices, to_host
 from kernscope.engine.kernel_sums import panel_rows, prepared_panels
 from kernscope.engine.runner import Runner, Task
 from kernscope.inputs.pooled import Pooled
@@ -24,13 +24,12 @@ def expand(
     used = np.flatnonzero(weights)
     if not len(used):
         return np.zeros(rows.shape[0])
-    step = panel_rows(bound, len(used), runner)
-    panels = [used[start : start + step] for start in range(0, len(used), step)]
+    panels = [used[panel] for panel in slices(len(used), panel_rows(bound, len(used), runner))]
     centres = list(zip(prepared_panels(bound, pooled, panels, runner), panels, strict=True))
     strip = int(np.clip(2e8 / (bound.cost * len(used)), 32, 256))
     tasks = [
-        Task(_expand_strip, bound, rows[start : start + strip], centres, weights, others_only)
-        for start in range(0, rows.shape[0], strip)
+        Task(_expand_strip, bound, rows[part], centres, weights, others_only)
+        for part in slices(rows.shape[0], strip)
     ]
     work = bound.cost * len(used) * rows.shape[0]
     return np.concatenate(list(runner.run(tasks, "witness", work)))

@@ -4,8 +4,6 @@ A permutation pairs each bin of x with a bin of y, slot by slot. Each pass leave
 such pairing of bins adds to a statistic, so that a permutation is only a few look-ups.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
@@ -13,7 +11,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array, cast, is_sparse, like, namespace, product, to_host
+from kernscope._runtime.arrays import Array, cast, like, namespace, product, slices, to_host
 from kernscope.engine.kernel_sums import panel_rows, prepared_panels, require_finite
 from kernscope.engine.row_sums import block_rows
 from kernscope.engine.runner import Runner, Task
@@ -24,6 +22,7 @@ EMPTY = -1
 """In the last slot of a bin that is one row short."""
 
 Features = Callable[[Array], dict[str, Array]]
+Crossed = Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -60,19 +59,18 @@ def block_products(
 ) -> BlockProducts:
     count, slots = grid.shape
     step = min(panel_rows(bound, grid.size, runner) for bound in bounds) * 3 // 4
-    step = max(step // count, 1)
-    layouts = [grid[:, start : start + step].ravel() for start in range(0, slots, step)]
-    pairs = list(combinations_with_replacement(range(len(layouts)), 2))
+    layouts = [grid[:, part].ravel() for part in slices(slots, max(step // count, 1))]
+    tiles = list(combinations_with_replacement(range(len(layouts)), 2))
     (x, x_level), (y, y_level) = (
-        _centred_panels(bound, pooled, layouts, pairs, unbiased, runner)
+        _centred_panels(bound, pooled, layouts, unbiased, runner)
         for bound, pooled in zip(bounds, sides, strict=True)
     )
     tasks = [
-        Task(_tile_products, bounds, x[i], x[j], y[i], y[j], count, i == j, unbiased)
-        for i, j in pairs
+        Task(_tile_products, bounds, x[i], x[j], y[i], y[j], count, i == j and unbiased)
+        for i, j in tiles
     ]
     table, squares = np.zeros((count**2, count**2)), np.zeros(2)
-    for (i, j), (products, norms) in zip(pairs, runner.run(tasks, "HSIC"), strict=True):
+    for (i, j), (products, norms) in zip(tiles, runner.run(tasks, "HSIC"), strict=True):
         # The mirrored tile adds the same to every permutation.
         table += products if i == j else 2 * products
         squares += norms if i == j else 2 * norms
@@ -82,64 +80,53 @@ def block_products(
 
 
 def _centred_panels(
-    bound: Bound,
-    pooled: Pooled,
-    layouts: list[np.ndarray],
-    pairs: list[tuple[int, int]],
-    unbiased: bool,
-    runner: Runner,
+    bound: Bound, pooled: Pooled, layouts: list[np.ndarray], unbiased: bool, runner: Runner
 ) -> tuple[list[Task], float]:
+    tiles = list(combinations_with_replacement(range(len(layouts)), 2))
     points = prepared_panels(bound, pooled, [np.maximum(rows, 0) for rows in layouts], runner)
     filled = [rows != EMPTY for rows in layouts]
     panels = [Task(_Panel, *parts) for parts in zip(points, filled, strict=True)]
-    tasks = [Task(_tile_margins, bound, panels[i], panels[j], i == j, unbiased) for i, j in pairs]
+    tasks = [Task(_margins, bound, panels[i], panels[j], i == j and unbiased) for i, j in tiles]
     edges = np.cumsum([0, *map(len, layouts)])
     sums = np.zeros(edges[-1])
-    for (i, j), (rows, columns) in zip(pairs, runner.run(tasks, "centring"), strict=True):
+    for (i, j), (rows, columns) in zip(tiles, runner.run(tasks, "centring"), strict=True):
         sums[edges[i] : edges[i + 1]] += rows
-        sums[edges[j] : edges[j + 1]] += columns * (i != j)
+        if i != j:
+            sums[edges[j] : edges[j + 1]] += columns
     require_finite(bound, sums)
     offsets = np.split(centring_offsets(sums, sum(map(np.sum, filled)), unbiased), edges[1:-1])
     panels = [Task(_Panel, *parts) for parts in zip(points, filled, offsets, strict=True)]
     return panels, float(abs(sums).mean() / pooled.size)
 
 
-def _tile(bound: Bound, a: _Panel, b: _Panel, without_diagonal: bool) -> Array:
+def _tile(bound: Bound, a: _Panel, b: _Panel, hollow: bool) -> Array:
+    """The kernel between two panels, with zeros for empty slots and, if `hollow`, the diagonal."""
     tile = bound.block(a.points, b.points)
     if a.offsets is not None and b.offsets is not None:
         tile -= like(a.offsets.astype(bound.dtype)[:, None], tile)
         tile -= like(b.offsets.astype(bound.dtype), tile)
     tile[np.flatnonzero(~a.filled)] = 0
     tile[:, np.flatnonzero(~b.filled)] = 0
-    if without_diagonal:
+    if hollow:
         tile[np.diag_indices(len(tile))] = 0
     return tile
 
 
-def _tile_margins(
-    bound: Bound, a: _Panel, b: _Panel, same: bool, unbiased: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    tile = cast(_tile(bound, a, b, same and unbiased), np.float64)
+def _margins(bound: Bound, a: _Panel, b: _Panel, hollow: bool) -> tuple[Array, Array]:
+    tile = cast(_tile(bound, a, b, hollow), np.float64)
     rows, columns = (like(np.ones(size), tile) for size in tile.shape)
     return to_host(tile @ columns), to_host(rows @ tile)
 
 
 def _tile_products(
-    bounds: Sequence[Bound],
-    xa: _Panel,
-    xb: _Panel,
-    ya: _Panel,
-    yb: _Panel,
-    count: int,
-    same: bool,
-    unbiased: bool,
+    bounds: Sequence[Bound], xa: _Panel, xb: _Panel, ya: _Panel, yb: _Panel, bins: int, hollow: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     dtype = np.float32 if all(bound.dtype == np.float32 for bound in bounds) else np.float64
     blocks = []
     for bound, a, b in ((bounds[0], xa, xb), (bounds[1], ya, yb)):
-        tile = cast(_tile(bound, a, b, same and unbiased), dtype)
-        by_bin = tile.reshape(count, len(tile) // count, count, -1).swapaxes(1, 2)
-        blocks.append(by_bin.reshape(count**2, -1))
+        tile = cast(_tile(bound, a, b, hollow), dtype)
+        by_bin = tile.reshape(bins, len(tile) // bins, bins, -1).swapaxes(1, 2)
+        blocks.append(by_bin.reshape(bins**2, -1))
     squares = [float(namespace(block).vdot(block.ravel(), block.ravel())) for block in blocks]
     return to_host(product(blocks[0], blocks[1].T)), np.array(squares)
 
@@ -148,35 +135,28 @@ def cross_sums(
     features: Sequence[Features],
     sides: Sequence[Pooled],
     grid: np.ndarray,
-    crossed: Sequence[tuple[str, str]],
+    crossed: Crossed,
     runner: Runner,
 ) -> list[np.ndarray]:
     """For each pair of features' names, [a, c, i, j]: the sum over slots of x's feature i in
     bin a times y's feature j in bin c.
     """
     count, slots = grid.shape
-    step = max(2 * min(map(block_rows, sides)) // count, 16)
-    totals: list[np.ndarray] = []
-    for first in range(0, slots, 32 * step):
-        tasks = []
-        for start in range(first, min(first + 32 * step, slots), step):
-            layout = grid[:, start : start + step]
-            rows = [runner.rows(pooled, np.maximum(layout.ravel(), 0)) for pooled in sides]
-            tasks.append(Task(_block_cross, features, crossed, layout != EMPTY, *rows))
-        for tables in runner.run(tasks, "cross-covariances"):
-            totals = (
-                [np.add(a, b, out=a) for a, b in zip(totals, tables, strict=True)]
-                if totals
-                else tables
-            )
+    parts = slices(slots, max(2 * min(map(block_rows, sides)) // count, 16))
+
+    def task(part: slice) -> Task[list[np.ndarray]]:
+        rows = [runner.rows(pooled, np.maximum(grid[:, part].ravel(), 0)) for pooled in sides]
+        return Task(_block_cross, features, crossed, grid[:, part] != EMPTY, *rows)
+
+    results = runner.run_lazily(map(task, parts), len(parts), "cross-covariances")
+    totals = next(results)
+    for tables in results:
+        totals = [np.add(a, b, out=a) for a, b in zip(totals, tables, strict=True)]
     return totals
 
 
 def _block_cross(
-    features: Sequence[Features],
-    crossed: Sequence[tuple[str, str]],
-    filled: np.ndarray,
-    *rows: Array,
+    features: Sequence[Features], crossed: Crossed, filled: np.ndarray, *rows: Array
 ) -> list[np.ndarray]:
     count = len(filled)
     x, y = (
@@ -192,7 +172,7 @@ def _block_cross(
 def _by_slot(values: Array, filled: np.ndarray) -> Array:
     """(slots, bins x features), from rows that run bin by bin."""
     (count, slots), width = filled.shape, values.shape[1]
-    if is_sparse(values):
+    if sparse.issparse(values):
         entries = values.tocoo()
         bin_, slot = np.divmod(entries.row, slots)
         places = (slot, bin_ * width + entries.col)

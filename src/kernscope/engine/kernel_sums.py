@@ -1,13 +1,12 @@
 """One pass over every pair of rows, leaving the kernel's sums between bins."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
+from typing import cast
 
 import numpy as np
 
-from kernscope._runtime.arrays import Array, is_sparse, to_host
+from kernscope._runtime.arrays import Array, is_sparse, is_tensor, slices, to_host
 from kernscope._runtime.memory import require_memory
 from kernscope.engine.bins import Bins
 from kernscope.engine.row_sums import sum_rows
@@ -16,11 +15,12 @@ from kernscope.engine.tiles import add_ladder, add_tile, edges_of
 from kernscope.errors import InputError
 from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Bound, Points
-from kernscope.kernels.euclidean import inner_products, squared_distances
+from kernscope.kernels.euclidean import Located, inner_products, squared_distances
 from kernscope.kernels.ladder import Ladder
 
 _TASK_NANOSECONDS = 1.5e8
-_LARGEST_FLOAT32_SQUARE = 1e30
+_LARGEST_FLOAT32_SQUARE = 1e30  # within float32, and so far that every rung is zero
+_ROUNDING = 1e-13  # a sum this far below what was subtracted to get it is zero
 
 
 @dataclass(frozen=True)
@@ -58,22 +58,22 @@ def kernel_sums(bound: Bound, pooled: Pooled, bins: Bins, runner: Runner) -> Ker
     if bound.linear and runner.device is None:
         return _linear_sums(bound, pooled, bins, order)
     step = panel_rows(bound, len(order), runner)
-    panels = [order[start : start + step] for start in range(0, len(order), step)]
+    panels = [order[panel] for panel in slices(len(order), step)]
     points = prepared_panels(bound, pooled, panels, runner)
     members = [bins.of_row[rows] for rows in panels]
     edges = [edges_of(bins_here) for bins_here in members]
     spans = [slice(int(here[0]), int(here[-1]) + 1) for here in members]
     # Strips that fit the cache suit cheap kernels; matrix products want them tall.
     strip = step if runner.device is not None else int(np.clip(48 * bound.cost, 64, 512))
-    pairs = list(combinations_with_replacement(range(len(panels)), 2))
+    tiles = list(combinations_with_replacement(range(len(panels)), 2))
     tasks = [
         Task(_panel_sums, bound, points[i], points[j], edges[i], edges[j], i == j, strip)
-        for i, j in pairs
+        for i, j in tiles
     ]
     upper = np.zeros((bound.depth, bins.count, bins.count))
     own = np.zeros((bound.depth, bins.count))
     results = runner.run(tasks, "kernel sums", bound.cost * len(order) ** 2 / 2)
-    for (i, j), (between, diagonal) in zip(pairs, results, strict=True):
+    for (i, j), (between, diagonal) in zip(tiles, results, strict=True):
         upper[:, spans[i], spans[j]] += between
         own[:, spans[i]] += diagonal
     require_finite(bound, upper, own)
@@ -95,14 +95,11 @@ def _panel_sums(
     for start in range(0, a_edges[-1], strip):
         rows = a[start : start + strip]
         row_edges = np.minimum(np.maximum(a_edges - start, 0), strip)
-        columns, column_edges = (
-            (b[start:], np.maximum(b_edges - start, 0)) if same else (b, b_edges)
-        )
-        if isinstance(bound, Ladder) and isinstance(rows.norms, np.ndarray):
-            squares = as_float32(squared_distances(rows, columns))
-            add_ladder(
-                squares, bound.rates, bound.squarings, row_edges, column_edges, same, between
-            )
+        columns = b[start:] if same else b
+        column_edges = np.maximum(b_edges - start, 0) if same else b_edges
+        if isinstance(bound, Ladder) and isinstance(rows, Located) and not is_tensor(rows.norms):
+            tile = as_float32(squared_distances(rows, cast(Located, columns)))
+            add_ladder(tile, bound.rates, bound.squarings, row_edges, column_edges, same, between)
             continue
         for layer, tile in enumerate(bound.layers(rows, columns)):
             add_tile(tile, row_edges, column_edges, same, between[layer])
@@ -122,16 +119,15 @@ def _linear_sums(bound: Bound, pooled: Pooled, bins: Bins, order: np.ndarray) ->
     """A linear kernel needs no pairs: its sums are inner products of the bins' feature sums."""
     totals: Array = None
     own = np.zeros(bins.count)
-    for start in range(0, len(order), 2**15):
-        rows = order[start : start + 2**15]
-        features = bound.pooled_points(pooled, rows)
-        features, members = to_host(features), bins.of_row[rows]
+    for block in slices(len(order), 2**15):
+        rows = order[block]
+        features, members = to_host(bound.pooled_points(pooled, rows)), bins.of_row[rows]
         sums = sum_rows(features, members, bins.count)
         totals = sums if totals is None else totals + sums
         own += np.bincount(members, (features * features).sum(axis=1), bins.count)
     between = inner_products(totals, totals) - np.diag(own)
     require_finite(bound, between)
-    between[np.diag_indices(bins.count)] *= abs(between.diagonal()) > 1e-13 * own  # rounding
+    between[np.diag_indices(bins.count)] *= abs(between.diagonal()) > _ROUNDING * own
     return KernelSums(between[None], own[None])
 
 

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array, is_sparse
+from kernscope._runtime.arrays import Array, is_sparse, slices
 from kernscope._runtime.jit import jit
 from kernscope.engine.bins import UNUSED, Bins
 from kernscope.engine.runner import Runner, Task, Value
 from kernscope.inputs.pooled import Pooled
 
 _BLOCK_VALUES = 2**21
-_TASKS_AT_ONCE = 64
 
 
 def sum_rows(features: Array, members: np.ndarray, count: int) -> Array:
@@ -47,12 +46,13 @@ def over_blocks(
 
     Blocks are runs of consecutive rows, so files are read in order and Dask chunks stay put.
     """
-    step = block_rows(pooled)
-    for first in range(0, pooled.size, step * _TASKS_AT_ONCE):
-        tasks = []
-        for start in range(first, min(first + step * _TASKS_AT_ONCE, pooled.size), step):
-            members = bins.of_row[start : start + step]
+    blocks = slices(pooled.size, block_rows(pooled))
+
+    def tasks() -> Iterator[Task[Value]]:
+        for block in blocks:
+            members = bins.of_row[block]
             order = np.argsort(members, kind="stable")[np.count_nonzero(members == UNUSED) :]
             if len(order):
-                tasks.append(Task(function, runner.rows(pooled, start + order), members[order]))
-        yield from runner.run(tasks, f"rows from {first:,} of {pooled.size:,}")
+                yield Task(function, runner.rows(pooled, block.start + order), members[order])
+
+    return runner.run_lazily(tasks(), len(blocks), "blocks of rows")

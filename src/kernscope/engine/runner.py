@@ -1,10 +1,9 @@
 """Where tasks run. The engine's passes describe their work once, as `Task`s, for any runner."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice, repeat
 from typing import Generic, TypeVar, cast
 
 import numpy as np
@@ -19,6 +18,7 @@ from kernscope.kernels.base import Bound, Points
 Value = TypeVar("Value", covariant=True)
 Other = TypeVar("Other")
 
+_TASKS_AT_ONCE = 64
 _WORTH_THREADS = 4e5
 """Nanoseconds of work below which handing tasks to threads costs more than it saves."""
 
@@ -46,7 +46,7 @@ class Runner:
         """An argument that stands for these pooled rows, on the host."""
         return Task(_fetch, pooled, rows, None)
 
-    def points(self, bound: Bound, pooled: Pooled, rows: np.ndarray) -> Points:
+    def points(self, bound: Bound, pooled: Pooled, rows: np.ndarray) -> Task[Points]:
         """An argument that stands for these pooled rows, prepared for the kernel."""
         if not bound.portable:
             if self.device is not None:
@@ -71,7 +71,13 @@ class Runner:
         """
         return tracked(self._results(tasks, work), len(tasks), label, self.progress, self.started)
 
-    def local(self) -> Runner:
+    def run_lazily(self, tasks: Iterator[Task[Value]], most: int, label: str) -> Iterator[Value]:
+        """As `run`, for up to `most` tasks that are made a few at a time to bound the memory."""
+        batches = iter(lambda: list(islice(tasks, _TASKS_AT_ONCE)), [])
+        results = chain.from_iterable(map(self._results, batches, repeat(np.inf)))
+        return tracked(results, most, label, self.progress, self.started)
+
+    def local(self) -> "Runner":
         """A runner for small work that is not worth shipping elsewhere."""
         return Runner(self.workers, self.progress, None, self.started)
 

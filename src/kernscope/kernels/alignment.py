@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from kernscope._runtime.arrays import slices
 from kernscope._runtime.jit import jit
 from kernscope._runtime.threads import thread_map
 
@@ -37,12 +38,10 @@ def align_pairs(
     unit = 1.0 if bandwidth is None else 1 / (bandwidth * math.sqrt(2 * math.log(2)))
     step = max(int(_TASK_CELLS / cells(lengths, band)) // _LANES, 1) * _LANES
 
-    def task(start: int) -> None:
-        part = slice(start, start + step)
+    def task(part: slice) -> None:
         _align(values, starts, lengths, first[part], second[part], radius, unit, soft, out[part])
 
-    for _ in thread_map(task, range(0, len(out), step)):
-        pass
+    list(thread_map(task, slices(len(out), step)))
     return out
 
 
@@ -107,12 +106,8 @@ def _pack(
     values: np.ndarray, starts: np.ndarray, lengths: np.ndarray, chosen: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The chosen series as one zero-padded (time, channel, lane) array, and their lengths."""
-    own = np.empty(len(chosen), np.int64)
-    longest = 0
-    for lane in range(len(chosen)):
-        own[lane] = lengths[chosen[lane]]
-        longest = max(longest, own[lane])
-    packed = np.zeros((longest, values.shape[1], len(chosen)))
+    own = lengths[chosen]
+    packed = np.zeros((own.max(), values.shape[1], len(chosen)))
     for lane in range(len(chosen)):
         for time in range(own[lane]):
             for channel in range(values.shape[1]):

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from kernscope._runtime.arrays import Array
+from kernscope._runtime.arrays import Array, slices
 from kernscope.errors import InputError, require_positive
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.dimension import estimate_dimension
@@ -15,19 +15,18 @@ RULES = ("median", "rate", "cv")
 SMOOTHNESS = 1.0
 """The densities' Holder exponent. Lipschitz asks little, and a boundary allows no more."""
 
-_EVERY_PAIR_UP_TO = 2048
-_BLOCK_ROWS = 96
-_MOST_BLOCK_ROWS = 16384
+_EVERY_PAIR_UP_TO = 2048  # two million distances, which bounds the rule's time and memory
+_BLOCK_ROWS, _MOST_BLOCK_ROWS = 96, 16384  # beyond that, 780,000 distances in all
 
 
-def check_bandwidth(bandwidth: Bandwidth) -> None:
+def check_bandwidth(bandwidth: float | str, rules: tuple[str, ...] = RULES) -> None:
     if not isinstance(bandwidth, str):
         require_positive("bandwidth", bandwidth)
-    elif bandwidth not in RULES:
-        raise InputError(f"bandwidth must be a number or one of {RULES}, not {bandwidth!r}.")
+    elif bandwidth not in rules:
+        raise InputError(f"bandwidth must be a number or one of {rules}, not {bandwidth!r}.")
 
 
-def apply_rule(rule: str, data: Blind, median: float) -> float:
+def apply_rule(rule: str, data: Blind, median: float, dimension: float | None = None) -> float:
     """The bandwidth that a rule gives, from the median distance in the kernel's own metric."""
     if rule == "cv":
         raise InputError(
@@ -35,7 +34,7 @@ def apply_rule(rule: str, data: Blind, median: float) -> float:
             'choice. Here, give a number, "median" or "rate".'
         )
     if rule == "rate":
-        return median * rate_factor(data.pooled.size, estimate_dimension(data))
+        return median * rate_factor(data.pooled.size, dimension or estimate_dimension(data))
     return median
 
 
@@ -52,13 +51,10 @@ def median_distance(data: Blind, distances: Callable[[Array], np.ndarray]) -> fl
     rows = data.rows(_MOST_BLOCK_ROWS)
     count = rows.shape[0]
     step = count if count <= _EVERY_PAIR_UP_TO else _BLOCK_ROWS
-    blocks = (distances(rows[start : start + step]) for start in range(0, count, step))
-    return positive_median(np.concatenate([_above_diagonal(block) for block in blocks]))
-
-
-def _above_diagonal(square: np.ndarray) -> np.ndarray:
-    index = np.arange(len(square), dtype=np.int16)
-    return square[index[:, None] < index]
+    above_diagonal = ~np.tri(step, dtype=bool)
+    squares = (distances(rows[block]) for block in slices(count, step))
+    pairs = [square[above_diagonal[: len(square), : len(square)]] for square in squares]
+    return positive_median(np.concatenate(pairs))
 
 
 def positive_median(distances: np.ndarray) -> float:
@@ -68,5 +64,5 @@ def positive_median(distances: np.ndarray) -> float:
         return 1.0
     skipped = ties if 2 * ties >= distances.size else 0
     middle, odd = divmod(distances.size + skipped, 2)
-    ordered = np.partition(distances, middle, axis=None)
+    ordered = np.partition(distances, middle, axis=None)  # np.median selects thrice, and is slower
     return float(ordered[middle] if odd else (ordered[middle] + ordered[:middle].max()) / 2)

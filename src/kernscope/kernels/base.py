@@ -6,32 +6,41 @@ Sums, products and positive multiples of kernels are kernels too.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, TypeVarTuple
 
 import numpy as np
 
-from kernscope._runtime.arrays import Array, to_dense, to_host
+from kernscope._runtime.arrays import Array, cast, to_dense, to_host
+from kernscope._runtime.randomness import Stream, generator
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.errors import InputError, require_positive
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Kind, Pooled
 from kernscope.inputs.samples import pool
 
-Points: TypeAlias = Any
-"""Rows made ready for `Bound.block`. They can be sliced and indexed by row, as an array can."""
+
+class Points(Protocol):
+    """Rows made ready for `Bound.block`."""
+
+    def __getitem__(self, rows: slice | np.ndarray, /) -> Self: ...
+
+
+Prepared = TypeVar("Prepared", bound=Points)
+Parts = TypeVarTuple("Parts")
 
 
 @dataclass(frozen=True)
-class Several:
+class Several(Generic[*Parts]):
     """The same rows, prepared in several ways."""
 
-    parts: tuple[Points, ...]
+    parts: tuple[*Parts]
 
-    def __getitem__(self, rows: slice | np.ndarray) -> Several:
-        return Several(tuple(part[rows] for part in self.parts))
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        parts = tuple(part[rows] for part in self.parts)  # type: ignore[index]
+        return replace(self, parts=parts)
 
 
 @dataclass(frozen=True)
@@ -44,7 +53,7 @@ class Use:
     """Terms f(a) + f(b) may be left out, since they cancel in MMD and HSIC."""
 
 
-class Bound(ABC):
+class Bound(ABC, Generic[Prepared]):
     """A kernel fitted to pooled data. Its methods are picklable and safe on several threads."""
 
     kernel: Kernel
@@ -60,14 +69,14 @@ class Bound(ABC):
     """How many matrices `layers` yields."""
 
     @abstractmethod
-    def prepare(self, rows: Array) -> Points:
+    def prepare(self, rows: Array) -> Prepared:
         """Do once for each row whatever `block` would otherwise repeat."""
 
     @abstractmethod
-    def block(self, a: Points, b: Points) -> Array:
+    def block(self, a: Prepared, b: Prepared) -> Array:
         """A new dense matrix of the kernel between each of `a` and each of `b`."""
 
-    def layers(self, a: Points, b: Points) -> Iterator[Array]:
+    def layers(self, a: Prepared, b: Prepared) -> Iterator[Array]:
         """The blocks of several kernels that share work, such as one set of distances."""
         yield self.block(a, b)
 
@@ -75,7 +84,7 @@ class Bound(ABC):
         """One of those kernels on its own."""
         return self
 
-    def pooled_points(self, pooled: Pooled, rows: np.ndarray) -> Points:
+    def pooled_points(self, pooled: Pooled, rows: np.ndarray) -> Prepared:
         """The points of these pooled rows; a kernel that prepared them while fitting overrides."""
         return self.prepare(to_host(pooled.take(rows)))
 
@@ -103,7 +112,7 @@ class Kernel(ABC):
     def __call__(self, a: Any, b: Any = None) -> np.ndarray:
         samples = {"a": a} if b is None else {"a": a, "b": b}
         pooled = pool(samples, kind=self.takes, adaptive=False, least_rows=1)
-        bound = self.bind(Blind(pooled, np.random.default_rng(0)), Use())
+        bound = self.bind(Blind(pooled, generator(0, Stream.ROW_ORDER)), Use())
         points = bound.pooled_points(pooled, np.arange(pooled.size))
         first = points[: pooled.sizes[0]]
         return to_dense(bound.block(first, first if b is None else points[pooled.sizes[0] :]))
@@ -119,7 +128,34 @@ class Kernel(ABC):
     __rmul__ = __mul__
 
 
-def common_kind(kernels: list[Kernel]) -> Kind:
+class Direct(Kernel):
+    """A kernel that needs nothing more of the pooled data once its rules are resolved."""
+
+    def prepare(self, rows: Array) -> Array:
+        return rows if rows.dtype == object else cast(rows, np.float64)
+
+    @abstractmethod
+    def formula(self, a: Array, b: Array) -> Array: ...
+
+    def bind(self, data: Blind, use: Use) -> Bound:
+        return DirectBound(self, cost=2 + data.pooled.width / 12, portable=True)
+
+
+class DirectBound(Bound[Array]):
+    kernel: Direct
+
+    def __init__(self, kernel: Direct, cost: float, portable: bool = False) -> None:
+        self.kernel, self.cost, self.portable = kernel, cost, portable
+
+    def prepare(self, rows: Array) -> Array:
+        return self.kernel.prepare(rows)
+
+    @np.errstate(over="ignore")  # the engine names a kernel that overflows
+    def block(self, a: Array, b: Array) -> Array:
+        return self.kernel.formula(a, b)
+
+
+def common_kind(kernels: Iterable[Kernel]) -> Kind:
     """The kind of data that all these kernels take."""
     kinds = {kernel.takes for kernel in kernels} - {"objects"}
     if len(kinds) > 1:
@@ -127,10 +163,9 @@ def common_kind(kernels: list[Kernel]) -> Kind:
     return kinds.pop() if kinds else "objects"
 
 
-@dataclass(frozen=True)
 class _Combination(Kernel):
     def __post_init__(self) -> None:
-        common_kind(list(self._operands.values()))
+        common_kind(self._operands.values())
 
     @property
     def _operands(self) -> dict[str, Kernel]:
@@ -138,7 +173,7 @@ class _Combination(Kernel):
 
     @property
     def takes(self) -> Kind:  # type: ignore[override]
-        return common_kind(list(self._operands.values()))
+        return common_kind(self._operands.values())
 
     @property
     def positive_definite(self) -> bool:
@@ -157,7 +192,7 @@ class _Combination(Kernel):
         return _CombinedBound(resolved, list(bounds.values()))
 
 
-class _CombinedBound(Bound):
+class _CombinedBound(Bound[Several]):
     kernel: _Combination
 
     def __init__(self, kernel: _Combination, bounds: list[Bound]) -> None:
@@ -217,7 +252,7 @@ class Scaled(_Combination):
         return blocks[0] * float(self.factor)
 
     def bind(self, data: Blind, use: Use) -> Bound:
-        in_range = 1e-12 < self.factor < 1e12
+        in_range = 1e-12 < self.factor < 1e12  # float32 must hold the squares too
         return super().bind(data, replace(use, single=use.single and in_range))
 
     def __repr__(self) -> str:

@@ -1,6 +1,6 @@
 """Kernels that are inner products of counts: of words, substrings or a graph's neighbourhoods."""
 
-from collections.abc import Callable
+from abc import abstractmethod
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import sparse
 from kernscope._runtime.arrays import Array, Sparse
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Pooled
-from kernscope.kernels.base import Bound, Kernel, Points
+from kernscope.kernels.base import Bound, Kernel, Use
 
 
 class Counts(NamedTuple):
@@ -46,35 +46,44 @@ def row_frequencies(matrix: Sparse) -> np.ndarray:
     return np.bincount(matrix.indices, minlength=matrix.shape[1])
 
 
-class BoundCounts(Bound):
+class Counting(Kernel):
+    normalize: bool
+
+    @abstractmethod
+    def counts(self, rows: np.ndarray) -> Counts: ...
+
+    def bind(self, data: Blind, use: Use) -> Bound:
+        return _CountingBound(self, data.pooled)
+
+
+class _CountingBound(Bound[Sparse]):
     """Has a column for each key of the pooled rows.
 
     A new row is normalised before it loses its other keys, so it is exact against pooled rows.
     """
 
+    kernel: Counting
     linear = True
 
-    def __init__(
-        self, kernel: Kernel, data: Blind, count: Callable[[np.ndarray], Counts], normalize: bool
-    ) -> None:
-        self.kernel, self._count, self._normalize = kernel, count, normalize
-        self._keys, self._points = self._features(np.concatenate(data.pooled.parts))
-        shares = row_frequencies(self._points) / data.pooled.size
+    def __init__(self, kernel: Counting, pooled: Pooled) -> None:
+        self.kernel = kernel
+        self._keys, self._points = self._features(np.concatenate(pooled.parts))
+        shares = row_frequencies(self._points) / pooled.size
         self.cost = 8 + 2 * float(shares @ shares)  # two rows share this many keys on average
 
     def _features(self, rows: np.ndarray) -> Counts:
-        keys, matrix = self._count(rows)
-        if self._normalize:
+        keys, matrix = self.kernel.counts(rows)
+        if self.kernel.normalize:
             return Counts(keys, unit_rows(matrix))
         if not keys[0]:
             matrix.data[matrix.indices == 0] = 0
         return Counts(keys, matrix)
 
-    def prepare(self, rows: Array) -> Points:
+    def prepare(self, rows: Array) -> Sparse:
         return self._features(rows).over(self._keys)
 
-    def pooled_points(self, pooled: Pooled, rows: np.ndarray) -> Points:
+    def pooled_points(self, pooled: Pooled, rows: np.ndarray) -> Sparse:
         return self._points[rows]
 
-    def block(self, a: Points, b: Points) -> Array:
+    def block(self, a: Sparse, b: Sparse) -> Array:
         return (a @ b.T).toarray()

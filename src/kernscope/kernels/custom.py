@@ -1,20 +1,19 @@
 """The user's own kernels: a function, or a Gram matrix that is already computed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from kernscope._runtime.arrays import Array, cast, to_dense
+from kernscope._runtime.arrays import Array, cast, slices, to_dense
 from kernscope.errors import InputError
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Pooled
-from kernscope.kernels.base import Bound, Kernel, Several, Use
+from kernscope.kernels.base import Bound, Direct, DirectBound, Kernel, Several, Use
 
-_PROBE_ROWS = 96
+_PROBE_ROWS = 96  # enough to show most mistakes, and few enough to cost little beside the test
+_ROUNDING = 1e-5  # about a hundred float32 roundings, as the user may have computed in float32
 
 
 def checked_values(values: Any, shape: tuple[int, ...], source: str) -> np.ndarray:
@@ -29,12 +28,12 @@ def checked_values(values: Any, shape: tuple[int, ...], source: str) -> np.ndarr
 
 def _check_symmetric(block: np.ndarray, mirrored: np.ndarray, source: str) -> None:
     gap = np.abs(block - mirrored.T).max()
-    if gap > 1e-5 * np.abs(block).max():
+    if gap > _ROUNDING * np.abs(block).max():
         raise InputError(f"{source} is not symmetric: k(a, b) and k(b, a) differ by {gap:.3g}.")
 
 
 def _check_similarity(square: np.ndarray, source: str) -> None:
-    slack = 1e-3 * square.max()
+    slack = 1e-3 * square.max()  # the root of a rounded zero is far above the rounding
     if slack > 0 and np.abs(square.diagonal()).max() <= slack and square.min() >= -slack:
         raise InputError(
             f"{source} looks like a distance matrix: zero on the diagonal, positive elsewhere. "
@@ -44,11 +43,11 @@ def _check_similarity(square: np.ndarray, source: str) -> None:
 
 def _is_definite(square: np.ndarray) -> bool:
     eigenvalues = np.linalg.eigvalsh(square)
-    return bool(eigenvalues[0] >= -1e-5 * abs(eigenvalues[-1]))
+    return bool(eigenvalues[0] >= -_ROUNDING * abs(eigenvalues[-1]))
 
 
 @dataclass(frozen=True)
-class Custom(Kernel):
+class Custom(Direct):
     """f(a, b) -> the matrix of the kernel between each row of a and each row of b.
 
     Unless `definite` is given, a sample of the matrix decides whether it is positive definite.
@@ -63,32 +62,19 @@ class Custom(Kernel):
         return self.definite is not False
 
     def bind(self, data: Blind, use: Use) -> Bound:
-        bound = _CustomBound(self)
-        probe = bound.prepare(data.rows(_PROBE_ROWS))
-        square = bound.block(probe, probe)
+        probe = self.prepare(data.rows(_PROBE_ROWS))
+        square = self.formula(probe, probe)
         _check_symmetric(square, square, "The custom kernel")
         _check_similarity(square, "The custom kernel's matrix")
-        if self.definite is None:
-            return _CustomBound(Custom(self.function, _is_definite(square)))
-        return bound
+        definite = _is_definite(square) if self.definite is None else self.definite
+        return DirectBound(Custom(self.function, definite), cost=10.0)
+
+    def formula(self, a: Array, b: Array) -> np.ndarray:
+        values = self.function(a.copy(), b.copy())
+        return checked_values(values, (a.shape[0], b.shape[0]), "The custom kernel")
 
     def __repr__(self) -> str:
         return f"Custom({getattr(self.function, '__name__', type(self.function).__name__)})"
-
-
-class _CustomBound(Bound):
-    kernel: Custom
-    cost = 10.0
-
-    def __init__(self, kernel: Custom) -> None:
-        self.kernel = kernel
-
-    def prepare(self, rows: Array) -> Array:
-        return rows if rows.dtype == object else cast(rows, np.float64)
-
-    def block(self, a: Array, b: Array) -> np.ndarray:
-        values = self.kernel.function(a.copy(), b.copy())
-        return checked_values(values, (a.shape[0], b.shape[0]), "The custom kernel")
 
 
 @dataclass(frozen=True)
@@ -99,14 +85,11 @@ class Precomputed(Kernel):
     """
 
     definite: bool | None = None
+    precomputed = True
 
     @property
     def positive_definite(self) -> bool:
         return self.definite is not False
-
-    @property
-    def precomputed(self) -> bool:
-        return True
 
     def bind(self, data: Blind, use: Use) -> Bound:
         pooled = data.pooled
@@ -117,18 +100,16 @@ class Precomputed(Kernel):
                 "pass gram[:n] and gram[n:]."
             )
         gram = np.concatenate([to_dense(part) for part in pooled.parts])
-        for start in range(0, len(gram), 256):
-            band = slice(start, start + 256)
+        for band in slices(len(gram), 256):
             _check_symmetric(cast(gram[band], np.float64), gram[:, band], "The Gram matrix")
         _check_similarity(gram, "The Gram matrix")
         probe = data.order[:_PROBE_ROWS]
-        definite = self.definite
-        if definite is None:
-            definite = _is_definite(cast(gram[np.ix_(probe, probe)], np.float64))
+        square = cast(gram[np.ix_(probe, probe)], np.float64)
+        definite = _is_definite(square) if self.definite is None else self.definite
         return _PrecomputedBound(Precomputed(definite))
 
 
-class _PrecomputedBound(Bound):
+class _PrecomputedBound(Bound[Several]):
     """Points are rows of the matrix and their own column numbers, which new points lack."""
 
     cost = 3.0

@@ -1,8 +1,7 @@
 """Euclidean distances from matrix products, kept accurate under offsets, outliers and ties."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -20,8 +19,8 @@ from kernscope._runtime.arrays import (
 from kernscope._runtime.jit import jit
 from kernscope.inputs.blind import Blind
 
-_CENTRE_ROWS = 63
-_FARTHEST = 1e140
+_CENTRE_ROWS = 63  # distances depend on the centre only by rounding, so a rough median will do
+_FARTHEST = 1e140  # in units; a wilder outlier's square would overflow
 _FLOAT32_RANGE = 4096.0
 """In float32, the data may span this many times the finest scale that is looked at."""
 _FAINT = {4: 2.0**-11, 8: 2.0**-16}
@@ -35,7 +34,7 @@ class Located:
     coordinates: Array
     norms: Array
 
-    def __getitem__(self, rows: slice | np.ndarray) -> Located:
+    def __getitem__(self, rows: slice | np.ndarray) -> "Located":
         return Located(self.coordinates[rows], self.norms[rows])
 
     def __len__(self) -> int:
@@ -59,7 +58,7 @@ class Space:
     dtype: type[np.floating] = np.float64
 
     @classmethod
-    def fit(cls, data: Blind) -> Space:
+    def fit(cls, data: Blind) -> Self:
         rows = data.rows(_CENTRE_ROWS)
         low, high = data.pooled.low, data.pooled.high
         assert low is not None
@@ -79,7 +78,7 @@ class Space:
         spread = space.unit * (_typical(space.locate(rows).norms) or 1.0) ** 0.5
         return replace(space, unit=spread, spread=spread)
 
-    def resolving(self, finest: float, single: bool) -> Space:
+    def resolving(self, finest: float, single: bool) -> Self:
         """This space in float32, if that is wanted and still resolves distances of `finest`."""
         if single and self.radius < _FLOAT32_RANGE * finest:
             return replace(self, dtype=np.float32, cost=self.cost / 2)
@@ -88,10 +87,8 @@ class Space:
     def locate(self, rows: Array) -> Located:
         moved = _centred(rows, self.centre, self.is_sparse)
         values = moved.data if is_sparse(moved) else moved
-        if self.radius > _FARTHEST * self.unit:  # a wild outlier's square would overflow
-            namespace(values).clip(
-                values, -_FARTHEST * self.unit, _FARTHEST * self.unit, out=values
-            )
+        if self.radius > (farthest := _FARTHEST * self.unit):
+            namespace(values).clip(values, -farthest, farthest, out=values)
         values *= 1 / self.unit
         moved = cast(moved, self.dtype)
         if is_sparse(moved):

@@ -7,16 +7,14 @@ they are the same for a graph in any sample, in any order, or seen only later.
 from collections import Counter
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
 
 from kernscope.errors import InputError, require_count
 from kernscope.inputs.blind import Blind
-from kernscope.inputs.pooled import Kind
-from kernscope.kernels.base import Bound, Kernel, Use
-from kernscope.kernels.counts import BoundCounts, Counts
+from kernscope.kernels.base import Bound, Use
+from kernscope.kernels.counts import Counting, Counts
 from kernscope.kernels.graph_union import GraphUnion, unite
 
 _NO_NODES = np.uint64(0)
@@ -24,7 +22,7 @@ _LONGEST_NAME = 72
 
 
 @dataclass(frozen=True)
-class WeisfeilerLehman(Kernel):
+class WeisfeilerLehman(Counting):
     """The number of pairs of nodes, one from each graph, whose neighbourhoods match, summed over
     radii 0 to `depth`. With `normalize` it is a cosine, which is blind to a graph's size.
 
@@ -35,7 +33,7 @@ class WeisfeilerLehman(Kernel):
     depth: int = 3
     label: str = "label"
     normalize: bool = False
-    takes: ClassVar[Kind] = "graphs"
+    takes = "graphs"
 
     def __post_init__(self) -> None:
         require_count("depth", self.depth, 0)
@@ -45,10 +43,10 @@ class WeisfeilerLehman(Kernel):
             any(unite(part, self.label).labels) for part in data.pooled.parts
         ):
             raise InputError(f"No node of any graph has the attribute {self.label!r}.")
-        return BoundCounts(self, data, self._count, self.normalize)
+        return super().bind(data, use)
 
-    def _count(self, graphs: np.ndarray) -> Counts:
-        return Colouring(unite(graphs, self.label), self.depth).counts
+    def counts(self, rows: np.ndarray) -> Counts:
+        return Colouring(unite(rows, self.label), self.depth).counts
 
 
 class Colouring:
@@ -104,9 +102,9 @@ def _hash(label: str) -> int:
     return int.from_bytes(blake2b(label.encode(), digest_size=8).digest())
 
 
-def _mix(values: np.ndarray, stream: int) -> np.ndarray:
-    """SplitMix64: a different scrambling of 64-bit values for each stream."""
-    values = values + np.uint64(stream * 0x9E3779B97F4A7C15 % 2**64)
+def _mix(values: np.ndarray, salt: int) -> np.ndarray:
+    """SplitMix64: a different scrambling of 64-bit values for each salt."""
+    values = values + np.uint64(salt * 0x9E3779B97F4A7C15 % 2**64)
     values = (values ^ values >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ values >> 27) * np.uint64(0x94D049BB133111EB)
     return values ^ values >> 31

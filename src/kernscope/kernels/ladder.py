@@ -1,7 +1,5 @@
 """The Gaussian ladder: bandwidths from the near neighbours' scale up to the widest that matters."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +9,11 @@ from kernscope.kernels.radial import Gaussian, RadialBound
 
 _KEPT_BITS = 18
 """Dropping this many bits of a float32 leaves 32 steps to each doubling."""
-_NARROWING = 1.8
-_LEAST_NEIGHBOURS = 2.5
-_LEAST_PAIRS = 16
-_MOST_EXPONENT = 40.0
-_MOST_RUNGS = 16
+_NARROWING = 1.8  # about half the reach: rungs that are closer would see much the same
+_LEAST_NEIGHBOURS = 2.5  # a rung that reaches fewer rows from each has little to compare
+_LEAST_PAIRS = 16  # fewer of the sampled pairs cannot measure a reach
+_MOST_EXPONENT = 40.0  # no rung is tried at which even the nearest pairs are below exp(-40)
+_MOST_RUNGS = 16  # each costs time, and a part of the level
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Rungs:
     def bandwidths(self) -> np.ndarray:
         return self.median * 2.0 ** (-self.halvings / 2)
 
-    def only(self, chosen: np.ndarray) -> Rungs:
+    def only(self, chosen: np.ndarray) -> "Rungs":
         return Rungs(self.median, self.halvings[chosen], self.reach[chosen])
 
 

@@ -4,39 +4,34 @@ Each point's neighbours set its scale, and `bandwidth` is a multiple of that sca
 from at most 2,048 distinct pooled rows; `neighbours=None` takes the square root of their number.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from math import isqrt
 from typing import Any, Self
 
 import numpy as np
 
-from kernscope._runtime.arrays import Array
+from kernscope._runtime.arrays import Array, slices
 from kernscope.errors import InputError, require_count, require_positive
 from kernscope.inputs.blind import Blind
+from kernscope.inputs.samples import pool
 from kernscope.kernels.base import Bound, Kernel, Several, Use
 from kernscope.kernels.euclidean import squared_distances
 from kernscope.kernels.metrics import LocalScales, LocalShapes
 from kernscope.kernels.neighbours import Anchors
 
-_MOST_ANCHORS = 2048
-_ROWS_AT_ONCE = 1024
+_MOST_ANCHORS = 2048  # every row is measured against each, so this keeps that work linear
 
 
 @dataclass(frozen=True)
 class _Local(Kernel):
     bandwidth: float = 1.0
     neighbours: int | None = None
+    positive_definite = False
 
     def __post_init__(self) -> None:
         require_positive("bandwidth, a multiple of the local scale,", self.bandwidth)
         if self.neighbours is not None:
             require_count("neighbours", self.neighbours, 1)
-
-    @property
-    def positive_definite(self) -> bool:
-        return False
 
     def _fitted(self, data: Blind) -> tuple[Self, Anchors, int]:
         anchors = Anchors(data, _MOST_ANCHORS)
@@ -83,7 +78,7 @@ class LocalMahalanobis(_Shaped):
         return _MutualBound(kernel, LocalShapes(anchors, count, self.ridge))
 
 
-class _MutualBound(Bound):
+class _MutualBound(Bound[Several]):
     kernel: _Local
 
     def __init__(self, kernel: _Local, metric: LocalScales) -> None:
@@ -106,13 +101,12 @@ class ReferenceSet(_Shaped):
 
     size: int = 256
     points: Any = field(default=None, repr=False)
+    positive_definite = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_count("size", self.size, 1)
         if self.points is not None:
-            from kernscope.inputs.samples import pool
-
             given = pool({"points": self.points}, kind="vectors", adaptive=False, least_rows=1)
             if given.features is not None:
                 raise InputError("ReferenceSet takes its points as an array, not as a table.")
@@ -120,10 +114,6 @@ class ReferenceSet(_Shaped):
             rows = np.asarray(self.points, float).reshape(given.size, -1).tolist()
             object.__setattr__(self, "points", tuple(map(tuple, rows)))
             object.__setattr__(self, "size", given.size)
-
-    @property
-    def positive_definite(self) -> bool:
-        return True
 
     def bind(self, data: Blind, use: Use) -> Bound:
         kernel, anchors, count = self._fitted(data)
@@ -135,7 +125,7 @@ class ReferenceSet(_Shaped):
         return _ReferenceBound(replace(kernel, size=len(references)), metric, metric.at(references))
 
 
-class _ReferenceBound(Bound):
+class _ReferenceBound(Bound[np.ndarray]):
     kernel: ReferenceSet
     linear = True
 
@@ -145,13 +135,12 @@ class _ReferenceBound(Bound):
 
     def prepare(self, rows: Array) -> np.ndarray:
         features = np.empty((rows.shape[0], self.kernel.size))
-        for start in range(0, len(features), _ROWS_AT_ONCE):
-            run = slice(start, start + _ROWS_AT_ONCE)
-            located = self.metric.anchors.space.locate(rows[run])
+        for batch in slices(len(features), 1024):
+            located = self.metric.anchors.space.locate(rows[batch])
             squares = squared_distances(self.references.parts[0], located)
             on_axes = located.coordinates @ self.metric.axes
             lengths = self.metric.measured_from(self.references, squares, on_axes)
-            features[run] = self.kernel._decay(lengths).T
+            features[batch] = self.kernel._decay(lengths).T
         return np.multiply(features, self.kernel.size**-0.5, out=features)
 
     def block(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:

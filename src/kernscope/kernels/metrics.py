@@ -1,21 +1,18 @@
 """A metric at each point, in which its nearest neighbours lie at a mean squared distance of 1."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
 
-from kernscope._runtime.arrays import Array
+from kernscope._runtime.arrays import Array, slices
 from kernscope._runtime.jit import jit
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.kernels.base import Several
 from kernscope.kernels.euclidean import Located, inner_products, squared_distances
 from kernscope.kernels.neighbours import Anchors
 
-_ROWS_AT_ONCE = 256
-_MOST_AXES = 12
-_AXIS_ROWS = 256
+_MOST_AXES = 12  # a pair's cost grows with the square of this
+_AXIS_ROWS = 256  # and the cost of finding the axes with the cube of this
 
 
 class LocalScales:
@@ -26,7 +23,7 @@ class LocalScales:
         self.cost = anchors.space.cost
 
     def at(self, located: Located) -> Several:
-        scales = [squares.mean(axis=1) for _, squares in self._nearest(located)]
+        scales = [squares.mean(axis=1) for _, _, squares in self._nearest(located)]
         return Several((located, np.concatenate(scales)))
 
     def mutual(self, a: Several, b: Several) -> np.ndarray:
@@ -35,15 +32,15 @@ class LocalScales:
         squares *= np.outer(a.parts[1] ** -0.5, b.parts[1] ** -0.5)
         return squares
 
-    def _nearest(self, points: Located) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For one run of points after another: the nearest anchors, and their squared distances."""
+    def _nearest(self, points: Located) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Each batch of the points, their nearest anchors, and the squared distances to those."""
         # On a lattice many neighbours tie, and rounding must not choose among them.
         tie_break = 1 + 1e-11 * np.arange(len(self.anchors))
-        for start in range(0, len(points), _ROWS_AT_ONCE):
-            squares = self.anchors.squares(points[start : start + _ROWS_AT_ONCE])
+        for batch in slices(len(points), 256):
+            squares = self.anchors.squares(points[batch])
             order = np.argpartition(squares * tie_break, self.neighbours - 1, axis=1)
             chosen = order[:, : self.neighbours]
-            yield chosen, np.take_along_axis(squares, chosen, axis=1)
+            yield batch, chosen, np.take_along_axis(squares, chosen, axis=1)
 
 
 class LocalShapes(LocalScales):
@@ -63,9 +60,9 @@ class LocalShapes(LocalScales):
     def at(self, located: Located) -> Several:
         on_axes = located.coordinates @ self.axes
         metrics = []
-        for run, (chosen, squares) in enumerate(self._nearest(located)):
-            here = on_axes[run * _ROWS_AT_ONCE :][: len(chosen), None]
-            metrics.append(self._metrics(self.anchors_on_axes[chosen] - here, squares.mean(axis=1)))
+        for batch, chosen, squares in self._nearest(located):
+            steps = self.anchors_on_axes[chosen] - on_axes[batch, None]
+            metrics.append(self._metrics(steps, squares.mean(axis=1)))
         return Several((located, on_axes, *map(np.concatenate, zip(*metrics, strict=True))))
 
     def _metrics(self, steps: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,15 +1,13 @@
 """Nearest neighbours among a bounded set of the pooled rows."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from kernscope._runtime.arrays import Array, is_sparse
+from kernscope._runtime.randomness import Stream, generator
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.euclidean import Located, Space, squared_distances
 
-_MOST_VALUES = 2**24
-_LEAST_ROWS = 256
+_MOST_VALUES, _LEAST_ROWS = 2**24, 256  # wide anchors take up to 128 MiB, unless few would be left
 
 
 class Anchors:
@@ -21,7 +19,7 @@ class Anchors:
         self.space = Space.fit(data)
         located = self.space.locate(data.rows(most))
         # A matrix product could round equal rows differently.
-        direction = np.random.default_rng(0).standard_normal(data.pooled.width)
+        direction = generator(0, Stream.ANCHORS).standard_normal(data.pooled.width)
         keys = np.asarray((located.coordinates * direction).sum(axis=1)).ravel()
         self.points = located[np.unique(keys, return_index=True)[1]]
 

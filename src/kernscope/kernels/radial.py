@@ -3,8 +3,6 @@
 To add one, subclass `RadialKernel` and write its `profile`.
 """
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +20,8 @@ from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.custom import checked_values
 from kernscope.kernels.euclidean import Located, Space, squared_distances
 
+_WIDEST_IN_FLOAT32 = 8  # in spreads: a wider kernel is 1 less a sliver, which float32 would lose
+
 
 class RadialKernel(Kernel):
     bandwidth: Bandwidth
@@ -38,11 +38,11 @@ class RadialKernel(Kernel):
     def with_bandwidth(self, bandwidth: Bandwidth) -> Self:
         return replace(self, bandwidth=bandwidth)  # type: ignore[call-arg]
 
-    def bind(self, data: Blind, use: Use) -> RadialBound:
+    def bind(self, data: Blind, use: Use) -> "RadialBound":
         return bind_together([self], data, use)
 
 
-class RadialBound(Bound):
+class RadialBound(Bound[Located]):
     """Radial kernels that share one set of distances, whose unit is the first bandwidth."""
 
     def __init__(self, kernels: Sequence[RadialKernel], space: Space) -> None:
@@ -64,11 +64,10 @@ class RadialBound(Bound):
         distances = squared_distances(a, b)
         for kernel in self.kernels:
             factor = (self.space.unit / float(kernel.bandwidth)) ** 2
-            yield kernel.profile(
-                distances if factor == 1 else distances * factor, namespace(a.norms)
-            )
+            r = distances if factor == 1 else distances * factor
+            yield kernel.profile(r, namespace(r))
 
-    def layer(self, index: int) -> RadialBound:
+    def layer(self, index: int) -> "RadialBound":
         return RadialBound([self.kernels[index]], self.space)
 
 
@@ -80,8 +79,7 @@ def bind_together(kernels: Sequence[RadialKernel], data: Blind, use: Use) -> Rad
         values[kernel.bandwidth] if isinstance(kernel.bandwidth, str) else float(kernel.bandwidth)
         for kernel in kernels
     ]
-    # A kernel far wider than the data is 1 less a sliver, and float32 would lose the sliver.
-    single = use.single and max(bandwidths) < 8 * space.spread
+    single = use.single and max(bandwidths) < _WIDEST_IN_FLOAT32 * space.spread
     single = single and all(kernel.built_in for kernel in kernels)
     space = replace(space, unit=bandwidths[0]).resolving(min(bandwidths), single)
     resolved = [kernel.with_bandwidth(b) for kernel, b in zip(kernels, bandwidths, strict=True)]
@@ -98,12 +96,12 @@ def median_euclidean(data: Blind, space: Space) -> float:
 
 
 @dataclass(frozen=True)
-class _Scaled(RadialKernel):
+class _OfBandwidth(RadialKernel):
     bandwidth: Bandwidth = "median"
 
 
 @dataclass(frozen=True)
-class Gaussian(_Scaled):
+class Gaussian(_OfBandwidth):
     """exp(-r / 2)"""
 
     def profile(self, r: Array, xp: ModuleType = np) -> Array:
@@ -111,7 +109,7 @@ class Gaussian(_Scaled):
 
 
 @dataclass(frozen=True)
-class Exponential(_Scaled):
+class Exponential(_OfBandwidth):
     """exp(-sqrt(r))"""
 
     def profile(self, r: Array, xp: ModuleType = np) -> Array:
@@ -119,7 +117,7 @@ class Exponential(_Scaled):
 
 
 @dataclass(frozen=True)
-class Matern(_Scaled):
+class Matern(_OfBandwidth):
     """With s = sqrt(2 nu r): (1 + s) exp(-s) for nu=1.5, (1 + s + s^2 / 3) exp(-s) for nu=2.5"""
 
     nu: float = 1.5
@@ -140,7 +138,7 @@ class Matern(_Scaled):
 
 
 @dataclass(frozen=True)
-class Cauchy(_Scaled):
+class Cauchy(_OfBandwidth):
     """1 / (1 + r)"""
 
     def profile(self, r: Array, xp: ModuleType = np) -> Array:
@@ -148,7 +146,7 @@ class Cauchy(_Scaled):
 
 
 @dataclass(frozen=True)
-class RationalQuadratic(_Scaled):
+class RationalQuadratic(_OfBandwidth):
     """(1 + r / (2 shape))^-shape"""
 
     shape: float = 1.0
@@ -162,7 +160,7 @@ class RationalQuadratic(_Scaled):
 
 
 @dataclass(frozen=True)
-class InverseMultiquadric(_Scaled):
+class InverseMultiquadric(_OfBandwidth):
     """(1 + r)^-1/2"""
 
     def profile(self, r: Array, xp: ModuleType = np) -> Array:
@@ -170,7 +168,7 @@ class InverseMultiquadric(_Scaled):
 
 
 @dataclass(frozen=True)
-class StudentT(_Scaled):
+class StudentT(_OfBandwidth):
     """1 / (1 + r^(degree / 2)); positive definite up to degree 2"""
 
     degree: float = 1.0
@@ -188,23 +186,20 @@ class StudentT(_Scaled):
 
 
 @dataclass(frozen=True)
-class _Indefinite(_Scaled):
-    @property
-    def positive_definite(self) -> bool:
-        return False
-
-
-@dataclass(frozen=True)
-class Sigmoid(_Indefinite):
+class Sigmoid(_OfBandwidth):
     """1 / (1 + exp(10 (r - 2))); not positive definite"""
+
+    positive_definite = False
 
     def profile(self, r: Array, xp: ModuleType = np) -> Array:
         return 1 / (1 + xp.exp(xp.clip(10 * r - 20, None, 80)))
 
 
 @dataclass(frozen=True)
-class Sinc(_Indefinite):
+class Sinc(_OfBandwidth):
     """sin(pi r / 2) / (pi r / 2); not positive definite"""
+
+    positive_definite = False
 
     def profile(self, r: Array, xp: ModuleType = np) -> Array:
         angle = r * (pi / 2) + 1e-30
@@ -215,8 +210,10 @@ class Sinc(_Indefinite):
 
 
 @dataclass(frozen=True)
-class Indicator(_Indefinite):
+class Indicator(_OfBandwidth):
     """1 if r < 2; not positive definite"""
+
+    positive_definite = False
 
     def profile(self, r: Array, xp: ModuleType = np) -> Array:
         # On a lattice r is often exactly 2, and rounding must not decide those pairs.

@@ -4,10 +4,9 @@ import numpy as np
 
 from kernscope.kernels.alignment import align_all, lengths_of
 
-_FITTED_SERIES = 1024
-_LANDMARKS = 32
-_SHAPES = 16
-_PARTS = 16
+_FITTED_SERIES = 1024  # ample for a median and a spread
+_LANDMARKS = 32  # every row is aligned with each, which is most of its cost
+_SHAPES = _PARTS = 16  # columns kept: few, so that the views on them stay cheap
 _MOST_WARPED_STEPS = 256  # longer series are averaged down, which bounds the cost of a row
 
 
@@ -35,12 +34,13 @@ class SeriesFeatures:
 
         parts = [f"mean of part {i + 1} of {self._parts}" for i in range(self._parts)]
         levels, spreads = [*parts, "mean"], ["standard deviation", "mean absolute step"]
-        channels = [f"channel {i}: " for i in range(len(self._centre))]
+        channels = range(len(self._centre))
+        prefixes = [f"channel {i}: " for i in channels] if len(channels) > 1 else [""]
         rows = [(f"warped shape {i + 1}", 0.0, 1.0) for i in range(len(kept))]
         rows += [
-            (channel * (len(channels) > 1) + name, centre * (name in levels), spread)
+            (prefix + name, centre if name in levels else 0.0, spread)
             for name in levels + spreads
-            for channel, centre, spread in zip(channels, self._centre, self._spread, strict=True)
+            for prefix, centre, spread in zip(prefixes, self._centre, self._spread, strict=True)
         ]
         self.names, offsets, scales = zip(*rows, ("log length", 0.0, 1.0), strict=True)
         self.offsets, self.scales = np.array(offsets), np.array(scales)

@@ -8,16 +8,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain, count, pairwise
-from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
 
 from kernscope.errors import require_count
-from kernscope.inputs.blind import Blind
-from kernscope.inputs.pooled import Kind
-from kernscope.kernels.base import Bound, Kernel, Use
-from kernscope.kernels.counts import BoundCounts, Counts
+from kernscope.kernels.counts import Counting, Counts
 
 # Scripts written without spaces between words.
 _UNSPACED = (
@@ -31,7 +27,7 @@ _ASCII_TOKENS = re.compile(r"\w+|\S")
 
 
 @dataclass(frozen=True)
-class BagOfWords(Kernel):
+class BagOfWords(Counting):
     """The inner product of word counts, as a cosine unless `normalize` is False.
 
     Case and punctuation are ignored, and an emoji is a word. In scripts without spaces, each
@@ -39,28 +35,27 @@ class BagOfWords(Kernel):
     """
 
     normalize: bool = True
-    takes: ClassVar[Kind] = "text"
+    takes = "text"
 
-    def bind(self, data: Blind, use: Use) -> Bound:
-        return BoundCounts(self, data, partial(count_terms, terms=words), self.normalize)
+    def counts(self, rows: np.ndarray) -> Counts:
+        return count_terms(rows, words)
 
 
 @dataclass(frozen=True)
-class Spectrum(Kernel):
+class Spectrum(Counting):
     """The inner product of the counts of all substrings of 1 to `order` characters, as a cosine
     unless `normalize` is False. Case, spaces and punctuation all count.
     """
 
     order: int = 5
     normalize: bool = True
-    takes: ClassVar[Kind] = "text"
+    takes = "text"
 
     def __post_init__(self) -> None:
         require_count("order", self.order, 1)
 
-    def bind(self, data: Blind, use: Use) -> Bound:
-        terms = partial(_substrings, order=self.order)
-        return BoundCounts(self, data, partial(count_terms, terms=terms), self.normalize)
+    def counts(self, rows: np.ndarray) -> Counts:
+        return count_terms(rows, partial(_substrings, order=self.order))
 
 
 def count_terms(documents: np.ndarray, terms: Callable[[str], list[str]]) -> Counts:

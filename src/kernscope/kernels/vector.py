@@ -1,48 +1,17 @@
 """Vector kernels that are not a profile of the scaled Euclidean distance."""
 
-from __future__ import annotations
-
-from abc import abstractmethod
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
-from types import ModuleType
+from numbers import Real
 
 import numpy as np
 
 from kernscope._runtime.arrays import Array, cast, is_sparse, is_tensor, namespace
 from kernscope._runtime.jit import jit
-from kernscope.errors import InputError, require_positive
+from kernscope.errors import InputError, require_count, require_positive
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.bandwidth import Bandwidth, apply_rule, check_bandwidth, median_distance
-from kernscope.kernels.base import Bound, Kernel, Several, Use
+from kernscope.kernels.base import Bound, Direct, Kernel, Several, Use
 from kernscope.kernels.euclidean import Space, inner_products, squared_distances
-
-
-@dataclass(frozen=True)
-class _Direct(Kernel):
-    """A kernel computed from the rows as they are, in float64."""
-
-    @abstractmethod
-    def formula(self, a: Array, b: Array, xp: ModuleType) -> Array: ...
-
-    def bind(self, data: Blind, use: Use) -> Bound:
-        return _DirectBound(self, data.pooled.width)
-
-
-class _DirectBound(Bound):
-    kernel: _Direct
-    portable = True
-
-    def __init__(self, kernel: _Direct, width: int) -> None:
-        self.kernel = kernel
-        self.cost = 2 + width / 12
-
-    def prepare(self, rows: Array) -> Array:
-        return cast(rows, np.float64)
-
-    def block(self, a: Array, b: Array) -> Array:
-        with np.errstate(over="ignore"):  # the engine names a kernel that overflows
-            return self.kernel.formula(a, b, namespace(a))
 
 
 @dataclass(frozen=True)
@@ -58,7 +27,7 @@ def _uncentred(space: Space) -> Space:
     return replace(space, centre=np.zeros_like(space.centre))
 
 
-class _LinearBound(Bound):
+class _LinearBound(Bound[Array]):
     linear = portable = True
 
     def __init__(self, kernel: Kernel, space: Space) -> None:
@@ -72,15 +41,14 @@ class _LinearBound(Bound):
 
 
 @dataclass(frozen=True)
-class Polynomial(_Direct):
+class Polynomial(Direct):
     """(a.b + offset)^degree"""
 
     degree: int = 2
     offset: float = 1.0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.degree, Integral) or self.degree < 1:
-            raise InputError(f"degree must be a whole number from 1, not {self.degree!r}.")
+        require_count("degree", self.degree)
         if not isinstance(self.offset, Real) or not np.isfinite(self.offset):
             raise InputError(f"offset must be a finite number, not {self.offset!r}.")
 
@@ -88,7 +56,7 @@ class Polynomial(_Direct):
     def positive_definite(self) -> bool:
         return self.offset >= 0
 
-    def formula(self, a: Array, b: Array, xp: ModuleType) -> Array:
+    def formula(self, a: Array, b: Array) -> Array:
         base = power = inner_products(a, b) + self.offset
         for _ in range(self.degree - 1):  # pow is many times slower on negative numbers
             power = power * base
@@ -96,7 +64,7 @@ class Polynomial(_Direct):
 
 
 @dataclass(frozen=True)
-class ExponentialDot(_Direct):
+class ExponentialDot(Direct):
     """exp(scale a.b)"""
 
     scale: float = 1.0
@@ -104,20 +72,20 @@ class ExponentialDot(_Direct):
     def __post_init__(self) -> None:
         require_positive("scale", self.scale)
 
-    def formula(self, a: Array, b: Array, xp: ModuleType) -> Array:
-        return xp.exp(inner_products(a, b) * self.scale)
+    def formula(self, a: Array, b: Array) -> Array:
+        return namespace(a).exp(inner_products(a, b) * self.scale)
 
 
 @dataclass(frozen=True)
-class Delta(_Direct):
+class Delta(Direct):
     """1 if a = b"""
 
-    def formula(self, a: Array, b: Array, xp: ModuleType) -> Array:
+    def formula(self, a: Array, b: Array) -> Array:
         return cast(_manhattan(a, b) == 0, np.float64)
 
 
 @dataclass(frozen=True)
-class Laplace(_Direct):
+class Laplace(Direct):
     """exp(-L1 distance / bandwidth); the median rule takes the median L1 distance"""
 
     bandwidth: Bandwidth = "median"
@@ -125,11 +93,11 @@ class Laplace(_Direct):
     def __post_init__(self) -> None:
         check_bandwidth(self.bandwidth)
 
-    def with_bandwidth(self, bandwidth: Bandwidth) -> Laplace:
+    def with_bandwidth(self, bandwidth: Bandwidth) -> "Laplace":
         return Laplace(bandwidth)
 
-    def formula(self, a: Array, b: Array, xp: ModuleType) -> Array:
-        return xp.exp(_manhattan(a, b) * (-1 / float(self.bandwidth)))
+    def formula(self, a: Array, b: Array) -> Array:
+        return namespace(a).exp(_manhattan(a, b) * (-1 / float(self.bandwidth)))
 
     def bind(self, data: Blind, use: Use) -> Bound:
         if not isinstance(self.bandwidth, str):
@@ -159,15 +127,16 @@ def _half_gaps(a: tuple[np.ndarray, ...], b: tuple[np.ndarray, ...], width: int)
     (a_starts, a_columns, a_values), (b_starts, b_columns, b_values) = a, b
     out, row = np.zeros((len(a_starts) - 1, len(b_starts) - 1)), np.zeros(width)
     for i in range(out.shape[0]):
-        filled = slice(a_starts[i], a_starts[i + 1])
-        row[a_columns[filled]] = a_values[filled]
+        for k in range(a_starts[i], a_starts[i + 1]):  # fancy indexing takes seconds to compile
+            row[a_columns[k]] = a_values[k]
         for j in range(out.shape[1]):
             total = 0.0
             for k in range(b_starts[j], b_starts[j + 1]):
                 own, other = row[b_columns[k]], b_values[k]
                 total += abs(own - other) * (other != 0) * (1 - (own != 0) / 2)
             out[i, j] = total
-        row[a_columns[filled]] = 0
+        for k in range(a_starts[i], a_starts[i + 1]):
+            row[a_columns[k]] = 0
     return out
 
 
@@ -191,7 +160,7 @@ class Energy(Kernel):
         return _EnergyBound(self, space.resolving(space.spread / 8, use.single), use.centred)
 
 
-class _EnergyBound(Bound):
+class _EnergyBound(Bound[Several]):
     portable = True
 
     def __init__(self, kernel: Kernel, space: Space, centred: bool) -> None:
