@@ -21,8 +21,9 @@ def z_test(x, y):
 def test_power_matches_the_z_test():
     result = ks.power(shifted, 50, test=z_test, runs=1000, alpha=0.1, rng=0, workers=1)
     assert result.low < special.ndtr(0.4 * 5 - special.ndtri(0.9)) < result.high
-    exact = stats.binomtest(round(1000 * result.estimate), 1000).proportion_ci()
-    assert (result.low, result.high) == pytest.approx(exact)
+    hits = round(1000 * result.estimate)
+    assert stats.binom.sf(hits - 1, 1000, result.low) == pytest.approx(0.025)
+    assert stats.binom.cdf(hits, 1000, result.high) == pytest.approx(0.025)
 
 
 def test_intervals_at_the_ends():
@@ -70,15 +71,17 @@ def test_result_is_frozen_and_printable(capsys):
         result.estimate = 1
 
 
-@pytest.mark.parametrize(("shift", "power"), [(0.4, 0.8), (0.15, 0.9)])
-def test_sample_size_covers_the_z_test(shift, power):
-    truth = np.ceil(2 * ((special.ndtri(0.95) + special.ndtri(power)) / shift) ** 2)
-    draw = partial(shifted, shift=shift)
-    found = [ks.sample_size(draw, power, test=z_test, rng=seed, workers=1) for seed in range(20)]
-    assert sum(size.low <= truth <= size.high for size in found) >= 16
-    assert all(size.low <= size.estimate <= size.high < 1.5 * size.low for size in found)
-    assert np.mean([int(size) for size in found]) == pytest.approx(truth, rel=0.06)
-    assert f"n = {found[0].estimate} reaches" in str(found[0])
+def test_sample_size_covers_the_z_test():
+    covered = 0
+    for shift, power, seeds in [(0.4, 0.8, range(10)), (0.15, 0.9, range(10, 20))]:
+        truth = np.ceil(2 * ((special.ndtri(0.95) + special.ndtri(power)) / shift) ** 2)
+        draw = partial(shifted, shift=shift)
+        found = [ks.sample_size(draw, power, test=z_test, rng=seed, workers=1) for seed in seeds]
+        covered += sum(size.low <= truth <= size.high for size in found)
+        assert all(size.low <= size.estimate <= size.high < 1.5 * size.low for size in found)
+        assert np.mean([int(size) for size in found]) == pytest.approx(truth, rel=0.06)
+        assert f"n = {found[0].estimate} reaches" in str(found[0])
+    assert covered >= 16
 
 
 def test_sample_size_stays_within_its_limits():

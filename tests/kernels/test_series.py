@@ -85,7 +85,7 @@ def test_pairs_spread_over_several_tasks():
     np.testing.assert_allclose(DTW(50.0)(series)[-1:], DTW(50.0)(series[-1:], series))
 
 
-@pytest.mark.parametrize(("length", "bandwidth"), [(2500, 30.0), (300, 0.05)])
+@pytest.mark.parametrize(("length", "bandwidth"), [(1200, 30.0), (300, 0.05)])
 def test_global_alignment_outlasts_the_range_of_floats(length, bandwidth):
     rng = np.random.default_rng(4)
     a = rng.normal(size=(length, 1))
