@@ -34,8 +34,8 @@ def save(path: str | os.PathLike[str], content: bytes) -> None:
     given = _checked(path)
     with _writing(given):
         if os.path.exists(given) and not os.path.isfile(given):
-            with open(given, "wb") as stream:  # a pipe or a device must not be replaced
-                stream.write(content)
+            with open(given, "wb") as pipe:  # a pipe or a device must not be replaced
+                pipe.write(content)
             return
         target = os.path.realpath(given)
         draft = os.path.join(os.path.dirname(target), f".kernscope-{secrets.token_hex(6)}")

@@ -173,7 +173,7 @@ def _by_slot(values: Array, filled: np.ndarray) -> Array:
     """(slots, bins x features), from rows that run bin by bin."""
     (count, slots), width = filled.shape, values.shape[1]
     if sparse.issparse(values):
-        entries = values.tocoo()
+        entries = sparse.coo_array(values)
         bin_, slot = np.divmod(entries.row, slots)
         places = (slot, bin_ * width + entries.col)
         return sparse.csr_array((entries.data * filled[bin_, slot], places), (slots, count * width))

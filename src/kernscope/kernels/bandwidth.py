@@ -23,7 +23,8 @@ def check_bandwidth(bandwidth: float | str, rules: tuple[str, ...] = RULES) -> N
     if not isinstance(bandwidth, str):
         require_positive("bandwidth", bandwidth)
     elif bandwidth not in rules:
-        raise InputError(f"bandwidth must be a number or one of {rules}, not {bandwidth!r}.")
+        named = " or ".join(map(repr, rules))
+        raise InputError(f"bandwidth must be a number or {named}, not {bandwidth!r}.")
 
 
 def apply_rule(rule: str, data: Blind, median: float, dimension: float | None = None) -> float:

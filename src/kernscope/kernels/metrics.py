@@ -13,6 +13,8 @@ from kernscope.kernels.neighbours import Anchors
 
 _MOST_AXES = 12  # a pair's cost grows with the square of this
 _AXIS_ROWS = 256  # and the cost of finding the axes with the cube of this
+_TIE_BREAK = 1e-11  # on a lattice many neighbours tie, and rounding must not choose among them
+_ROUNDING = 1e-9  # an axis with less of the variance is an artefact of the arithmetic
 
 
 class LocalScales:
@@ -34,8 +36,7 @@ class LocalScales:
 
     def _nearest(self, points: Located) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         """Each batch of the points, their nearest anchors, and the squared distances to those."""
-        # On a lattice many neighbours tie, and rounding must not choose among them.
-        tie_break = 1 + 1e-11 * np.arange(len(self.anchors))
+        tie_break = 1 + _TIE_BREAK * np.arange(len(self.anchors))
         for batch in slices(len(points), 256):
             squares = self.anchors.squares(points[batch])
             order = np.argpartition(squares * tie_break, self.neighbours - 1, axis=1)
@@ -95,7 +96,7 @@ def _leading_axes(rows: Array) -> np.ndarray:
     gram = inner_products(rows, rows)
     with single_threaded_blas():  # on a busy machine, threads make eigh many times slower
         variances, vectors = np.linalg.eigh(centring @ gram @ centring)
-        kept = np.flatnonzero(variances > 1e-9 * gram.trace())[-_MOST_AXES:]
+        kept = np.flatnonzero(variances > _ROUNDING * gram.trace())[-_MOST_AXES:]
         return np.linalg.qr(rows.T @ (centring @ vectors[:, kept]))[0]
 
 

@@ -7,6 +7,7 @@ from kernscope.kernels.alignment import align_all, lengths_of
 _FITTED_SERIES = 1024  # ample for a median and a spread
 _LANDMARKS = 32  # every row is aligned with each, which is most of its cost
 _SHAPES = _PARTS = 16  # columns kept: few, so that the views on them stay cheap
+_LEAST_VARIANCE = 1e-6  # of the largest: a shape is divided by its root, which magnifies rounding
 _MOST_WARPED_STEPS = 256  # longer series are averaged down, which bounds the cost of a row
 
 
@@ -29,7 +30,7 @@ class SeriesFeatures:
         self._typical = squares.mean(axis=0)
         centred = squares - self._typical - self._typical[:, None] + self._typical.mean()
         variances, axes = np.linalg.eigh(-centred / 2)
-        kept = np.flatnonzero(variances > 1e-6 * np.abs(variances).max())[::-1][:_SHAPES]
+        kept = np.flatnonzero(variances > _LEAST_VARIANCE * np.abs(variances).max())[::-1][:_SHAPES]
         self._axes = axes[:, kept] / (-2 * np.sqrt(variances[kept]))
 
         parts = [f"mean of part {i + 1} of {self._parts}" for i in range(self._parts)]

@@ -13,6 +13,8 @@ from kernscope.kernels.bandwidth import Bandwidth, apply_rule, check_bandwidth, 
 from kernscope.kernels.base import Bound, Direct, Kernel, Several, Use
 from kernscope.kernels.euclidean import Space, inner_products, squared_distances
 
+_FINEST = 1 / 8  # Energy has no bandwidth, so float32 must resolve this share of the spread
+
 
 @dataclass(frozen=True)
 class Linear(Kernel):
@@ -157,7 +159,7 @@ class Energy(Kernel):
 
     def bind(self, data: Blind, use: Use) -> Bound:
         space = Space.fit(data)
-        return _EnergyBound(self, space.resolving(space.spread / 8, use.single), use.centred)
+        return _EnergyBound(self, space.resolving(_FINEST * space.spread, use.single), use.centred)
 
 
 class _EnergyBound(Bound[Several]):
