@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kernscope._runtime.randomness import Stream, generator
 from kernscope.api.two_sample import two_sample
 from kernscope.errors import InputError, require_count, require_positive, require_share
 from kernscope.explain.effect import Interval
@@ -220,7 +219,7 @@ def noise_limit(bandwidth: float, columns: int, *, constant: float = 1.0) -> flo
 def _blind(x: Any, y: Any, missing: str | None) -> Blind:
     samples = {"x": x} if y is None else {"x": x, "y": y}
     pooled = pool(samples, kind="vectors", adaptive=False, missing=missing)
-    return Blind(pooled, generator(0, Stream.ROW_ORDER))
+    return Blind(pooled, np.random.default_rng(0))
 
 
 def _median(data: Blind) -> float:

@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
-from kernscope import InputError
+from kernscope import InputError, mmd2
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool
 from kernscope.kernels.base import Use
@@ -136,3 +136,10 @@ class TestEitherKernel:
     def test_bad_options_are_refused(self, kind, options, cause):
         with pytest.raises(InputError, match=cause):
             kind(**options)
+
+
+def test_a_sampled_median_is_the_same_in_the_gram_matrix_and_the_estimate():
+    series, kernel = walks(9, [6] * 80), GlobalAlignment()
+    weights = np.repeat([1, -1], 40) / 40
+    estimate = mmd2(series[:40], series[40:], kernel=kernel, unbiased=False)
+    assert estimate == pytest.approx(weights @ kernel(series) @ weights, rel=1e-9)

@@ -14,7 +14,6 @@ from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, TypeVarTuple
 import numpy as np
 
 from kernscope._runtime.arrays import Array, cast, to_dense, to_host
-from kernscope._runtime.randomness import Stream, generator
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.errors import InputError, require_positive
 from kernscope.inputs.blind import Blind
@@ -112,7 +111,7 @@ class Kernel(ABC):
     def __call__(self, a: Any, b: Any = None) -> np.ndarray:
         samples = {"a": a} if b is None else {"a": a, "b": b}
         pooled = pool(samples, kind=self.takes, adaptive=False, least_rows=1)
-        bound = self.bind(Blind(pooled, generator(0, Stream.ROW_ORDER)), Use())
+        bound = self.bind(Blind(pooled, np.random.default_rng(0)), Use())
         points = bound.pooled_points(pooled, np.arange(pooled.size))
         first = points[: pooled.sizes[0]]
         return to_dense(bound.block(first, first if b is None else points[pooled.sizes[0] :]))
