@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from oracles import autoregressive
 
 import kernscope as ks
 
@@ -148,3 +149,29 @@ def test_a_curve_that_turns_back_is_not_monotone(curve, rng):
     x = rng.uniform(-1, 1, 600)
     result = ks.independence(x, curve(x) + rng.normal(0, 0.02, 600), **QUICK)
     assert result.columns()[0].shape == "not monotone"
+
+
+def test_shares_count_the_rows_that_a_series_left_out():
+    rng = np.random.default_rng(0)
+    x, y = (
+        pd.DataFrame({"load": autoregressive(rng, 900)[:, 0], "fault": rng.random(900) < share})
+        for share in (0.2, 0.3)
+    )
+    result = ks.two_sample(x, y, rng=0)
+    assert any("left out" in str(note) for note in result.notes)
+    [fault] = [column for column in result.columns() if column.name == "fault"]
+    assert abs(fault.values["y"] - fault.values["x"]) == pytest.approx(
+        y.fault.mean() - x.fault.mean()
+    )
+
+
+def test_figures_are_adjusted_only_for_subjects_that_were_named():
+    rng = np.random.default_rng(0)
+    ids = [np.repeat(np.arange(40), rng.integers(2, 9, 40)), np.repeat(np.arange(40), 3)]
+    x, y = (pd.DataFrame({"v": own / 10 + rng.normal(size=len(own))}) for own in ids)
+    named = ks.two_sample(x, y, groups=ids, rng=0).columns()[0].values
+    assert named["x"] != pytest.approx(x.v.mean())
+    x, y = (frame.assign(user=own) for frame, own in zip((x, y), ids, strict=True))
+    typed = ks.two_sample(x, y, types={"user": "subject"}, rng=0)
+    assert typed.design == "subjects"
+    assert typed.columns()[0].values == pytest.approx({"x": x.v.mean(), "y": y.v.mean()})

@@ -101,8 +101,9 @@ def test_blocks_of_time_move_whole_across_strata():
 
 def test_a_series_too_short_to_test_says_so(rng):
     wave = np.sin(np.arange(80) / 9)
-    with pytest.warns(ks.RowOrderWarning, match="series=False"):
+    with pytest.warns(ks.RowOrderWarning, match="series=False") as caught:
         result = ks.two_sample(wave, -wave[:60] + 0.1, rng=0)
+    assert caught[0].filename == __file__
     assert result.headline().startswith("Too little information")
     assert ks.two_sample(wave, -wave[:60] + 50, rng=0).reject
 

@@ -219,7 +219,7 @@ def noise_limit(bandwidth: float, columns: int, *, constant: float = 1.0) -> flo
 def _blind(x: Any, y: Any, missing: str | None) -> Blind:
     samples = {"x": x} if y is None else {"x": x, "y": y}
     pooled = pool(samples, kind="vectors", adaptive=False, missing=missing)
-    return Blind(pooled, np.random.default_rng(0))
+    return Blind(pooled)
 
 
 def _median(data: Blind) -> float:

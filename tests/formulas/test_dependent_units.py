@@ -11,13 +11,14 @@ from kernscope.resampling.signs import FlipSigns
 
 
 @pytest.mark.parametrize("coefficient", [0.8, 0.95])
-def test_gaps_leave_neighbouring_blocks_just_short_of_the_allowed_correlation(coefficient):
+def test_gaps_leave_neighbouring_blocks_nearly_uncorrelated_and_keep_most_rows(coefficient):
     series = Series(memory=(1 + coefficient) / (1 - coefficient), declared=True)
     of_row = cut_blocks([600, 600], series, paired=False).of_row[:600]
     covariance = toeplitz(coefficient ** np.arange(600))
     first, second = of_row == 0, of_row == 1
     both_neighbours = 2 * (first @ covariance @ second) / (first @ covariance @ first)
-    assert 0.06 < both_neighbours < 0.1
+    assert both_neighbours < 0.1
+    assert np.mean(of_row >= 0) > 0.5
 
 
 def test_a_subjects_rows_take_one_sign(rng):

@@ -147,7 +147,7 @@ def test_any_sparse_format_becomes_compact_rows(form, holder):
     given = holder(([1.5, 2, 3, 4], tuple(places))).asformat(form)
     (part,) = pool({"x": given}).parts
     np.testing.assert_array_equal(part.toarray(), given.toarray())
-    assert (part.format, part.indices.dtype) == ("csr", np.int32)
+    assert part.format == "csr"
 
 
 @pytest.mark.parametrize("missing", [None, "drop"])

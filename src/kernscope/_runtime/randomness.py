@@ -10,6 +10,8 @@ class Stream(Enum):
     ROW_ORDER = auto()
     RESAMPLES = auto()
     TIME_TIES = auto()
+    RANGES = auto()
+    CODES = auto()
     EMBEDDING = auto()
     BANDWIDTH = auto()
     ANCHORS = auto()

@@ -78,6 +78,7 @@ def compare(
             options.n_resamples,
             options.alpha,
             scheme.unjudged,
+            stated.labelled,
         ),
         _verdict=outcome.verdict,
         _remarks=tuple(view.finding for view, found in significant if found and view.finding),

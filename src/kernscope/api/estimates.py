@@ -36,7 +36,7 @@ def mmd2(
         pooled = pool(
             {"x": x, "y": y}, kind=named.takes, adaptive=False, missing=missing, types=types
         )
-        data = Blind(pooled, np.random.default_rng(0))
+        data = Blind(pooled)
         labels = np.arange(2, dtype=np.int16)
         bins = Bins(labels.repeat(pooled.sizes), labels, labels, np.array(pooled.sizes, float))
         family = exact_family(named.bind(data, Use(centred=True)), data, bins, unbiased, runner)
@@ -72,7 +72,7 @@ def hsic(
             types=types,
             least_rows=4 if unbiased else 2,
         )
-        data = [Blind(pooled, np.random.default_rng(0)) for pooled in sides]
+        data = [Blind(pooled) for pooled in sides]
         bounds = [k.bind(side, Use(centred=True)) for k, side in zip(kernels, data, strict=True)]
         as_given = BinPairings(InBins.of(np.arange(sides[0].size), 1), np.zeros((1, 1), np.int16))
         view = HsicView(bounds, data, True, unbiased, runner)

@@ -5,7 +5,9 @@ import secrets
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from inspect import currentframe
 from numbers import Integral
+from traceback import walk_stack
 from typing import Any, Self, TypeAlias, TypedDict
 
 import numpy as np
@@ -139,7 +141,7 @@ class Options(Settings):
             )
             notes.append(Note(note, "method", Weight.LIMITING))
             if design.series is not None and not design.series.declared:
-                warnings.warn(_SHORT_SERIES, RowOrderWarning, stacklevel=2)
+                warnings.warn(_SHORT_SERIES, RowOrderWarning, stacklevel=_callers_level())
         return Fields(
             statistic=verdict.statistic,
             pvalue=verdict.pvalue,
@@ -154,6 +156,12 @@ class Options(Settings):
             seed=self.seed,
             notes=tuple(dict.fromkeys(notes)),
         )
+
+
+def _callers_level() -> int:
+    """The stack level, for a warning, of the user's own line."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    return next(i for i, module in enumerate(modules) if module.split(".")[0] != "kernscope")
 
 
 def make_runner(

@@ -28,7 +28,7 @@ _PASSED_ON = (
     *("null", "method", "n_resamples", "alpha", "missing", "series", "types"),
     *("rng", "workers", "device"),
 )
-_NEED_CODE = ("Custom", "Kernel", "Precomputed", "Product", "Radial", "Scaled", "Sum")
+_NEED_CODE = ("Custom", "Kernel", "Precomputed", "Radial")
 
 
 def _writable(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:

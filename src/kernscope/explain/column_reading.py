@@ -8,9 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
+from kernscope._runtime.arrays import to_host
 from kernscope._runtime.randomness import Stream
+from kernscope.engine.bins import UNUSED
+from kernscope.engine.row_sums import block_rows
 from kernscope.explain.column_scan import ColumnScan
-from kernscope.explain.column_summary import ColumnSummary, mix_weights
+from kernscope.explain.column_summary import ColumnSummary, bins_of
 from kernscope.explain.quantity_change import QuantityChange, Sample
 from kernscope.features.cells import Cells
 from kernscope.features.scores import NormalScores
@@ -51,7 +54,7 @@ class Reading:
 class ColumnReader:
     def __init__(self, scan: ColumnScan, data: Blind, names: Sequence[str]) -> None:
         self._pooled, self._bins, self._data = scan.pooled, scan.bins, data
-        self._is_sparse = not isinstance(scan.scores, NormalScores)
+        self._mix, self._is_sparse = scan.mix, not isinstance(scan.scores, NormalScores)
         self._quantities: dict[str, int] = {}
         self._places: dict[str, np.ndarray] = {}
         self._ratios: dict[tuple[int, int], np.ndarray] = {}
@@ -71,14 +74,21 @@ class ColumnReader:
 
     @cached_property
     def _summary(self) -> ColumnSummary:
-        return ColumnSummary(self._data, self._bins, list(self._quantities.values()))
+        return ColumnSummary(self._data, self._bins, self._mix, list(self._quantities.values()))
 
     @cached_property
     def _shares(self) -> np.ndarray:
-        """(cells, samples)"""
-        bins = self._bins
-        weights = np.eye(bins.samples)[bins.sample] * mix_weights(bins)[:, None]
-        return self._cells.counts @ weights / np.maximum(bins.sizes @ weights, 1e-300)
+        """(cells, samples), of all the rows: those that the test left out too."""
+        bins, pooled = self._bins, self._pooled
+        weights = np.eye(bins.samples)[bins.sample] * self._mix[:, None]
+        held, totals = self._cells.counts @ weights, bins.sizes @ weights
+        unused = np.flatnonzero(bins.of_row == UNUSED)
+        members, step = bins_of(unused, bins, pooled.starts), block_rows(pooled)
+        for first in range(0, len(unused), step):
+            rows, own = unused[first : first + step], weights[members[first : first + step]]
+            held += self._cells.holds(pooled, to_host(pooled.take(rows)), rows).T @ own
+            totals += own.sum(axis=0)
+        return held / np.maximum(totals, 1e-300)
 
     def plainly(self, name: str) -> Reading:
         """For a column that did not change: its mean, or the share of its commonest level."""

@@ -70,7 +70,7 @@ class _Scores:
 
 class ColumnScan:
     def __init__(self, evidence: Evidence, data: Blind) -> None:
-        self.pooled, self.bins = data.pooled, evidence.bins
+        self.pooled, self.bins, self.mix = data.pooled, evidence.bins, evidence.mix()
         self._unjudged = evidence.unjudged
         self.scores = fit_scores(data)
         self._sums = _score_sums(evidence, data, self.scores)

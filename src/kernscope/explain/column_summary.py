@@ -18,23 +18,10 @@ _MOST_ROWS = 2**20
 _LEAST_ROWS = 2000
 
 
-def mix_weights(bins: Bins) -> np.ndarray:
-    """A weight for each bin's rows that gives every sample the same mix of strata, unless
-    most of some sample would then have none.
-    """
-    with np.errstate(divide="ignore"):
-        common = 1 / (1 / bins.shares).sum(axis=1)
-    own = bins.shares[np.arange(bins.count), bins.sample]
-    counted = np.bincount(bins.sample, bins.sizes * (common > 0)) / np.bincount(
-        bins.sample, bins.sizes
-    )
-    return common / own if counted.min() >= 0.5 else np.ones(bins.count)
-
-
 class ColumnSummary:
     """Values are encoded ones, without the stand-ins for blanks and words."""
 
-    def __init__(self, data: Blind, bins: Bins, columns: Sequence[int]) -> None:
+    def __init__(self, data: Blind, bins: Bins, mix: np.ndarray, columns: Sequence[int]) -> None:
         pooled, self.bins = data.pooled, bins
         self._place = {index: place for place, index in enumerate(columns)}
         most = np.clip(_MOST_VALUES // max(len(columns), 1), _LEAST_ROWS, _MOST_ROWS)
@@ -42,8 +29,8 @@ class ColumnSummary:
         drawn = (data.rng(Stream.SUMMARY).choice(n, min(n, most), False) for n in pooled.sizes)
         rows = np.concatenate([pooled.starts[g] + np.sort(own) for g, own in enumerate(drawn)])
         self.is_whole = len(rows) == pooled.size
-        self.members = _bins_of(rows, bins, pooled.starts)
-        self.weights = mix_weights(bins)[self.members]
+        self.members = bins_of(rows, bins, pooled.starts)
+        self.weights = mix[self.members]
         self._edges = np.searchsorted(rows, pooled.starts)
         given, step = GivenValues(pooled, np.array(columns, np.intp)), 8 * block_rows(pooled)
         self._values = np.empty((len(columns), len(rows)))
@@ -91,7 +78,7 @@ def _quartile_range(values: np.ndarray, weights: np.ndarray) -> float:
 MEASURES = {"mean": _mean, "median": _median, "sd": _deviation, "IQR": _quartile_range}
 
 
-def _bins_of(rows: np.ndarray, bins: Bins, starts: np.ndarray) -> np.ndarray:
+def bins_of(rows: np.ndarray, bins: Bins, starts: np.ndarray) -> np.ndarray:
     """A row that the test left out is described all the same, with the next of its sample."""
     members = bins.of_row[rows]
     if (unused := members == UNUSED).any():

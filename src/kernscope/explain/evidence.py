@@ -18,6 +18,8 @@ from kernscope.statistics.cell_views import CellViews
 from kernscope.statistics.views import SampleFamily, View
 
 _ROWS_AT_ONCE = 8192
+_LEAST_OVERLAP = 0.5
+"""Adjusted figures would misdescribe a sample if they rested on less of it."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,24 @@ class Evidence:
     alpha: float
     unjudged: tuple[str, ...]
     """Columns for which the bins are not independent."""
+    labelled: bool
+    """Whether the user named strata or subjects, and so expects figures adjusted for them."""
 
     @property
     def views(self) -> list[View]:
         return [view for family in self.families for view in family.views]
+
+    def mix(self) -> np.ndarray:
+        """A weight for each bin's rows in the figures quoted, which gives every sample the same mix
+        of the named strata.
+        """
+        bins = self.bins
+        with np.errstate(divide="ignore"):
+            common = 1 / (1 / bins.shares).sum(axis=1)
+        overlap = np.bincount(bins.sample, bins.sizes * (common > 0))
+        if self.labelled and min(overlap / np.bincount(bins.sample, bins.sizes)) >= _LEAST_OVERLAP:
+            return common / bins.shares[np.arange(bins.count), bins.sample]
+        return np.ones(bins.count)
 
     def verdict(
         self, rng: np.random.Generator, chosen: np.ndarray | None = None, resamples: int = 0

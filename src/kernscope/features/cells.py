@@ -59,23 +59,28 @@ class Cells:
             sparse.vstack([piece.counts for piece in pieces], format="csr"),
         )
 
+    def holds(self, pooled: Pooled, rows: Array, numbers: np.ndarray | None) -> sparse.csc_array:
+        """(rows, cells): which cells each encoded row is in. Rare items are not encoded, so they
+        count only where the rows' pooled `numbers` are known.
+        """
+        rare = self.feature >= pooled.width
+        if is_sparse(rows):
+            encoded = rows[:, self.feature[~rare]] != 0
+        else:
+            values = GivenValues(pooled, self.feature[~rare])(rows)
+            encoded = (values >= self.low[~rare]) & (values <= self.high[~rare])
+        items = sparse.csr_array((rows.shape[0], np.count_nonzero(rare)))
+        if pooled.rare is not None and numbers is not None:
+            items = pooled.rare.present[numbers][:, self.feature[rare] - pooled.width]
+        both = sparse.hstack([sparse.csc_array(encoded), items], format="csc")
+        return both[:, np.argsort(np.argsort(rare, kind="stable"))]
+
     def weigh(
         self, weights: np.ndarray, pooled: Pooled, rows: Array, numbers: np.ndarray | None
     ) -> np.ndarray:
-        """For each encoded row, the sum of its cells' weights. Rare items are not encoded, so
-        they count only where the rows' pooled `numbers` are known.
-        """
-        rare = self.feature >= pooled.width
-        own = ~rare & (weights != 0)
-        if is_sparse(rows):
-            total = (rows[:, self.feature[own]] != 0) @ weights[own]
-        else:
-            values = GivenValues(pooled, self.feature[own])(rows)
-            total = ((values >= self.low[own]) & (values <= self.high[own])) @ weights[own]
-        if pooled.rare is not None and numbers is not None:
-            present = pooled.rare.present[numbers][:, self.feature[rare] - pooled.width]
-            total += present @ weights[rare]
-        return total
+        """For each encoded row, the sum of its cells' weights."""
+        counted = np.flatnonzero(weights)
+        return self[counted].holds(pooled, rows, numbers) @ weights[counted]
 
 
 class CellKind(Protocol):

@@ -14,7 +14,11 @@ MOST_ROWS = 2**17
 class Blind:
     """The pooled rows in one random order. Whatever is fitted to them keeps the level exact."""
 
-    def __init__(self, pooled: Pooled, rng: np.random.Generator, most: int = MOST_ROWS) -> None:
+    def __init__(
+        self, pooled: Pooled, rng: np.random.Generator | None = None, most: int = MOST_ROWS
+    ) -> None:
+        """Without `rng` the order is fixed, for estimates that take no seed."""
+        rng = rng or generator(0, Stream.ROW_ORDER)
         self.pooled = pooled
         self.original = pooled
         """The rows before any embedding, such as the texts themselves."""

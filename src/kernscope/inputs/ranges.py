@@ -15,6 +15,7 @@ from kernscope._runtime.arrays import (
     namespace,
     to_host,
 )
+from kernscope._runtime.randomness import Stream, generator
 from kernscope._runtime.threads import thread_map
 from kernscope.inputs.matrices import RowSubset
 
@@ -64,7 +65,7 @@ def drawn(parts: Sequence[Array], count: int) -> Sequence[Array]:
     starts = [0, *accumulate(part.shape[0] for part in parts)]
     if starts[-1] <= count:
         return parts
-    rows = np.sort(np.random.default_rng(0).choice(starts[-1], count, replace=False))
+    rows = np.sort(generator(0, Stream.RANGES).choice(starts[-1], count, replace=False))
     shares = np.split(rows, np.searchsorted(rows, starts[1:-1]))
     return [part[own - start] for part, own, start in zip(parts, shares, starts, strict=False)]
 

@@ -48,9 +48,9 @@ def _chosen(name: object, book: CalamineWorkbook, wanted: str | None) -> Calamin
     if wanted is not None:
         if wanted not in book.sheet_names:
             raise InputError(f"{name} has no sheet {wanted!r}. It has {book.sheet_names}.")
-        return book.get_sheet_by_name(wanted)
+        return book.get_sheet_by_name(wanted, load_merged_cells=False)
     sheets = [
-        book.get_sheet_by_name(about.name)
+        book.get_sheet_by_name(about.name, load_merged_cells=False)
         for about in book.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]

@@ -111,7 +111,7 @@ class Kernel(ABC):
     def __call__(self, a: Any, b: Any = None) -> np.ndarray:
         samples = {"a": a} if b is None else {"a": a, "b": b}
         pooled = pool(samples, kind=self.takes, adaptive=False, least_rows=1)
-        bound = self.bind(Blind(pooled, np.random.default_rng(0)), Use())
+        bound = self.bind(Blind(pooled), Use())
         points = bound.pooled_points(pooled, np.arange(pooled.size))
         first = points[: pooled.sizes[0]]
         return to_dense(bound.block(first, first if b is None else points[pooled.sizes[0] :]))

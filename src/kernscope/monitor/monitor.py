@@ -8,6 +8,7 @@ import numpy as np
 
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.api.options import Seed, seed_of
+from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import require_share
 from kernscope.inputs.detect import opened
 from kernscope.monitor import storage
@@ -36,6 +37,7 @@ class Monitor:
         rng: Seed = None,
     ) -> None:
         require_share("alpha", alpha)
+        series = StatedDesign(series=series).series
         with single_threaded_blas():
             state = State.fit(opened(reference), float(alpha), seed_of(rng), series, missing, types)
         self._state, self.status = state, settled_status(state)

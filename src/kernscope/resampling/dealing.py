@@ -19,7 +19,14 @@ MOST_SAMPLES = 128
 _USUAL_BINS, _MANY_UNITS = (128, 256), 8192
 """For fewer units than that, and for more."""
 _MOST_BINS, _LARGE_SAMPLE_BINS, _LEAST_LOTS = 2048, 320, 48
-_MOST_ROUNDS = 3
+_SMALLER_SHARE, _BINS_OF_SEVERAL, _BINS_TO_A_SAMPLE = 3 / 8, 512, (12, 32)
+"""The least bins for a sample: that share of all for one of two, or its part of the second number,
+within the bounds, for one of several."""
+_MOST_ROUNDS, _WORTH_A_ROUND = 3, 1 / 4
+"""A sample deals again if more than that share of it is left."""
+_WORTH_MERGING, _SLOTS = 1.5, (8, 2, 1)
+"""Units of strata share bins if they are this many times the bins wanted. A sample has at most
+that many units in a matched set: the first number that keeps the bins within bounds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +95,8 @@ def _units_to_a_bin(counts: Sequence[int], most_bins: int) -> tuple[int, int]:
     """The size of a bin, and the most bins that a sample gets."""
     total, samples = sum(counts), len(counts)
     target = min(_USUAL_BINS[total >= _MANY_UNITS], most_bins)
-    least = 3 * target // 8 if samples == 2 else int(np.clip(512 // samples, 12, 32))
+    of_several = np.clip(_BINS_OF_SEVERAL // samples, *_BINS_TO_A_SAMPLE)
+    least = int(_SMALLER_SHARE * target if samples == 2 else of_several)
     size = min(round(total / max(target, samples * least)), min(counts) // least)
     return max(size, 1), max(2 * least, _LARGE_SAMPLE_BINS // (samples - 1))
 
@@ -114,7 +122,7 @@ def _deal_freely(
             pieces[g][left[g] : left[g] + size * len(own)].reshape(size, -1)[:] = own
         bins += [(g, stratum, size) for g in labels.tolist()]
         # Beside a small sample, the large ones deal again, in larger bins among themselves.
-        dealing = [g for g in dealing if 4 * left[g] > counts[g]]
+        dealing = [g for g in dealing if left[g] > _WORTH_A_ROUND * counts[g]]
         if len(dealing) < 2:
             break
     for g, piece in enumerate(pieces):
@@ -131,9 +139,9 @@ def _deal_within(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """As `_deal_freely`, where a unit may only change places within its stratum."""
     stratum = np.unique(stratum, return_inverse=True)[1]
-    if len(sample) <= 1.5 * target:
+    if len(sample) <= _WORTH_MERGING * target:
         return _number_bins(stratum, sample, np.arange(len(sample)), rng)
-    for most_slots in (8, 2, 1):
+    for most_slots in _SLOTS:
         merged, slot = _merge_sets(sample, stratum, most_slots, target, rng)
         dealt = _number_bins(merged, sample, slot, rng)
         if len(dealt[1]) <= _MOST_BINS:

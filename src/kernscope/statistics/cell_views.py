@@ -133,6 +133,8 @@ class CellSums:
 def by_column(cells: Cells, pooled: Pooled) -> dict[str, np.ndarray]:
     """The places of the cells of each of the user's columns."""
     places: dict[str, list[int]] = {}
-    for place, index in enumerate(cells.feature.tolist()):
-        places.setdefault(any_feature(pooled, index).column, []).append(place)
+    features = cells.feature.tolist()
+    names = {index: any_feature(pooled, index).column for index in set(features)}
+    for place, index in enumerate(features):
+        places.setdefault(names[index], []).append(place)
     return {name: np.array(own) for name, own in places.items()}

@@ -28,6 +28,9 @@ _MOST_RUNGS = 4
 """Of each side, under "cv". Every one meets every one of the other side."""
 _BIASED_UP_TO_ROWS = 30
 """Up to here the unbiased estimate, which drops the diagonals, had less power in simulations."""
+_KERNEL_ROUNDINGS, _LEVEL_ROUNDINGS, _SUM_ROUNDINGS = 16, 1000, 256
+"""Generous counts of the roundings in a kernel's value, in what centring leaves of its level, and
+in a sum. Too many only make near ties count as ties, which keeps the level."""
 _RANKED_BY_BIASED = Note(
     "With so few informative rows the unbiased HSIC discards much of the evidence, so pairings "
     "were ranked by the biased one. The null distribution is shifted to match the statistic.",
@@ -137,8 +140,9 @@ class HsicView:
         terms = rows * (rows - 3) if self.unbiased else rows**2
         rounding = max(np.finfo(bound.dtype).eps for bound in self.bounds)
         sizes = np.sqrt(squares / terms)
-        tolerance = 16 * rounding / pieces * np.prod(sizes + 1e3 * rounding * levels)
-        tolerance += 256 * np.finfo(np.float64).eps * (sizes @ levels[::-1] + np.prod(sizes))
+        of_kernels = rounding / pieces * np.prod(sizes + _LEVEL_ROUNDINGS * rounding * levels)
+        of_sums = np.finfo(np.float64).eps * (sizes @ levels[::-1] + np.prod(sizes))
+        tolerance = _KERNEL_ROUNDINGS * of_kernels + _SUM_ROUNDINGS * of_sums
         if not self.unbiased and all(bound.kernel.positive_definite for bound in self.bounds):
             sums = np.maximum(sums, 0)  # a squared norm, which only rounding takes below zero
         return Hsic(sums[None] / terms, np.array([tolerance]), squares / terms)

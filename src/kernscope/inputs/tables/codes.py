@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias, cast
 import numpy as np
 from scipy import sparse
 
+from kernscope._runtime.randomness import Stream, generator
 from kernscope.errors import InputError
 from kernscope.inputs.pooled import Feature
 from kernscope.inputs.ranges import drawn
@@ -226,7 +227,7 @@ def fit_codes(
     """A code for each column. `whole` columns keep even their rare levels."""
     spare = unseen == "anything"
     count = len(next(iter(columns.values())).values)
-    shuffle = np.random.default_rng(0).permutation(count + spare)
+    shuffle = generator(0, Stream.CODES).permutation(count + spare)
     codes: dict[str, Code] = {}
     for key, column in columns.items():
         if column.kind == "presence":

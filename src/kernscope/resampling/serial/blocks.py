@@ -16,9 +16,9 @@ from kernscope.wording import columns_named
 _LONG, _SHORT, _SHORTEST, _TOO_SHORT = 12.0, 2.5, 1.8, 1.3
 _WANTED_BLOCKS, _MOST_BLOCKS = 16, 256
 """Blocks are short until a sample has the first number, and lengthen again at the second."""
-_MOST_LEAKAGE = 0.09
-"""The share of the variance that may lie between neighbouring blocks, for one trace. It raises a
-level of 0.05 to about 0.06."""
+_COST_OF_GAPS = 0.25
+"""Leaving out every row would be as bad as this share of the variance lying between neighbouring
+blocks. Gaps cost power and leakage costs level; chosen by simulation for a level near 0.06."""
 _ENOUGH, _BARELY_ENOUGH = 400, 40
 """Arrangements of the blocks, for a p-value of 0.005 and of 0.05."""
 _LONE_BLOCK_PEERS = 30
@@ -101,8 +101,8 @@ def _least_blocks(sizes: Sequence[int], paired: bool, arrangements: int) -> int:
 
 
 def _gap(period: float, series: Series) -> int:
-    """The least gap, up to half the period, at which neighbouring blocks' sums are nearly
-    uncorrelated if autocorrelations decay geometrically. The leakage of several traces adds up as
+    """The gap, up to half the period, that best trades rows against the correlation of neighbouring
+    blocks' sums, if autocorrelations decay geometrically. The leakage of several traces adds up as
     a bias does, against noise that grows as their root; but their memory is put at the longest
     one's, which already allows for half of that.
     """
@@ -112,5 +112,5 @@ def _gap(period: float, series: Series) -> int:
     kept = 1 - decay**lengths
     between = 2 * decay ** (gaps + 1) * kept**2
     within = lengths * (1 - decay**2) - 2 * decay * kept
-    small = between * series.traces**0.25 <= _MOST_LEAKAGE * within
-    return int(gaps[small.argmax() if small.any() else -1])
+    leakage = between / within * series.traces**0.25
+    return int(gaps[np.argmin(leakage + _COST_OF_GAPS * gaps / period)])

@@ -37,7 +37,12 @@ _LEAST_EXCURSIONS = 10
 _AS_LONG = 0.75
 _LEAST_WITHIN = 1.2
 """Interleaved series count if their memory is this long, beside that across them and at all."""
-_SUMMED_TRACES, _LEAST_TURNS = 8, 4
+_BEYOND_CHANCE = 3
+"""Standard errors by which the samples' courses must agree to be called one sort."""
+_ALLOWANCE = 2
+"""Estimates of one memory, from separate samples or short lags, differ by up to this factor."""
+_SUMMED_TRACES, _LEAST_TURNS, _MOST_LAGS = 8, 4, 3
+"""Bounds on the cost of the search for interleaved series."""
 
 
 class Order(Enum):
@@ -140,14 +145,14 @@ def _memory(
     likeness = neighbour_z(traces)[1]
     if order is Order.UNKNOWN:
         alike, by_chance = same_course([own[near[:-1] | wandering] for own in with_steps])
-        if alike > np.clip(3 * by_chance, *_SORTED_ALIKE):
+        if alike > np.clip(_BEYOND_CHANCE * by_chance, *_SORTED_ALIKE):
             wandering[:] = False
             near &= alike < _SAME_PATH and likeness[-1, -1] > _LEFT_BY_STEPS
     if not (remembering := near | np.append(wandering, False)).any():
         return None
     own = np.array([_decay_rows([run], remembering) for run in traces])
     longest = max(run.shape[1] for run in traces)
-    shared = 2 * own[[2 * run.shape[1] >= longest for run in traces]].min(axis=0)
+    shared = _ALLOWANCE * own[[2 * run.shape[1] >= longest for run in traces]].min(axis=0)
     rows = _decay_rows(traces, remembering)
     if order is Order.UNKNOWN:  # a few long stretches are batches or classes
         recurs = rows * _LEAST_EXCURSIONS <= min(run.shape[1] for run in traces)
@@ -156,7 +161,8 @@ def _memory(
             return None
     # A memory that neither short lags nor the other samples bear out is a change in one sample.
     decay = np.minimum(likeness[:-1, remembering] / _STRONG, 1 - 1e-9)
-    rows = np.minimum(rows, np.maximum(shared, (2 * (1 + decay) / (1 - decay)).max(axis=0)))
+    by_short_lags = _ALLOWANCE * ((1 + decay) / (1 - decay)).max(axis=0)
+    rows = np.minimum(rows, np.maximum(shared, by_short_lags))
     least = np.minimum(likeness[-1, remembering], _STRONG)
     rows = np.maximum(rows, (1 + least) / (1 - least))
     count = len(traces[0]) if near[-1] and not near[:-1].any() else len(rows)
@@ -206,7 +212,7 @@ def _strandings(
     z = np.diff(correlations, axis=1) * (sum(lengths) / 2) ** 0.5
     # A trace that merely takes turns, such as a series' own label, also tells the lag.
     evident = z.max(axis=1) > _bar(Order.UNKNOWN, z.size)
-    for lag in np.unique(z[evident].argmax(axis=1) + 2)[:3].tolist():
+    for lag in np.unique(z[evident].argmax(axis=1) + 2)[:_MOST_LAGS].tolist():
         yield -1, [np.arange(length) % lag for length in lengths]
 
 
