@@ -21,13 +21,13 @@ with (SHARED / "peer_power.csv").open() as file:
 
 
 def rejects(test, draw, n, rng, **options):
-    return test(*draw(rng, n), rng=rng, series=False, **options).reject
+    return test(*draw(rng, n), rng=rng, **options).reject
 
 
 def false_alarms(test, draw, n, rng, **options):
     """For the test, any of its views and any of its columns."""
     x, y = problems.without_effect(rng, *draw(rng, n), paired=test is ks.independence)
-    result = test(x, y, rng=rng, series=False, **options)
+    result = test(x, y, rng=rng, **options)
     tables = result.views, result.columns()
     return [result.reject, *(min(row.pvalue for row in rows) <= 0.05 for rows in tables)]
 
