@@ -65,7 +65,7 @@ def default():
     import kt
 
     show("rows a side x columns", "kernscope, ms", "MMDAgg, ms", "times faster")
-    for rows, width in [(50, 10), *SIZES]:
+    for rows, width in [(50, 10), *SIZES[:2], (2000, 784)]:
         x, y = normal(rows, width)
         own, peer = ours(ks.two_sample, x, y), fastest(partial(kt.two_sample, x, y))
         show(f"{rows:,} x {width}", 1e3 * own, 1e3 * peer, peer / own)
