@@ -183,3 +183,13 @@ def test_a_design_that_cannot_be_read_is_refused(option, message, rng):
 def test_numpy_false_turns_the_search_for_a_series_off(rng):
     walks = rng.normal(size=(2, 300, 2)).cumsum(axis=1)
     assert ks.two_sample(*walks, series=np.False_, **QUICK).design == "rows"
+
+
+def test_a_subjects_larger_part_does_not_win_by_holding_the_rare_values():
+    labels = np.arange(12).repeat(20), np.arange(12).repeat(2)
+
+    def test(rng):
+        x, y = (rng.random(len(own)) < 0.05 for own in labels)
+        return ks.two_sample(x, y, groups=labels, n_resamples=199, rng=rng)
+
+    assert rejection_rate(test, 100) <= most_false_alarms(100)

@@ -78,11 +78,11 @@ class ColumnReader:
 
     @cached_property
     def _shares(self) -> np.ndarray:
-        """(cells, samples), of all the rows: those that the test left out too."""
-        bins, pooled = self._bins, self._pooled
-        weights = np.eye(bins.samples)[bins.sample] * self._mix[:, None]
+        """(cells, samples). Plain shares count the rows that the test left out too."""
+        bins, pooled, mix = self._bins, self._pooled, self._mix
+        weights = np.eye(bins.samples)[bins.sample] * (1 if mix is None else mix[:, None])
         held, totals = self._cells.counts @ weights, bins.sizes @ weights
-        unused = np.flatnonzero(bins.of_row == UNUSED)
+        unused = np.flatnonzero((bins.of_row == UNUSED) & (mix is None))
         members, step = bins_of(unused, bins, pooled.starts), block_rows(pooled)
         for first in range(0, len(unused), step):
             rows, own = unused[first : first + step], weights[members[first : first + step]]

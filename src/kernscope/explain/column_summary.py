@@ -21,7 +21,9 @@ _LEAST_ROWS = 2000
 class ColumnSummary:
     """Values are encoded ones, without the stand-ins for blanks and words."""
 
-    def __init__(self, data: Blind, bins: Bins, mix: np.ndarray, columns: Sequence[int]) -> None:
+    def __init__(
+        self, data: Blind, bins: Bins, mix: np.ndarray | None, columns: Sequence[int]
+    ) -> None:
         pooled, self.bins = data.pooled, bins
         self._place = {index: place for place, index in enumerate(columns)}
         most = np.clip(_MOST_VALUES // max(len(columns), 1), _LEAST_ROWS, _MOST_ROWS)
@@ -30,7 +32,7 @@ class ColumnSummary:
         rows = np.concatenate([pooled.starts[g] + np.sort(own) for g, own in enumerate(drawn)])
         self.is_whole = len(rows) == pooled.size
         self.members = bins_of(rows, bins, pooled.starts)
-        self.weights = mix[self.members]
+        self.weights = np.ones(len(rows)) if mix is None else bins.by_row(mix)[rows]
         self._edges = np.searchsorted(rows, pooled.starts)
         given, step = GivenValues(pooled, np.array(columns, np.intp)), 8 * block_rows(pooled)
         self._values = np.empty((len(columns), len(rows)))

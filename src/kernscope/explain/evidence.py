@@ -39,17 +39,19 @@ class Evidence:
     def views(self) -> list[View]:
         return [view for family in self.families for view in family.views]
 
-    def mix(self) -> np.ndarray:
-        """A weight for each bin's rows in the figures quoted, which gives every sample the same mix
-        of the named strata.
+    def mix(self) -> np.ndarray | None:
+        """A weight for each bin's rows, by which the figures quoted give every sample the same mix
+        of the named strata. None if they are plain figures, of all the rows.
         """
         bins = self.bins
+        if not (self.labelled and bins.stratified):
+            return None
         with np.errstate(divide="ignore"):
             common = 1 / (1 / bins.shares).sum(axis=1)
         overlap = np.bincount(bins.sample, bins.sizes * (common > 0))
-        if self.labelled and min(overlap / np.bincount(bins.sample, bins.sizes)) >= _LEAST_OVERLAP:
-            return common / bins.shares[np.arange(bins.count), bins.sample]
-        return np.ones(bins.count)
+        if min(overlap / np.bincount(bins.sample, bins.sizes)) < _LEAST_OVERLAP:
+            return None
+        return common / bins.shares[np.arange(bins.count), bins.sample]
 
     def verdict(
         self, rng: np.random.Generator, chosen: np.ndarray | None = None, resamples: int = 0

@@ -79,15 +79,18 @@ def _subjects(
             unused |= rows & (sample != homes[turn % len(homes)])
         crossed[lent] = False
         notes.append(f"{len(lent):,} of them count in one sample only, to meet the other subjects.")
+    surplus = np.zeros_like(unused)
     if len(np.unique(sample[nested := ~crossed[subjects] & ~unused])) > 1:
-        unused[nested] = surplus = _surplus_rows(sample[nested], subjects[nested], rng)
-        if surplus.any():
-            notes.append(
-                "Subjects are larger in one sample than in another, which alone would look like a "
-                f"difference. To match their sizes, {surplus.sum():,} random rows were left out."
-            )
+        surplus[nested] = _surplus_rows(sample[nested], subjects[nested], rng)
+    if (shared := crossed[subjects]).any():
+        surplus[shared] = _surplus_within(sample[shared], subjects[shared], rng)
+    if surplus.any():
+        notes.append(
+            "Subjects are larger in one sample than in another, which alone would look like a "
+            f"difference. To match their sizes, {surplus.sum():,} random rows were left out."
+        )
     noted = tuple(Note(note, "design", Weight.NOTABLE) for note in notes)
-    return replace(_whole(sample, subjects, strata, unused), notes=noted)
+    return replace(_whole(sample, subjects, strata, unused | surplus), notes=noted)
 
 
 def _surplus_rows(sample: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -110,6 +113,21 @@ def _surplus_rows(sample: np.ndarray, groups: np.ndarray, rng: np.random.Generat
         quantiles = [np.quantile(sizes[other], places, method="inverted_cdf") for other in members]
         kept[own] = np.min(quantiles, axis=0)
     return ranks_within(subject, rng) >= kept[subject]
+
+
+def _surplus_within(sample: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Likewise for subjects that are compared with themselves: a rare value is nearly always in the
+    larger part. If the parts' sizes depend on the sample, each is thinned to its subject's least.
+    """
+    _, first, part, sizes = np.unique(groups * (sample.max() + 1) + sample, True, True, True)
+    subject, home = groups[first], sample[first]
+    relative = sizes * np.bincount(subject)[subject] / np.bincount(subject, sizes)[subject]
+    means = [relative[home == g].mean() for g in np.unique(home)]
+    if max(means) < _LIKE_SIZES * min(means):
+        return np.zeros(len(groups), bool)
+    least = np.full(subject.max() + 1, sizes.max())
+    np.minimum.at(least, subject, sizes)
+    return ranks_within(part, rng) >= least[groups]
 
 
 def within_one(groups: np.ndarray, strata: np.ndarray) -> bool:
