@@ -19,8 +19,10 @@ import kernscope as ks
 def batches() -> tuple[np.ndarray, np.ndarray]:
     digits = load_digits()
     chance = np.where(digits.target == 6, 0.75, 0.47)
-    later = np.random.default_rng(0).random(len(chance)) < chance
-    return digits.images[~later], digits.images[later]
+    rng = np.random.default_rng(0)
+    later = rng.random(len(chance)) < chance
+    # The digits are stored by writer, and would be taken for a series.
+    return rng.permutation(digits.images[~later]), rng.permutation(digits.images[later])
 
 
 def main() -> None:

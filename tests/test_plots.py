@@ -35,11 +35,17 @@ def compare(x, y, **options):
     return ks.two_sample(x, y, n_resamples=199, rng=0, **options)
 
 
-def panels(result):
-    """Each panel by its title, once the figure has been drawn."""
-    figure = result.plot()
+def panels(result, **options):
+    """Each panel's axes by its title, once the figure has been drawn."""
+    figure = result.plot(**options)
     figure.savefig(BytesIO(), format="raw", dpi=30)
-    return {panel.get_suptitle(): panel for panel in figure.subfigs}
+    return {panel.get_suptitle().replace("\n", " "): panel.axes[0] for panel in figure.subfigs}
+
+
+def alone(result, name, **options):
+    figure = result.plot(name, **options)
+    figure.savefig(BytesIO(), format="raw", dpi=30)
+    return figure.axes[0]
 
 
 def words(artist):
@@ -47,10 +53,10 @@ def words(artist):
 
 
 class Page(HTMLParser):
-    def __init__(self, result, folder):
+    def __init__(self, result, folder, **options):
         super().__init__()
         self.tags, self.sources, self.texts = set(), [], []
-        result.report(folder / "report.html")
+        result.report(folder / "report.html", **options)
         self.feed((folder / "report.html").read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attrs):
@@ -81,17 +87,17 @@ def tables():
 
 
 def test_the_null_holds_every_resample_and_the_threshold(shifted):
-    axes = panels(shifted)["The statistic against its null"].axes[0]
+    axes = alone(shifted, "null")
     assert sum(bar.get_height() for bar in axes.patches) == 199
     assert axes.lines[0].get_xdata()[0] == shifted.threshold
     assert pyplot.get_fignums() == [axes.get_figure().figure.number]
 
 
 def test_the_ladder_shows_each_rung_and_marks_the_median(shifted):
-    ladder, others = panels(shifted)["Evidence by view and scale"].subfigs
+    ladder, others = alone(shifted, "bandwidths"), alone(shifted, "views")
     rungs = sorted((row.bandwidth, row.score) for row in shifted.views if row.name == "Gaussian")
-    np.testing.assert_allclose(ladder.axes[0].lines[0].get_xydata(), rungs)
-    (mark,) = ladder.axes[0].texts
+    np.testing.assert_allclose(ladder.lines[0].get_xydata(), rungs)
+    (mark,) = ladder.texts
     rows = np.r_[normal(80, 4), normal(70, 4, seed=1) + np.array([0, 0, 2, 0])]
     median = np.median(np.linalg.norm(rows[:, None] - rows, axis=2))
     assert mark.get_position()[0] == pytest.approx(median, rel=0.05)
@@ -102,15 +108,14 @@ def test_the_map_gathers_a_cohort_despite_an_outlier():
     x, y = normal(250, 20), normal(250, 20, seed=1)
     y[:40] = 1 + 0.3 * y[:40]
     x[0] = 1e12
-    dots = panels(compare(x, y))["Where the samples differ"].axes[0].collections[0]
+    dots = alone(compare(x, y), "map").collections[0]
     points = np.asarray(dots.get_offsets())
     cohort = points[np.argsort(dots.get_array())[-30:]]
     assert np.ptp(cohort, axis=0).max() < np.ptp(np.quantile(points, [0.1, 0.9], axis=0)) / 3
 
 
 def test_columns_are_in_the_users_terms(tables):
-    panel = panels(compare(*tables))["The columns that differ most"]
-    by_name = {axes.get_title("left").split("\n")[0]: axes for axes in panel.axes}
+    by_name = panels(compare(*tables))
     assert [bar.get_width() for bar in by_name["town = Ayr"].patches] == pytest.approx(
         [(table["town"] == "Ayr").mean() for table in tables]
     )
@@ -124,7 +129,7 @@ def test_columns_are_in_the_users_terms(tables):
 def test_a_wild_value_is_counted_at_the_edge():
     y = normal(100, seed=1) + 1
     y[3] = 1e12
-    axes = panels(compare(normal(100), y))["The columns that differ most"].axes[0]
+    axes = alone(compare(normal(100), y), "column")
     assert axes.get_xlim()[1] < 10
     assert "1 beyond the edge" in words(axes)
 
@@ -135,20 +140,17 @@ def test_colour_images_show_what_is_over_represented(channels_first):
     y[::3, :, :, 0] += 190
     if channels_first:
         x, y = np.moveaxis(x, 3, 1), np.moveaxis(y, 3, 1)
-    over, under = panels(compare(x, y))["The most typical images"].axes
-    sheets = (axes.images[0].get_array() for axes in (over, under))
-    redness = [np.mean(sheet[..., 0] - sheet[..., 1]) for sheet in sheets]
-    assert redness[0] > 0.5
-    assert abs(redness[1]) < 0.1
+    sheet = alone(compare(x, y), "typical").images[0].get_array()
+    assert np.mean(sheet[..., 0] - sheet[..., 1]) > 0.5
 
 
 @pytest.mark.parametrize("kernel", [None, ks.kernels.BagOfWords()])
 def test_texts_show_words_and_documents(kernel, tmp_path):
     x, y = ([f"the {word} of day {i}" for i in range(30)] for word in ("cod", "wheat"))
     result = compare(x, y, kernel=kernel)
-    found = panels(result)
-    assert any(text.startswith("wheat") for text in words(found["The words that differ most"]))
-    assert set(words(found["The most typical texts of y"])) & set(y)
+    assert {"cod", "wheat"} <= set(words(alone(result, "words")))
+    assert "day" not in words(alone(result, "words"))
+    assert set(words(panels(result)["Typical rows of y, of a kind that is rarer in x"])) & set(y)
     assert set(Page(result, tmp_path).texts) & set(x)
 
 
@@ -156,9 +158,11 @@ def test_k_samples_show_pairs(tmp_path):
     samples = {f"g{i}": normal(30, 2, seed=i) + 3 * (i == 7) for i in range(8)}
     result = ks.k_sample(samples, rng=0, n_resamples=199, control="g0")
     found = panels(result)
-    assert found["Pairs of samples"].axes[0].get_yticklabels()[0].get_text() == "g0 / g7"
-    assert " g7" in words(found["The columns that differ most, in 6 of 8 samples"])
-    assert "Pairs" in Page(result, tmp_path).texts
+    assert [t.get_text() for t in found["Pairs that differ: 1 of 7"].get_yticklabels()] == [
+        "g0 / g7"
+    ]
+    assert " g7" in words(found["column 0"])
+    assert "Pairs of samples" in Page(result, tmp_path).texts
 
 
 def relate(x, y):
@@ -168,7 +172,9 @@ def relate(x, y):
 def test_one_column_a_side_is_drawn_as_it_is():
     x = normal(100)
     y = x**2 + normal(100, seed=1)
-    (dots,) = panels(relate(x, y))["The dependence"].axes[0].collections
+    (axes,) = panels(relate(x, y)).values()
+    (dots,) = axes.collections
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("x", "y")
     assert sorted(map(tuple, dots.get_offsets())) == sorted(zip(x, y, strict=True))
 
 
@@ -179,24 +185,27 @@ def test_the_pair_that_carries_a_dependence_is_drawn_in_the_users_terms(tmp_path
         {"rent": 900 + 90 * (town == "Rye") + 9 * normal(150), "tax": normal(150, seed=2)}
     )
     result = relate(x, y)
-    axes = panels(result)["The dependence"].axes[0]
-    assert (axes.get_xlabel(), axes.get_ylabel()) == ("town (x)", "rent (y)")
+    axes = panels(result)["rent varies with town"]
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("town", "rent")
     across, rent = axes.collections[0].get_offsets().T
     ticks = [tick.get_text() for tick in axes.get_xticklabels()]
     assert {ticks[round(place)] for place in across[rent > 945]} == {"Rye"}
-    assert {"x and y are dependent", "Columns", "rent"} <= set(Page(result, tmp_path).texts)
+    assert {"x and y are dependent", "rent"} <= set(Page(result, tmp_path).texts)
 
 
 def test_without_a_telling_pair_the_projections_are_drawn():
     result = relate(normal(80, 5), normal(80, 5, seed=1))
-    axes = panels(result)["The closest relation (not significant)"].axes[0]
+    axes = alone(result, "dependence")
+    assert "not significant" in axes.get_title("left")
     np.testing.assert_allclose(axes.collections[0].get_offsets().T, result.projections())
 
 
-def test_under_strata_the_raw_columns_are_not_drawn():
+def test_under_strata_what_they_share_is_not_drawn():
     site, x = np.arange(120) % 2, normal(120)
     result = ks.independence(x + 9 * site, x + normal(120, seed=1), strata=site, rng=0)
-    assert panels(result)["The dependence"].axes[0].get_xlabel() == "best function of x"
+    across = alone(result, "dependence").collections[0].get_offsets()[:, 0]
+    within = x - np.array([x[site == each].mean() for each in site])
+    np.testing.assert_allclose(np.sort(across), np.sort(within), atol=1e-9)
 
 
 def dated(*days):
@@ -214,29 +223,120 @@ def scattered(seed):
 
 
 @pytest.mark.parametrize(
-    ("run", "count"),
+    "run",
     [
-        pytest.param(lambda: compare(np.ones((9, 3)), np.ones((9, 3))), 3, id="constant"),
-        pytest.param(lambda: compare(normal(2, 3), normal(2, 3) + 9), 4, id="two against two"),
-        pytest.param(lambda: compare([3.0] * 12, [8.0] * 12), 4, id="two values"),
-        pytest.param(lambda: compare(normal(30, 2) * 1e-30, normal(9, 2) * 1e-29), 4, id="tiny"),
-        pytest.param(lambda: compare(normal(90), normal(99) + 1, null="gamma"), 3, id="analytic"),
+        pytest.param(lambda: compare(np.ones((9, 3)), np.ones((9, 3))), id="constant"),
+        pytest.param(lambda: compare(normal(2, 3), normal(2, 3) + 9), id="two against two"),
+        pytest.param(lambda: compare([3.0] * 12, [8.0] * 12), id="two values"),
+        pytest.param(lambda: compare(normal(30, 2) * 1e-30, normal(9, 2) * 1e-29), id="tiny"),
+        pytest.param(lambda: compare(normal(90), normal(99) + 1, null="gamma"), id="analytic"),
+        pytest.param(lambda: compare(normal(200), normal(200) + 2, method="linear"), id="linear"),
         pytest.param(
-            lambda: compare(normal(200), normal(200) + 2, method="linear"), 1, id="linear"
+            lambda: compare(dated("2020", "2021"), dated("2020", "9999-12-31")), id="end of time"
         ),
-        pytest.param(
-            lambda: compare(dated("2020", "2021"), dated("2020", "9999-12-31")), 4, id="end of time"
-        ),
-        pytest.param(lambda: relate(np.ones(20), normal(20)), 3, id="independent of a constant"),
-        pytest.param(gram_blocks, 1, id="precomputed"),
-        pytest.param(lambda: compare(scattered(0), scattered(1)), 4, id="sparse and wide"),
+        pytest.param(lambda: relate(np.ones(20), normal(20)), id="independent of a constant"),
+        pytest.param(gram_blocks, id="precomputed"),
+        pytest.param(lambda: compare(scattered(0), scattered(1)), id="sparse and wide"),
+        pytest.param(lambda: ks.goodness_of_fit(normal(60) + 1, np.negative, rng=0), id="fit"),
     ],
 )
-def test_any_result_gets_the_panels_that_apply(run, count, tmp_path, monkeypatch):
+def test_any_result_draws_every_panel_that_it_lists(run, tmp_path, monkeypatch):
     result = run()
-    assert len(panels(result)) == count
+    assert panels(result)
+    for name in result.panels:
+        assert alone(result, name).has_data()
     monkeypatch.setattr(canvas, "picture", lambda _: b"")
     assert f"rng={result.seed}" in Page(result, tmp_path).texts
+
+
+def test_only_what_is_significant_is_drawn(shifted):
+    assert list(panels(shifted)) == ["column 2"]
+    alike = compare(normal(80, 4), normal(70, 4, seed=1))
+    assert list(panels(alike)) == ["The statistic against what chance gives"]
+    assert alike.plot().get_figheight() < 4
+
+
+def test_a_panel_goes_on_the_users_axes_and_nowhere_else(shifted):
+    figure, (left, right) = pyplot.subplots(1, 2)
+    place = left.get_position().bounds
+    for name in shifted.panels:
+        assert shifted.plot(name, ax=left) is figure
+        assert left.has_data()
+        left.clear()
+    assert (figure.axes, left.get_position().bounds) == ([left, right], place)
+    assert not right.has_data()
+    assert pyplot.get_fignums() == [figure.number]
+    shifted.plot(column=1, ax=right)
+    assert right.get_xlabel() == "column 1"
+
+
+def test_an_absent_panel_or_column_is_refused_with_those_that_exist(shifted):
+    with pytest.raises(ks.InputError, match=r"no panel 'pairs'.*'column'.*'map'.*'null'"):
+        shifted.plot("pairs")
+    with pytest.raises(ks.InputError, match=r"no column 'age'.*'2'"):
+        shifted.plot(column="age")
+    assert not pyplot.get_fignums()
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    """Rows 30 to 49 of y lie apart, and rows before them are dropped."""
+    x, y = normal(80, 12), normal(90, 12, seed=1)
+    y[30:50] = 3 + 0.2 * y[30:50]
+    x[:3, 0] = y[:7, 0] = np.nan
+    return compare(x, y, missing="drop", series=False)
+
+
+@pytest.mark.parametrize("form", [tuple, np.concatenate, lambda p: {"y": p[1], "x": p[0]}])
+def test_labels_and_coordinates_follow_rows_past_those_dropped(cohort, form, tmp_path):
+    labels = form([[f"<x{i}>" for i in range(80)], [f"<y{i}>" for i in range(90)]])
+    planted = {f"<y{i}>" for i in range(30, 50)}
+    assert len(set(words(alone(cohort, "typical", labels=labels))) & planted) == 8
+    assert len({line.strip() for line in cohort.summary(labels=labels)} & planted) == 3
+    texts = Page(cohort, tmp_path, labels=labels).texts
+    number, label = [text for text in texts[texts.index("label") + 1 :] if text.strip()][:2]
+    assert label == f"<y{number}>"
+
+    places = form([np.c_[np.zeros(80), np.arange(80)], np.c_[np.ones(90), np.arange(90)]])
+    dots = panels(cohort, coordinates=places)["Where the samples differ"].collections[0]
+    strongest = dots.get_offsets()[np.argsort(dots.get_array())[-20:]]
+    assert sorted(map(tuple, strongest)) == [(1, row) for row in range(30, 50)]
+
+
+def test_labels_follow_rows_that_were_paired_by_their_index():
+    x, y = pd.DataFrame({"a": normal(60)}), pd.DataFrame({"a": normal(60, seed=1)})
+    y.loc[:19, "a"] += 9
+    y = y.sample(frac=1, random_state=0)
+    lines = compare(x, y, paired=True, series=False).summary(labels=(x.index, y.index))
+    first = lines.index("Typical rows of y, of a kind that is rarer in x:") + 1
+    assert all(int(line) < 20 for line in lines[first : first + 3])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"labels": (range(77), range(83))}, "77 rows for x, which has 80"),
+        ({"labels": range(90)}, "all 170 in turn, not 90 entries"),
+        ({"labels": "name"}, "not a str"),
+        ({"labels": {"x": range(80)}}, "needs the keys 'x', 'y'"),
+        ({"coordinates": np.zeros((170, 3))}, "two columns"),
+        ({"coordinates": np.full((170, 2), np.nan)}, "missing or infinite"),
+        ({"coordinates": np.full((170, 2), "a")}, "takes numbers"),
+    ],
+)
+def test_labels_and_coordinates_must_fit_the_rows(cohort, options, message, tmp_path):
+    with pytest.raises(ks.InputError, match=message):
+        cohort.plot(**options)
+    with pytest.raises(ks.InputError, match=message):
+        cohort.report(tmp_path / "report.html", **options)
+    assert not os.listdir(tmp_path)
+
+
+def test_the_rows_of_a_gram_matrix_can_be_labelled():
+    rows = normal(60, 3) + 4 * (np.arange(60) >= 45)[:, None]
+    gram = np.exp(-((rows[:, None] - rows) ** 2).sum(axis=2) / 8)
+    result = compare(gram[:30], gram[30:], kernel=ks.kernels.Precomputed(), series=False)
+    assert "  far (15 of the first 15)" in result.summary(labels=["near"] * 45 + ["far"] * 15)
 
 
 def test_a_large_sample_is_shown_by_a_bounded_excerpt():
@@ -253,7 +353,7 @@ def test_users_text_stays_text(tmp_path):
     ]
     x, y = (pd.DataFrame(normal(40, 4, seed=i) + 2 * i, columns=names) for i in (0, 1))
     result = compare(x, y, names=("_<b>$x^$", "{y}\n\ud800" + "long " * 200))
-    assert " _<b>\\$x^\\$" in words(panels(result)["The columns that differ most"])
+    assert " _<b>\\$x^\\$" in words(alone(result, "column"))
     page = Page(result, tmp_path)
     assert not page.tags & {"script", "b"}
     assert set(names[:2]) <= set(page.texts)
@@ -283,7 +383,7 @@ def test_what_a_backend_sets_at_its_first_figure_is_kept(shifted, monkeypatch):
 def test_the_page_stands_alone_and_opens_no_figure(shifted, tmp_path):
     style = dict(matplotlib.rcParams)
     page = Page(shifted, tmp_path)
-    assert {"x and y differ", "Findings", "Columns", "Typical rows", "Views"} <= set(page.texts)
+    assert {"x and y differ", "Changes in 1 of 4 columns:", "Views"} <= set(page.texts)
     assert [source[:22] for source in page.sources] == ["data:image/png;base64,"] * 4
     assert not pyplot.get_fignums()
     assert dict(matplotlib.rcParams) == style
@@ -292,9 +392,9 @@ def test_the_page_stands_alone_and_opens_no_figure(shifted, tmp_path):
 def test_typical_rows_keep_their_numbers_when_others_are_dropped(tables, tmp_path):
     result = compare(*tables, missing="drop")
     texts, rows = Page(result, tmp_path).texts, result.typical(5).over_represented
-    cells = [text for text in texts[texts.index("witness") + 1 :] if text.strip()]
-    assert cells[:25:5] == [str(row) for row in rows]
-    assert f"{tables[1]['grams'][rows[0]]:,.6g}" in cells[:5]
+    cells = [text for text in texts[texts.index("row") :] if text.strip()]
+    assert cells[4:24:4] == [str(row) for row in rows]
+    assert f"{tables[1]['grams'][rows[0]]:,.6g}" in cells[4:8]
 
 
 def test_without_matplotlib_the_page_says_how_to_install_it(tmp_path):
@@ -332,7 +432,7 @@ def test_a_failure_leaves_the_old_file(shifted, tmp_path, monkeypatch):
 def test_a_report_replaces_one_from_before_the_templates(shifted, tmp_path):
     start = '<!doctype html>\n<html lang="en">\n<body>\n<header class="accept"><p>kernscope: '
     (tmp_path / "report.html").write_text(start)
-    assert "Findings" in Page(shifted, tmp_path).texts
+    assert "Method" in Page(shifted, tmp_path).texts
 
 
 def test_printing_a_result_needs_neither_templates_nor_scikit_learn():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Literal
 
@@ -32,3 +33,8 @@ class Note(str):
     def of(self, name: str) -> Note:
         """The same, said of one side."""
         return Note(f"{name}: {self}", self.kind, self.weight)
+
+
+def weighing(notes: Iterable[str], weight: Weight) -> list[str]:
+    """The notes of one weight. A plain sentence is taken to be notable."""
+    return [note for note in notes if getattr(note, "weight", Weight.NOTABLE) == weight]

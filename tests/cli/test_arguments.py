@@ -19,7 +19,7 @@ def called(run, monkeypatch):
 
         def record(*data, name=name, **options):
             calls.append((name, data, options))
-            return SimpleNamespace(reject=False, names=())
+            return SimpleNamespace(summary=lambda labels: [], reject=False, names=())
 
         monkeypatch.setitem(vars(ks), name, record)
 

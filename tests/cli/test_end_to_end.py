@@ -24,9 +24,9 @@ def test_a_rejection_names_the_columns_and_sets_the_status_only_on_request(run):
 def test_many_changed_columns_get_a_table_without_the_others(run):
     x = np.random.default_rng(0).normal(size=(2, 50, 8))
     np.save("x.npy", x[0])
-    np.save("y.npy", x[1] + 3 * (np.arange(8) < 5))
-    table = run("compare x.npy y.npy --seed 0").stdout.partition("\n\n")[2]
-    assert sorted(line[0] for line in table.splitlines()[1:]) == [*"01234"]
+    np.save("y.npy", x[1] + 3 * (np.arange(8) < 6))
+    table = run("compare x.npy y.npy --seed 0").stdout.split("\n\n")[1]
+    assert sorted(line[0] for line in table.splitlines()[1:]) == [*"012345"]
 
 
 def test_json_is_the_librarys_result(run):

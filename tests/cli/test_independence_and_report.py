@@ -37,3 +37,17 @@ def test_a_report_replaces_an_empty_file_or_a_report(run):
     for other, verdict in (("same.csv", "accept"), ("b.csv", "reject")):
         assert run(f"compare a.csv {other} --seed 0 --report r.html").exit_code == 0
         assert f'<header class="{verdict}">' in Path("r.html").read_text("utf-8")
+
+
+def test_typical_rows_go_by_a_column_that_is_not_tested(run):
+    table = pd.concat([pd.read_csv("a.csv"), pd.read_csv("b.csv")], ignore_index=True)
+    table["month"] = ["May"] * 60 + ["June"] * 60
+    table["remark"] = [f"{month} says {i}" for i, month in enumerate(table["month"])]
+    table.sample(frac=1, random_state=0).to_csv("both.csv", index=False)
+    line = "compare both.csv --by month --labels remark --seed 0 --report r.html --coordinates"
+    printed = run(line, "size,size").stdout.splitlines()
+    heading = next(line for line in printed if line.startswith("Typical rows of "))
+    assert printed[printed.index(heading) + 1].split()[0] == heading.split()[3].rstrip(",")
+    assert not any("remark" in line for line in printed)
+    assert "Where the samples differ" in Path("r.html").read_text("utf-8")
+    assert run("compare a.csv b.csv same.csv --labels shop").exit_code == 2

@@ -48,6 +48,8 @@ def main() -> None:
 @option("--columns", multiple=True, metavar="A,B", help="Compare only these columns.")
 @option("--exclude", multiple=True, metavar="A,B", help="Leave these columns out.")
 @option("--control", metavar="NAME", help="Compare every other sample with this one.")
+@option("--labels", metavar="COLUMN", help="Show typical rows by this column, and do not test it.")
+@option("--coordinates", metavar="A,B", help="Each row's place on the report's map; not tested.")
 @output
 @option("--paired", is_flag=True, help="The samples' rows are paired, in order.")
 @testing
@@ -68,7 +70,10 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
     files = _opened(paths, options)
     designs = _designs(files, options)
     labelling = [*chain(*designs.values()), *filter(None, [by])]
+    shown = _shown_columns(files, options)
     without = [*_excluded(files, options["exclude"]), *labelling]
+    if not options["columns"]:
+        without += chain(*shown.values())
     tested = [file.tested(options["columns"], without) for file in files]
     masks = {} if by is None else _split(files[0], by)
 
@@ -84,6 +89,11 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
     names = list(masks) or _short_names(paths)
     options["types"] = _types(files, data, options["types"], kept)
     samples = dict(zip(names, data, strict=True))
+    if shown and len(samples) > 2:
+        raise click.UsageError(f"--{next(iter(shown))} is for two samples, not {len(samples)}.")
+    display: dict[str, Any] = {
+        name: as_samples([file.cells(columns) for file in files]) for name, columns in shown.items()
+    }
     with arguments(options) as given:
         given |= {name: tuple(values) for name, values in design.items()}
         if options["paired"]:
@@ -93,7 +103,7 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
                 options["control"], options["control"]
             )
         result = _compared(samples, given)
-        return present(result, **picked(options, SHOWING))
+        return present(result, **picked(options, SHOWING), **display)
 
 
 @main.command()
@@ -175,6 +185,15 @@ def _opened(paths: Sequence[str], options: dict[str, Any]) -> list[File]:
 
 def _designs(files: Sequence[File], options: dict[str, Any]) -> dict[str, list[str]]:
     return {name: spread(files, options[name]) for name in _DESIGNS if options[name]}
+
+
+def _shown_columns(files: Sequence[File], options: dict[str, Any]) -> dict[str, list[str]]:
+    shown = {}
+    if options["labels"] is not None:
+        shown["labels"] = [options["labels"]]
+    if options["coordinates"] is not None:
+        shown["coordinates"] = spread(files, [options["coordinates"]])
+    return shown
 
 
 def _split(file: File, by: str) -> dict[str, np.ndarray]:

@@ -63,6 +63,11 @@ class File(Named):
             return self.data[:, [int(name) for name in names]]
         return self.select([*names, *map(self.name, carried)] if names else ())
 
+    def cells(self, names: Sequence[str]) -> np.ndarray:
+        """One column's values as they are, or several columns' side by side."""
+        columns: list[np.ndarray] = [np.ma.asarray(self._values(self.name(name))) for name in names]
+        return columns[0] if len(columns) == 1 else np.ma.column_stack(columns)
+
     def _values(self, name: str) -> Iterable[Any]:
         return self.data[:, int(name)] if self._numbered else super()._values(name)
 

@@ -16,13 +16,15 @@ import click
 
 import kernscope as ks
 from kernscope.cli.flags import with_flags
+from kernscope.explain.table import printable
+from kernscope.results.findings.finding import MOST_NAMED
+from kernscope.results.summary import NOTE_MARKS
 
 if TYPE_CHECKING:
     from kernscope.results.result import Result
 
 REJECTED, BAD_INPUT, FAULT, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
 
-_NAMED_IN_VERDICT = 3
 _TOP_COLUMNS = 12
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -44,20 +46,33 @@ def remark(label: str, message: object, own: Sequence[str] = ()) -> None:
     say(f"{label}: {' '.join(with_flags(str(message), own).split())}", err=True)
 
 
-def present(result: Result, *, as_json: bool, report: Path | None, fail_on_reject: bool) -> int:
+def present(
+    result: Result,
+    *,
+    as_json: bool,
+    report: Path | None,
+    fail_on_reject: bool,
+    labels: Any = None,
+    coordinates: Any = None,
+) -> int:
     """Show a result, and return the exit status."""
     if report is not None:
-        result.report(report)
+        result.report(report, labels=labels, coordinates=coordinates)
     if as_json:
         say(json.dumps(result.to_dict(), indent=2))
     else:
-        # Only the notes give advice. The findings quote levels and names bare.
-        for line in str(result).split("\n"):
-            say(with_flags(line, result.names) if line.startswith("Note: ") else line)
-        columns = result.columns() if result.reject and hasattr(result, "columns") else ()
-        if (found := sum(row.pvalue <= result.alpha for row in columns)) > _NAMED_IN_VERDICT:
-            say(f"\n{columns[: min(found, _TOP_COLUMNS)]}")
+        _print(result, labels)
     return REJECTED if fail_on_reject and (result.reject or result.unshared_columns) else 0
+
+
+def _print(result: Result, labels: Any) -> None:
+    columns = result.columns() if result.reject and hasattr(result, "columns") else ()
+    found = sum(row.pvalue <= result.alpha for row in columns)
+    for line in map(printable, result.summary(labels=labels)):
+        if not line and found > MOST_NAMED:  # the findings end here
+            say(f"\n{columns[: min(found, _TOP_COLUMNS)]}")
+        # Only the notes give advice. The findings quote levels and names bare.
+        say(with_flags(line, result.names) if line.startswith(NOTE_MARKS) else line)
 
 
 class Program(click.Group):

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from kernscope._runtime.arrays import Array, to_host
 from kernscope._runtime.randomness import Stream
-from kernscope.explain.column_changes import ColumnChange
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.spelling import spelled
-from kernscope.explain.table import Grid, cut, shown
+from kernscope.explain.table import shown
 from kernscope.explain.witness import Witness
 from kernscope.features.embeddings import vector_data
 from kernscope.features.landmarks import row_values
@@ -22,20 +20,27 @@ from kernscope.inputs.pooled import Feature, Pooled
 
 CHANNELS = (1, 3, 4)
 _MOST_ROWS = 6000
+_MOST_OBJECTS = 500
+"""Their kernel is the user's own, and may be slow."""
 _MOST_VALUES = 2**24
-_TYPICAL_ROWS = 5
-_MOST_CHARACTERS = 300
+_LEADING_ROWS = 5
+_LEAST_LEAD = 0.5
+"""A sample whose leading rows stand out by less than this share of the other's is mostly
+showing the room that those took."""
+_WELL_BEHIND = 0.8
+_ORDINARY = 0.1
+"""Of the leading row's witness."""
 
 
 @dataclass(frozen=True)
 class Excerpt:
     data: Blind
-    """As vectors."""
+    """As vectors, unless the rows are plain objects."""
     rows: np.ndarray
     """Pooled row numbers, in a random order within each sample."""
     sample: np.ndarray
     witness: np.ndarray
-    """Empty unless there are two samples."""
+    """Zero midway between the two samples' means. Empty unless there are two samples."""
 
     @property
     def is_whole(self) -> bool:
@@ -52,6 +57,11 @@ class Excerpt:
     @property
     def are_texts(self) -> bool:
         return self.data.original.kind == "text"
+
+    @property
+    def is_plane(self) -> bool:
+        pooled = self.data.pooled
+        return pooled.width == 2 and all(pooled.feature(j).kind == "number" for j in (0, 1))
 
     def vectors(self, places: np.ndarray) -> Array:
         return to_host(self.data.pooled.take(self.rows[places]))
@@ -75,25 +85,30 @@ class Excerpt:
 
     def typical(self, sample: int, count: int) -> np.ndarray:
         """The places of this sample's rows at which it most outweighs the other."""
-        places = np.flatnonzero(self.sample == sample)
-        lead = self.witness[places] * (1 if sample else -1)
-        return places[np.lexsort((self.rows[places], -lead))[:count]]
+        lead = self.witness * (1 if sample else -1)
+        places = np.flatnonzero((self.sample == sample) & (lead > 0))
+        places = places[np.lexsort((self.rows[places], -lead[places]))[:count]]
+        # If the rows that stand out are few, ordinary ones must not make up the number.
+        return places[lead[places] >= _ORDINARY * lead[places].max(initial=0)]
+
+    def telling_samples(self) -> list[int]:
+        """The samples that have rows which stand out, the clearer first."""
+        leading = (abs(self.witness[self.typical(sample, _LEADING_ROWS)]) for sample in (0, 1))
+        leads = [values.mean() if len(values) else 0.0 for values in leading]
+        # The second sample is usually the new one, so it goes first unless it is well behind.
+        order = (0, 1) if leads[1] < _WELL_BEHIND * leads[0] else (1, 0)
+        return [sample for sample in order if leads[sample] > _LEAST_LEAD * max(leads)]
 
     def texts(self, places: np.ndarray) -> list[str]:
         return list(self.data.original.take(self.rows[places]))
 
-    def typical_grid(self, sample: int, changes: Sequence[ColumnChange]) -> Grid:
-        """A sample's most typical rows, numbered as given, with their texts or these columns."""
-        pooled, places = self.data.pooled, self.typical(sample, _TYPICAL_ROWS)
-        rows = self.rows[places] - pooled.starts[sample]
-        columns = [["row", *map(str, rows if pooled.kept is None else pooled.kept[sample][rows])]]
-        if self.are_texts:
-            columns.append(["text", *(cut(text, _MOST_CHARACTERS) for text in self.texts(places))])
-        elif not self.are_images:
-            indices = (change.index for change in changes)
-            columns += [[column_title(pooled, i), *self.spelled(i, places)] for i in indices]
-        columns.append(["witness", *map(shown, self.witness[places].tolist())])
-        return Grid(list(zip(*columns, strict=True)))
+    def numbers(self, places: np.ndarray) -> list[int]:
+        """These rows' numbers in their samples, as those were given."""
+        pooled, samples = self.data.pooled, self.sample[places]
+        rows = self.rows[places] - pooled.starts[samples]
+        if pooled.kept is None:
+            return rows.tolist()
+        return [int(pooled.kept[g][row]) for g, row in zip(samples, rows, strict=True)]
 
 
 def excerpt_size(data: Blind) -> int:
@@ -101,14 +116,18 @@ def excerpt_size(data: Blind) -> int:
 
 
 def excerpt(evidence: Evidence, witness: Witness | None) -> Excerpt:
-    data = vector_data(evidence.data)
+    are_objects = evidence.data.pooled.kind == "objects"
+    data = evidence.data if are_objects else vector_data(evidence.data)
     pooled, rng = data.pooled, data.rng(Stream.EXCERPT)
-    most = max(excerpt_size(data) // len(pooled.sizes), 50)
+    most = max((_MOST_OBJECTS if are_objects else excerpt_size(data)) // len(pooled.sizes), 50)
     chosen = [rng.choice(size, min(size, most), replace=False) for size in pooled.sizes]
     sample = np.repeat(np.arange(len(chosen)), [len(rows) for rows in chosen])
     rows = np.concatenate(chosen) + pooled.starts[sample]
-    values = np.empty(0) if witness is None else witness(evidence.data.pooled.take(rows), rows)
-    return Excerpt(data, rows, sample, values)
+    if witness is None:
+        return Excerpt(data, rows, sample, np.empty(0))
+    values = witness(evidence.data.pooled.take(rows), rows)
+    middle = (values[sample == 0].mean() + values[sample == 1].mean()) / 2
+    return Excerpt(data, rows, sample, values - middle if np.ptp(values) else 0 * values)
 
 
 def column_values(pooled: Pooled, vectors: Array, index: int) -> np.ndarray:
@@ -116,6 +135,18 @@ def column_values(pooled: Pooled, vectors: Array, index: int) -> np.ndarray:
     feature = pooled.feature(index)
     offset = 0.0 if _is_remote(feature) else feature.offset
     return offset + feature.scale * GivenValues(pooled, np.array([index]))(vectors)[:, 0]
+
+
+def column_levels(pooled: Pooled, index: int) -> dict[int, str]:
+    """By encoded column, the levels of the category that this one belongs to, if it has several."""
+    column = pooled.feature(index).column
+    if pooled.feature(index).kind not in ("level", "blank"):
+        return {}
+    own = {i: f for i, f in enumerate(pooled.features or ()) if f.column == column}
+    # A number's words, such as ND, are not all of its column.
+    if len(own) < 2 or any(f.kind in (*QUANTITIES, "term") for f in own.values()):
+        return {}
+    return {i: feature.level or "(blank)" for i, feature in own.items()}
 
 
 def _is_remote(feature: Feature) -> bool:

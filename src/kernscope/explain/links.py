@@ -60,10 +60,6 @@ class ColumnLink(Row):
         "shape": "shape",
     }
 
-    def describe(self) -> str:
-        partner = "" if self.partner is None else f", with {labelled(self.partner)}: {self.shape}"
-        return f"{labelled(self.name)} of {self.side}{partner}"
-
 
 @dataclass(frozen=True, eq=False)
 class Links:
@@ -92,6 +88,26 @@ class Links:
 
     def projections(self) -> tuple[np.ndarray, np.ndarray]:
         return self._once("projections", self._project)
+
+    @property
+    def is_stratified(self) -> bool:
+        return self.design.strata is not None
+
+    def ends(self, link: ColumnLink) -> tuple[str | None, ...]:
+        """What to call a link's column of x and its column of y."""
+        columns = (link.name, link.partner)[:: 1 if link.side == self.names[0] else -1]
+        return tuple(
+            None if column is None else self._called(side, column, columns[1 - side])
+            for side, column in enumerate(columns)
+        )
+
+    def _called(self, side: int, column: str, other: str | None) -> str:
+        pooled, name = self.data[side].pooled, self.names[side]
+        if pooled.features is None and pooled.width == 1:
+            return name
+        if self.given[side].original.kind == "text":
+            return f"{column!r} in {name}"
+        return f"{labelled(column)} of {name}" if column.isdigit() or column == other else column
 
     def _once(self, name: str, compute: Callable[[], Value]) -> Value:
         if name not in self._known:

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from kernscope.results.display import Display
+from kernscope.results.findings.finding import Finding
+from kernscope.results.findings.misfit import Misfit
 from kernscope.results.result import Result
 
 
@@ -14,3 +17,7 @@ class FitResult(Result):
         "No departure of {names} from the model found",
         "{names} does not fit the model",
     )
+    unproven: ClassVar = "That does not show that the model is right: a small misfit can go unseen."
+
+    def _findings(self, display: Display) -> list[Finding]:
+        return [Misfit(self.views, self.alpha, self.reject)] if len(self.views) > 1 else []

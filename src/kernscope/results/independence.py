@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from kernscope.errors import InputError
 from kernscope.explain.links import ColumnLink, Links
-from kernscope.explain.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Table
-from kernscope.results.result import Result, Statement
-
-if TYPE_CHECKING:
-    from kernscope.results.plots.style import Panel
+from kernscope.explain.table import NO_COLUMNS, SHOWN_ROWS, Table
+from kernscope.results.display import Display
+from kernscope.results.findings.finding import Finding, Remarks
+from kernscope.results.findings.links import LinkedColumns
+from kernscope.results.methods import ADJUSTED_COLUMNS
+from kernscope.results.result import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -26,6 +27,7 @@ class IndependenceResult(Result):
     test: ClassVar[str] = "independence"
     estimate_name: ClassVar[str] = "HSIC"
     verdicts: ClassVar = ("No dependence found between {names}", "{names} are dependent")
+    unproven: ClassVar = "That does not show that they are independent: a weak link can go unseen."
 
     @cached_property
     def strength(self) -> float:
@@ -57,34 +59,17 @@ class IndependenceResult(Result):
         """
         return self._links.projections()
 
-    def _findings(self) -> list[Statement]:
-        strength = Statement(f"Strength: {self.strength:.2f}, where 0 is none and 1 is complete.")
-        return [*(self._carriers() if self.has_columns else []), strength]
+    def _findings(self, display: Display) -> list[Finding]:
+        strength = Remarks(
+            lambda: [f"Strength: {self.strength:.2f}, where 0 is none and 1 is complete."]
+        )
+        if not self.has_columns:
+            return [strength]
+        return [LinkedColumns(self._links, self._listed_level, self.reject), strength]
 
-    def _carriers(self) -> list[Statement]:
-        rows = self.columns()
-        carriers = [row for row in rows if row.pvalue <= self._listed_level]
-        if len(rows) <= 2:
-            return [Statement(f"Shape: {rows[0].shape}.")] if carriers else []
-        if carriers:
-            links: dict[frozenset[tuple[str, str | None]], str] = {}
-            for row in carriers:  # a link between two columns is listed from both its sides
-                other = self.names[row.side == self.names[0]]
-                ends = frozenset([(row.side, row.name), (other, row.partner)])
-                links.setdefault(ends, f"{row.describe()} (p = {row.pvalue:.2g})")
-            heading = f"Carried by {len(carriers):,} of {len(rows):,} columns:"
-            return [Statement(heading, [*links.values()][:4])]
-        if rows[0].pvalue <= NEAR_MISS:
-            closest = f"perhaps {rows[0].describe()} (p = {rows[0].pvalue:.2g})"
-            return [Statement("The column that comes closest to carrying it:", [closest])]
-        return [Statement("No single column stands out: the link may be slight in many, or joint.")]
+    def _further_methods(self) -> list[str]:
+        return [ADJUSTED_COLUMNS] if self.has_columns and len(self.columns()) > 2 else []
 
     def _explanation(self) -> dict[str, object]:
         columns = self.columns()[:SHOWN_ROWS].to_dicts() if self.reject and self.has_columns else []
         return {"strength": self.strength, "columns": columns}
-
-    def _panels(self) -> list[Panel]:
-        from kernscope.results.plots.dependence import dependence_panels
-
-        own = dependence_panels(self._links, self.alpha, self.reject) if self.has_columns else []
-        return super()._panels() + own

@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 import re
 from base64 import b64encode
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+
+import numpy as np
 
 from kernscope._runtime.saving import require_replaceable, save
 from kernscope.explain.table import render
-
-if TYPE_CHECKING:
-    from kernscope.results.plots.style import Panel
+from kernscope.results.findings.finding import Finding, Panel
+from kernscope.results.methods import Method
+from kernscope.results.summary import Summary
 
 _REPORT = re.compile(rb'<!doctype html>.*<body>\s*<header class="\w+"><p>kernscope: ', re.DOTALL)
 """How every report begins, in every version."""
@@ -24,15 +25,33 @@ def require_report_path(path: str | os.PathLike[str]) -> None:
 
 
 def write_report(
-    path: str | os.PathLike[str], test: str, panels: Callable[[], list[Panel]], **values: object
+    path: str | os.PathLike[str],
+    summary: Summary,
+    findings: Sequence[Finding],
+    significance: Finding,
+    method: Method,
+    reject: bool,
 ) -> None:
-    """Each test has a template of its own, which adds its sections to report.html."""
-    require_report_path(path)
-    images, obstacle = [], ""
     try:
-        from kernscope.results.plots.canvas import picture
+        shown = [p for each in findings for p in each.panels() if p.shown and not p.is_text]
+        pictures, evidence, obstacle = _pictures(shown), _pictures(significance.panels()), ""
     except ImportError as error:
-        obstacle = str(error)
-    else:
-        images = [(panel.title, b64encode(picture(panel)).decode()) for panel in panels()]
-    save(path, render(f"{test}.html", images=images, obstacle=obstacle, **values).encode())
+        pictures, evidence, obstacle = [], [], str(error)
+    page = render(
+        "report.html",
+        summary=summary,
+        reject=reject,
+        pictures=pictures,
+        evidence=evidence,
+        obstacle=obstacle,
+        exhibits=[exhibit for each in (*findings, significance) for exhibit in each.exhibits()],
+        method=method,
+        numpy=np.__version__,
+    )
+    save(path, page.encode())
+
+
+def _pictures(panels: Sequence[Panel]) -> list[tuple[Panel, str]]:
+    from kernscope.results.plots import canvas
+
+    return [(panel, b64encode(canvas.picture(panel)).decode()) for panel in panels]

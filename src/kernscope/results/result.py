@@ -5,30 +5,32 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from kernscope._version import __version__
-from kernscope.explain.table import SHOWN_ROWS, Table, cut, plain, printable, render
+from kernscope.errors import InputError
+from kernscope.explain.table import Table, cut, plain, printable, render
 from kernscope.inference.verdict import Verdict, strongest_first
+from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Kernel
-from kernscope.results.report import write_report
+from kernscope.notes import Weight, weighing
+from kernscope.results.display import Display
+from kernscope.results.findings.finding import Finding, Panel, Statement, listed
+from kernscope.results.findings.significance import Significance
+from kernscope.results.methods import Method, rounded
+from kernscope.results.report import require_report_path, write_report
+from kernscope.results.summary import Summary
 from kernscope.results.view_row import ViewRow
 from kernscope.statistics.views import View
+from kernscope.wording import quoted
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from kernscope.results.plots.style import Panel
 
 _LEAST_LISTED_LEVEL = 0.01
 """Explanations come from resamples, which cannot reach an analytic null's tiny alpha."""
-
-
-class Statement(NamedTuple):
-    text: str
-    details: Sequence[str] = ()
 
 
 def view_table(views: Sequence[View], verdict: Verdict) -> Table[ViewRow]:
@@ -68,6 +70,8 @@ class Result:
     estimate_name: ClassVar[str]
     verdicts: ClassVar[tuple[str, str]]
     """What to say when the test does not reject, and when it does."""
+    unproven: ClassVar[str]
+    """What not rejecting leaves open."""
 
     def __post_init__(self) -> None:
         self.null_distribution.setflags(write=False)
@@ -90,37 +94,70 @@ class Result:
         record = {name: plain(getattr(self, name)) for name in names}
         return record | {"views": self.views.to_dicts()} | self._explanation()
 
-    def plot(self) -> Figure:
-        """A matplotlib figure of the evidence and its explanation."""
-        from kernscope.results.plots.canvas import figure
+    def plot(
+        self,
+        panel: str | None = None,
+        *,
+        ax: Axes | None = None,
+        labels: Any = None,
+        coordinates: Any = None,
+        column: str | int | None = None,
+    ) -> Figure:
+        """A matplotlib figure of what was found, or of one panel.
 
+        panel: one of `result.panels`, drawn whether or not it is significant.
+        ax: your own axes for it. Without `panel` they get the figure's first.
+        labels, coordinates: what to call each row of two samples, and its place on the map:
+            a pair of arrays, or one for all the rows in turn.
+        column: which column the panel "column" shows.
+        """
+        from kernscope.results.plots import canvas
+
+        display = Display.checked(self._shown_rows, labels, coordinates, column)
+        if column is not None and panel not in (None, "column"):
+            raise InputError(f'column= belongs to the panel "column", not to {panel!r}.')
+        if panel is not None or column is not None:
+            return canvas.alone(self._panel("column" if panel is None else panel, display), ax)
+        shown = [each for each in self._panels(display) if each.shown]
+        shown = shown or self._significance.panels()[:1]
+        if ax is not None:
+            return canvas.alone(shown[0], ax)
         # Long names must not push the verdict out of sight.
-        names = [cut(name, 30) for name in self.names]
-        return figure(f"{self._conclusion(names)} ({self._pvalue_text()}).", self._panels())
+        summary = self._summary(display, [cut(name, 30) for name in self.names])
+        return canvas.figure(summary, shown)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page."""
-        sizes = zip(self.names, self.sizes, strict=False)
-        rows = listed([f"{size:,} in {name}" for name, size in sizes], SHOWN_ROWS)
-        versions = f"kernscope {__version__}, NumPy {np.__version__}"
-        write_report(path, self.test, self._panels, result=self, rows=rows, versions=versions)
+    @property
+    def panels(self) -> tuple[str, ...]:
+        """The names of the panels that `plot` can draw."""
+        return tuple(dict.fromkeys(panel.name for panel in self._panels(Display())))
+
+    def report(
+        self, path: str | os.PathLike[str], *, labels: Any = None, coordinates: Any = None
+    ) -> None:
+        """Write one self-contained HTML page. The options are those of `plot`."""
+        require_report_path(path)
+        display = Display.checked(self._shown_rows, labels, coordinates, None)
+        summary, findings = self._summary(display), self._findings(display)
+        write_report(path, summary, findings, self._significance, self._method(), self.reject)
+
+    def methods(self) -> str:
+        """A paragraph that says what was run, fit for a paper, and then its sources."""
+        method = self._method()
+        return "\n".join([method.paragraph(), "", *method.sources()])
 
     def headline(self) -> str:
         """The verdict and its p-value in one sentence."""
         return f"{self._conclusion(self.names)} ({self._pvalue_text()})."
 
-    def summary(self) -> list[str]:
+    def summary(self, *, labels: Any = None) -> list[str]:
         """The printed lines, verdict first. They hold users' text as it is."""
-        lines = [self.headline()]
-        for statement in self._statements():
-            lines += [statement.text, *(f"  {detail}" for detail in statement.details)]
-        return [*lines, self._method_line(), *(f"Note: {note}" for note in self.notes)]
+        return self._summary(Display.checked(self._shown_rows, labels, None, None)).lines()
 
     def __repr__(self) -> str:
         return "\n".join(map(printable, self.summary()))
 
     def _repr_html_(self) -> str:
-        return render("result.html", lines=self.summary(), grid=self.views.grid())
+        return render("result.html", summary=self._summary(Display()), grid=self.views.grid())
 
     @property
     def _listed_level(self) -> float:
@@ -141,13 +178,15 @@ class Result:
         floor = ", the smallest that the resamples allow" if at_floor else ""
         return f"p = {self.pvalue:.2g}{floor}; alpha = {self.alpha:g}"
 
-    def _statements(self) -> list[Statement]:
-        findings = self._findings() if self.reject else []
+    def _summary(self, display: Display, names: Sequence[str] = ()) -> Summary:
+        statements = [Statement(self.unproven)] if self.smallest_pvalue <= self.alpha else []
+        if self.reject:
+            statements = [s for finding in self._findings(display) for s in finding.statements()]
         if len(self.views) == 1:
-            estimate = f"{self.estimate_name} = {self.statistic:.4g} with {self.kernel!r}."
-            return [*findings, Statement(estimate)]
-        best = ", ".join(filter(None, [self.views[0].name, self.views[0].scale]))
-        return [Statement(f"Seen best by: {best}."), *findings] if self.reject else []
+            estimate = f"{self.estimate_name} = {self.statistic:.4g} with {rounded(self.kernel)}."
+            statements.append(Statement(estimate))
+        conclusion = self._conclusion(names or self.names)
+        return Summary(conclusion, self._pvalue_text(), statements, self._method_line(), self.notes)
 
     def _method_line(self) -> str:
         rows = listed([f"{size:,}" for size in self.sizes])
@@ -156,24 +195,56 @@ class Result:
         views = f"{len(self.views)} views, " if len(self.views) > 1 else ""
         return f"{rows} rows; {self.method} method, {views}{null}; seed {self.seed}."
 
+    def _method(self) -> Method:
+        routine = weighing(self.notes, Weight.ROUTINE)
+        notes = [n for n in self.notes if n not in routine or getattr(n, "kind", "") == "design"]
+        return Method(
+            test=self.test,
+            names=self.names,
+            sizes=self.sizes,
+            views=self.views,
+            method=self.method,
+            null=self.null,
+            design=self.design,
+            n_resamples=self.n_resamples,
+            smallest_pvalue=self.smallest_pvalue,
+            alpha=self.alpha,
+            seed=self.seed,
+            notes=notes,
+            further=self._further_methods() if self.reject else [],
+        )
+
+    @property
+    def _significance(self) -> Significance:
+        name = self.estimate_name.replace("^2", "²")
+        name = name if len(self.views) == 1 else "combined evidence"
+        numbers = self.statistic, self.threshold, self.alpha
+        return Significance(name, *numbers, self.null_distribution, self.views)
+
+    def _panels(self, display: Display) -> list[Panel]:
+        findings = [*self._findings(display), self._significance]
+        return [panel for finding in findings for panel in finding.panels()]
+
+    def _panel(self, name: str, display: Display) -> Panel:
+        panels = self._panels(display)
+        names = [*dict.fromkeys(panel.name for panel in panels)]
+        if not isinstance(name, str) or name not in names:
+            raise InputError(f"This result has no panel {name!r}. It has {quoted(names, 20)}.")
+        return next(panel for panel in panels if panel.name == name)
+
     # Each kind of result adds its own to the following.
 
-    def _findings(self) -> list[Statement]:
-        """What to say of a rejection."""
+    def _findings(self, display: Display) -> list[Finding]:
+        """In the order in which the verdict, the figure and the report give them."""
+        return []
+
+    @property
+    def _shown_rows(self) -> Pooled | None:
+        """The rows that `labels` and `coordinates` belong to."""
+        return None
+
+    def _further_methods(self) -> list[str]:
         return []
 
     def _explanation(self) -> dict[str, object]:
         return {}
-
-    def _panels(self) -> list[Panel]:
-        from kernscope.results.plots.significance import Observed, significance_panels
-
-        name = self.estimate_name if len(self.views) == 1 else "combined evidence"
-        observed = Observed(name.replace("^2", "²"), self.statistic, self.threshold, self.alpha)
-        return significance_panels(observed, self.null, self.null_distribution, self.views)
-
-
-def listed(words: Sequence[str], most: int = 6) -> str:
-    if len(words) > most:
-        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
@@ -15,18 +15,24 @@ from kernscope.explain.effect import Effect, effect
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.excerpt import Excerpt, excerpt
 from kernscope.explain.pairs import PairRow, compare_pairs
-from kernscope.explain.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Table, labelled
+from kernscope.explain.table import NO_COLUMNS, SHOWN_ROWS, Table
 from kernscope.explain.witness import Typical, Witness
 from kernscope.inference.verdict import Verdict
+from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Kernel
-from kernscope.results.result import Result, Statement, listed
-
-if TYPE_CHECKING:
-    from kernscope.results.plots.style import Panel
+from kernscope.results.display import Display
+from kernscope.results.findings.columns import ChangedColumns
+from kernscope.results.findings.finding import Finding, Remarks
+from kernscope.results.findings.pairs import DifferingPairs
+from kernscope.results.findings.rows import TypicalRows
+from kernscope.results.methods import ADJUSTED_COLUMNS, ADJUSTED_PAIRS
+from kernscope.results.result import Result
 
 Value = TypeVar("Value")
 _MOST_PAIRS_UNASKED = 127
 """Each pair is a test of its own. These are the pairs of 16 samples, or of 128 with a control."""
+_SLIGHT = 0.55
+"""The separation if a tenth of the rows were wholly new, which could still be a grave fault."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -42,6 +48,7 @@ class KSampleResult(Result):
     test: ClassVar[str] = "k_sample"
     estimate_name: ClassVar[str] = "MMD^2"
     verdicts: ClassVar = ("No difference found between {names}", "{names} differ")
+    unproven: ClassVar = "That does not show that they are alike: a small change can go unseen."
 
     def columns(self) -> Table[ColumnChange]:
         """How each column changed, with family-wise p-values, the most significant first."""
@@ -87,54 +94,35 @@ class KSampleResult(Result):
     def _excerpt(self) -> Excerpt:
         return self._once("excerpt", lambda kept: excerpt(kept, None))
 
-    def _findings(self) -> list[Statement]:
-        findings = [Statement(remark) for remark in self._remarks]
-        if self.has_columns and (statement := self._on_columns()):
-            findings.append(statement)
+    def _changed_columns(self, display: Display) -> ChangedColumns | None:
+        if self._evidence is None or not self.has_columns:
+            return None
+        return ChangedColumns(
+            given=self._evidence.data.original,
+            rows=self.columns,
+            excerpt=self._excerpt,
+            level=self._listed_level,
+            reject=self.reject,
+            otherwise_explained=bool(self._remarks),
+            chosen=display.column,
+        )
+
+    def _findings(self, display: Display) -> list[Finding]:
+        findings: list[Finding] = [Remarks(lambda: self._remarks)]
+        if columns := self._changed_columns(display):
+            findings.insert(0, columns)
         if self.has_pairs:
-            differing = (row for row in self.pairs() if row.pvalue <= self._listed_level)
-            pairs = [f"{row.first} / {row.second}" for row in differing] or ["none on its own"]
-            findings.append(Statement(f"Pairs that differ: {listed(pairs)}."))
+            findings.append(DifferingPairs(self.pairs, self._listed_level, self.reject))
         return findings
 
-    def _on_columns(self) -> Statement | None:
-        assert self._evidence is not None
-        rows, given = self.columns(), self._evidence.data.original
-        changed = [row for row in rows if row.pvalue <= self._listed_level]
-        noun = {"vectors": "column", "text": "word"}.get(given.kind, "feature")
-        name = labelled if noun == "column" else str
-        leading = changed[:3] or rows[:1]
-        details = [f"{name(row.name)}: {row.change} (p = {row.pvalue:.2g})" for row in leading]
-        if changed:
-            # Of sparse rows' columns, only the commonest and the changed ones are listed.
-            count = given.width if given.kind == "vectors" and not given.features else len(rows)
-            return Statement(f"Changes in {len(changed):,} of {count:,} {noun}s:", details)
-        if self._remarks or not rows:
-            return None
-        if rows[0].pvalue <= NEAR_MISS:
-            return Statement(f"The {noun} that comes closest to accounting for it:", details)
-        return Statement(
-            "The change lies in the fine detail of the values, not their level or spread."
-            if len(rows) == 1
-            else f"No single {noun} stands out: the change may be slight in many, or joint."
-        )
+    def _further_methods(self) -> list[str]:
+        used = {ADJUSTED_COLUMNS: self.has_columns, ADJUSTED_PAIRS: self.has_pairs}
+        return [sentence for sentence, is_used in used.items() if is_used]
 
     def _explanation(self) -> dict[str, object]:
         columns = self.columns()[:SHOWN_ROWS].to_dicts() if self.reject and self.has_columns else []
         pairs = {"pairs": self.pairs().to_dicts()} if len(self.names) > 2 else {}
         return {"columns": columns, **pairs}
-
-    def _panels(self) -> list[Panel]:
-        return super()._panels() + self._further_panels()
-
-    def _further_panels(self) -> list[Panel]:
-        from kernscope.results.plots.changes import column_panels
-        from kernscope.results.plots.significance import pair_panel
-
-        panels = [pair_panel(self.pairs(), self.alpha)] if self.has_pairs else []
-        if self.has_columns:
-            panels += column_panels(self.columns(), self._excerpt(), self.alpha, self.control)
-        return panels
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -162,25 +150,31 @@ class TwoSampleResult(KSampleResult):
     def _excerpt(self) -> Excerpt:
         return self._once("excerpt", lambda kept: excerpt(kept, self._witness()))
 
-    def _findings(self) -> list[Statement]:
+    @property
+    def _shown_rows(self) -> Pooled | None:
+        return None if self._evidence is None else self._evidence.data.original
+
+    def _findings(self, display: Display) -> list[Finding]:
         if self._evidence is None:
             return []
+        columns = self._changed_columns(display)
+        rows = TypicalRows(self._excerpt, columns, self.reject, display)
+        remarks, size = Remarks(lambda: self._remarks), Remarks(self._separation)
+        if columns is None:
+            return [remarks, rows, size]
+        # Changed columns say more than example rows do, unless they are many and nameless.
+        if columns.changed and not columns.is_diffuse:
+            return [columns, remarks, rows, size]
+        return [remarks, rows, columns, size]
+
+    def _separation(self) -> list[str]:
         size = self.effect()
-        separation = (
+        few = " A change in a few rows moves it little." if size.estimate < _SLIGHT else ""
+        return [
             f"Separation of held-out rows: {size.estimate:.2f} (95% interval {size.low:.2f} to "
-            f"{size.high:.2f}), where 0.5 is none and 1 is complete."
-        )
-        return [*super()._findings(), Statement(separation)]
+            f"{size.high:.2f}), where 0.5 is none and 1 is complete.{few}"
+        ]
 
     def _explanation(self) -> dict[str, object]:
         explained = self.reject and self._evidence is not None
         return super()._explanation() | {"effect": self.effect().to_dict() if explained else None}
-
-    def _further_panels(self) -> list[Panel]:
-        from kernscope.results.plots.rows import typical_panels, witness_panels
-
-        if not self.has_columns:
-            return []
-        drawn = self._excerpt()
-        columns = [] if drawn.are_images else super()._further_panels()
-        return witness_panels(drawn, self.reject) + columns + typical_panels(drawn, self.reject)

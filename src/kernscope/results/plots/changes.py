@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import FigureBase
-from matplotlib.ticker import PercentFormatter
 
 from kernscope.explain.column_changes import ColumnChange
-from kernscope.explain.excerpt import Excerpt, column_title
-from kernscope.explain.table import labelled
-from kernscope.inputs.pooled import Pooled
+from kernscope.explain.excerpt import Excerpt, column_levels, column_title
+from kernscope.explain.spelling import spelled_shares
+from kernscope.features.values import QUANTITIES
 from kernscope.results.plots.style import (
     MOST_BARS,
     SAMPLES,
-    Panel,
+    in_percent,
     key,
     label,
     name_rows,
@@ -27,81 +24,67 @@ from kernscope.results.plots.style import (
 )
 
 
-def column_panels(
-    rows: Sequence[ColumnChange], drawn: Excerpt, alpha: float, control: str | None
-) -> list[Panel]:
-    if not rows:
-        return []
-    what = "words" if drawn.are_texts else "columns"
-    title = f"The {what} that differ most"
-    if rows[0].pvalue > alpha:
-        title = f"The leading {what} (none is significant)"
-    names = list(drawn.data.pooled.names)
-    if len(names) > len(SAMPLES):
-        title += f", in {len(SAMPLES)} of {len(names)} samples"
-        names.sort(key=rows[0].values.__getitem__)
-        names = [names[i] for i in np.linspace(0, len(names) - 1, len(SAMPLES)).astype(int)]
-    if drawn.are_texts:
-        alike = [row for row in rows if row.measure == rows[0].measure]
-        return [Panel(title, partial(_words, alike[:MOST_BARS], names))]
-    return [Panel(title, partial(_columns, rows[:4], names, drawn, alpha, control))]
+def _drawn_samples(row: ColumnChange) -> list[str]:
+    """All the samples, or as many as there are colours, from the least to the most."""
+    names = list(row.values)
+    if len(names) <= len(SAMPLES):
+        return names
+    names.sort(key=row.values.__getitem__)
+    return [names[i] for i in np.linspace(0, len(names) - 1, len(SAMPLES)).astype(int)]
 
 
-def _words(rows: Sequence[ColumnChange], names: list[str], area: FigureBase) -> None:
-    axes, height = area.subplots(), 0.8 / len(names)
-    for i, name in enumerate(names):
-        places = np.arange(len(rows)) - 0.4 + (i + 0.5) * height
-        axes.barh(places, [row.values[name] for row in rows], height, color=SAMPLES[i])
-    name_rows(axes, [f"{label(row.name, 20)}  (p = {row.pvalue:.2g})" for row in rows])
-    axes.set(xlabel="the word's mean weight in a text", xlim=(0, None))
+def words(rows: Sequence[ColumnChange], axes: Axes) -> None:
+    rows, names = [row for row in rows if row.measure == rows[0].measure], _drawn_samples(rows[0])
+    values = [[row.values[name] for row in rows] for name in names]
+    _grouped_bars(axes, [label(row.name, 20) for row in rows], names, values)
+    axes.set_xlabel("the word's mean weight in a text")
     if rows[0].measure == "share":
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
-        axes.set_xlabel("share of texts with the word")
-    key(area, names)
+        in_percent(axes.xaxis, "share of texts with the word")
 
 
-def _title(pooled: Pooled, row: ColumnChange) -> str:
-    """A rare item or a range of values is named by the row alone."""
-    feature = pooled.feature(row.index)
-    if row.level != feature.level:
-        return f"{labelled(row.name)}: {row.level}"
-    is_filled = row.measure == "share" and feature.kind == "number"
-    return column_title(pooled, row.index) + (" is not zero" if is_filled else "")
-
-
-def _columns(
-    rows: Sequence[ColumnChange],
-    names: list[str],
-    drawn: Excerpt,
-    alpha: float,
-    control: str | None,
-    area: FigureBase,
+def _grouped_bars(
+    axes: Axes, groups: Sequence[str], names: Sequence[str], values: Sequence[Sequence[float]]
 ) -> None:
+    height = 0.8 / len(names)
+    for i, own in enumerate(values):
+        axes.barh(np.arange(len(own)) - 0.4 + (i + 0.5) * height, own, height, color=SAMPLES[i])
+    name_rows(axes, groups)
+    axes.locator_params(axis="x", nbins=5)
+    axes.set_xlim(0, 1.2 * axes.get_xlim()[1])  # room for the key
+    key(axes, names)
+
+
+def shares(row: ColumnChange, axes: Axes) -> None:
+    names = _drawn_samples(row)
+    values = [abs(row.values[name]) for name in names]
+    bars = axes.barh(range(len(names)), values, 0.66, color=SAMPLES[: len(names)])
+    axes.bar_label(bars, [spelled_shares(share, 0)[0] for share in values], padding=3)
+    name_rows(axes, [label(name, 16) for name in names], least=3)
+    axes.set_xlim(0, 1.25 * max(values) or 1)
+    in_percent(axes.xaxis)
+
+
+def has_distribution(row: ColumnChange, drawn: Excerpt) -> bool:
     pooled = drawn.data.pooled
-    across = 2 if len(rows) > 2 else 1
-    for place, row in enumerate(rows):
-        axes = area.add_subplot(-(-len(rows) // across), across, place + 1)
-        title = label(_title(pooled, row), 56 // across)
-        change = f"p = {row.pvalue:.2g}"
-        if len(names) == 2 and row.pvalue <= alpha and row.direction != "same":
-            change += f", {row.direction} in {names[control != names[1]]}"
-        axes.set_title(f"{title}\n{label(change, 68 // across)}", size=8.5)
-        axes.set_yticks([])
-        axes.spines["left"].set_visible(False)
-        if row.measure == "share":
-            _shares(axes, [abs(row.values[name]) for name in names])
-        else:
-            places = (np.flatnonzero(drawn.sample == pooled.names.index(name)) for name in names)
-            samples = [drawn.values(row.index, chosen) for chosen in places]
-            _histograms(axes, samples, pooled.feature(row.index).kind)
-    key(area, names)
+    return pooled.feature(row.index).kind in QUANTITIES or bool(column_levels(pooled, row.index))
 
 
-def _shares(axes: Axes, shares: list[float]) -> None:
-    bars = axes.barh(range(len(shares)), shares, 0.7, color=SAMPLES[: len(shares)])
-    axes.bar_label(bars, [f"{share:.1%}" for share in shares], padding=3, size=8)
-    axes.set(xlim=(0, 1.3 * max(shares) or 1), ylim=(len(shares) - 0.3, -0.7), xticks=[])
-    axes.spines["bottom"].set_visible(False)
+def distribution(row: ColumnChange, drawn: Excerpt, axes: Axes) -> None:
+    """A quantity's values, or a category's commonest levels, in each sample."""
+    pooled, names = drawn.data.pooled, _drawn_samples(row)
+    places = [np.flatnonzero(drawn.sample == pooled.names.index(name)) for name in names]
+    if levels := column_levels(pooled, row.index):
+        values = np.array([[np.nanmean(drawn.values(j, own)) for j in levels] for own in places])
+        common = np.argsort(-values.max(axis=0))[:MOST_BARS]
+        groups = [label([*levels.values()][j], 20) for j in common]
+        _grouped_bars(axes, groups, names, values[:, common].tolist())
+        in_percent(axes.xaxis)
+        return
+    samples = [drawn.values(row.index, own) for own in places]
+    _histograms(axes, samples, pooled.feature(row.index).kind)
+    axes.set_xlabel(label(column_title(pooled, row.index), 50))
+    in_percent(axes.yaxis)
+    key(axes, names)
 
 
 def _histograms(axes: Axes, samples: list[np.ndarray], kind: str) -> None:
@@ -122,9 +105,10 @@ def _histograms(axes: Axes, samples: list[np.ndarray], kind: str) -> None:
         width = step * np.ceil((high - low) / count / step)
         edges = low - step / 2 + width * np.arange((high - low + step / 2) // width + 2)
     for values, colour in zip(samples, SAMPLES, strict=False):
-        shares = np.histogram(values, edges)[0] / max(len(values), 1)
-        axes.stairs(shares, edges, fill=True, color=colour, alpha=0.22)
-        axes.stairs(shares, edges, color=colour, lw=1.2)
+        heights = np.histogram(values, edges)[0] / max(len(values), 1)
+        if len(samples) == 2:  # more would be mud
+            axes.stairs(heights, edges, fill=True, color=colour, alpha=0.22)
+        axes.stairs(heights, edges, color=colour, lw=1.2)
     if kind in ("date", "clock"):
         time_ticks(axes.xaxis, kind, edges)
     else:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol
 
@@ -13,13 +12,14 @@ import numpy as np
 from matplotlib import font_manager, rc_context, rcParams
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 from kernscope.explain.spelling import spelled
 from kernscope.explain.table import printable
 
 INK, MUTED, FAINT, ACCENT = "#1f2933", "#616e7c", "#c3cbd4", "#5b3f9e"
+CAUTION = "#9a4a00"
 SAMPLES = ("#1f6fb2", "#d9531e", "#1b9e77", "#cc79a7", "#e6ab02", "#52606d")
 MOST_BARS = 12
 _CLOCK_STEPS = (1, 5, 15, 60, 300, 900, 1800, 3600, 7200, 10800, 21600)
@@ -30,8 +30,6 @@ _BROAD_FONTS = (
 )
 _STYLE: dict[Any, object] = {
     "font.size": 9,
-    "text.usetex": False,
-    "text.parse_math": True,
     "figure.facecolor": "white",
     "axes.facecolor": "white",
     "axes.grid": False,
@@ -47,16 +45,6 @@ _STYLE: dict[Any, object] = {
 }
 
 
-@dataclass(frozen=True)
-class Panel:
-    title: str
-    draw: Callable[[FigureBase], None]
-
-    def draw_on(self, area: FigureBase) -> None:
-        area.suptitle(label(self.title, 64), x=0.015, ha="left", fontsize=10, weight="bold")
-        self.draw(area)
-
-
 class Scored(Protocol):
     @property
     def score(self) -> float: ...
@@ -64,10 +52,12 @@ class Scored(Protocol):
     def pvalue(self) -> float: ...
 
 
-def styled() -> AbstractContextManager[None]:
+def styled(own: bool = True) -> AbstractContextManager[None]:
+    """Axes that are not our `own` keep their style, and get only what users' text needs."""
     installed = set(font_manager.get_font_names())
     fonts = [*rcParams["font.family"], *(name for name in _BROAD_FONTS if name in installed)]
-    return rc_context(_STYLE | {"font.family": fonts})
+    text: dict[Any, object] = {"font.family": fonts, "text.usetex": False, "text.parse_math": True}
+    return rc_context(_STYLE | text if own else text)
 
 
 def label(text: str, width: int = 28, lines: int = 1) -> str:
@@ -90,36 +80,40 @@ def _characters(font: str) -> frozenset[int]:
     return frozenset(font_manager.get_font(font).get_charmap())
 
 
-def key(area: FigureBase, names: Sequence[str]) -> None:
+def key(axes: Axes, names: Sequence[str]) -> None:
     """Which colour is which sample."""
     # A legend skips a label that starts with an underscore.
     labels = [" " + label(name, 24 if len(names) < 3 else 16) for name in names]
     patches = [Patch(color=colour) for colour in SAMPLES[: len(names)]]
-    area.legend(patches, labels, loc="outside lower center", ncols=3, handlelength=1)
+    axes.legend(patches, labels, loc="best", handlelength=1, fontsize=8)
 
 
-def score_bars(
-    names: Sequence[str], rows: Sequence[Scored], alpha: float, area: FigureBase
-) -> None:
+def score_bars(names: Sequence[str], rows: Sequence[Scored], alpha: float, axes: Axes) -> None:
     """A bar for each row's score, coloured if its p-value is significant."""
     colours = [ACCENT if row.pvalue <= alpha else FAINT for row in rows]
-    axes, scores = area.subplots(), [row.score for row in rows]
+    scores = [row.score for row in rows]
     bars = axes.barh(range(len(rows)), scores, 0.66, color=colours)
     for bar, row in zip(bars, rows, strict=True):
         end = (max(row.score, 0), bar.get_center()[1])
         note = f"p = {row.pvalue:.2g}"
         axes.annotate(note, end, (3, 0), textcoords="offset points", va="center", size=7.5)
     low, high = min(*scores, 0), max(*scores, 1)
-    axes.set(xlim=(low, high + 0.3 * (high - low)), xlabel="evidence (null standard deviations)")
-    name_rows(axes, names)
+    axes.set(xlim=(low, high + 0.45 * (high - low)), xlabel="evidence (null standard deviations)")
+    name_rows(axes, [label(name, 24, 2) if len(names) < 8 else label(name, 30) for name in names])
 
 
-def name_rows(axes: Axes, names: Sequence[str], least: int = 7) -> None:
+def name_rows(axes: Axes, names: Sequence[str], least: int = 4) -> None:
     """Labels from the top down. Room for `least` rows keeps a lone bar slim."""
     spare = max(least - len(names), 0) / 2
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.4 + spare, -0.6 - spare)
     axes.tick_params(axis="y", length=0)
+
+
+def in_percent(axis: Axis, title: str = "share of rows") -> None:
+    axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_label_text(title)
 
 
 def dot_size(count: int) -> float:

@@ -1,0 +1,1 @@
+"""Each kind of finding, with its sentences, its panels and its tables."""

@@ -1,0 +1,104 @@
+"""In which rows two samples differ."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from kernscope.explain.excerpt import Excerpt, column_title
+from kernscope.explain.table import Grid, cut
+from kernscope.results.display import Display
+from kernscope.results.findings.columns import ChangedColumns
+from kernscope.results.findings.finding import Exhibit, Finding, Panel, Statement
+
+_NUMBERED, _QUOTED, _TABULATED, _PICTURED = 5, 3, 8, 24
+_TABULATED_COLUMNS = 4
+_IN_A_LINE, _IN_A_CELL = 110, 300
+
+
+@dataclass(frozen=True)
+class TypicalRows(Finding):
+    excerpt: Callable[[], Excerpt]
+    columns: ChangedColumns | None
+    """None if the data have none."""
+    reject: bool
+    display: Display
+
+    def _heading(self, sample: int) -> str:
+        names = self.excerpt().data.pooled.names
+        return f"Typical rows of {names[sample]}, of a kind that is rarer in {names[1 - sample]}"
+
+    def _words(self, places: np.ndarray) -> list[str] | None:
+        """The user's labels for these rows, or else the rows themselves if they are texts."""
+        drawn, labels = self.excerpt(), self.display.labels
+        if labels is None and not drawn.are_texts:
+            return None
+        texts = drawn.texts(places) if labels is None else labels[drawn.rows[places]]
+        return [" ".join(cut(str(text), _IN_A_CELL).split()) or "(empty)" for text in texts]
+
+    def _tallied(self, sample: int, most: int) -> list[str] | None:
+        """Labels that repeat, as types of cell do, are counted."""
+        if (words := self._words(self.excerpt().typical(sample, _PICTURED))) is None:
+            return None
+        return [
+            cut(word, _IN_A_LINE) + (f" ({count} of the first {len(words)})" if count > 1 else "")
+            for word, count in Counter(words).most_common(most)
+        ]
+
+    def statements(self) -> list[Statement]:
+        drawn = self.excerpt()
+        if not (samples := drawn.telling_samples()):
+            return []
+        sample = samples[0]
+        numbers = ", ".join(map(str, drawn.numbers(drawn.typical(sample, _NUMBERED))))
+        numbered = f"{numbers} (counted from 0 within {drawn.data.pooled.names[sample]})"
+        details = self._tallied(sample, _QUOTED) or [numbered]
+        return [Statement(f"{self._heading(sample)}:", details)]
+
+    def panels(self) -> list[Panel]:
+        from kernscope.results.plots import rows
+
+        drawn, columns, coordinates = self.excerpt(), self.columns, self.display.coordinates
+        chance, panels = "" if self.reject else " (not significant)", []
+        for sample in drawn.telling_samples():
+            title = self._heading(sample) + chance
+            if words := self._tallied(sample, _TABULATED):
+                quote = partial(rows.texts, words, sample)
+                panels.append(Panel("typical", title, quote, self.reject, is_text=True))
+            if columns and drawn.are_images:
+                sheet = partial(rows.images, drawn, drawn.typical(sample, _PICTURED))
+                panels.append(Panel("typical", title, sheet, self.reject))
+        if np.ptp(drawn.witness) and (columns or coordinates is not None):
+            # A map with no units adds little to a few columns that are drawn in theirs.
+            is_needless = columns and (columns.are_few or len(columns.rows()) == 1)
+            is_wanted = coordinates is not None or (columns and drawn.is_plane) or not is_needless
+            title = f"Where the samples differ{chance}"
+            draw = partial(rows.witness_map, drawn, coordinates)
+            panels.insert(1, Panel("map", title, draw, self.reject and is_wanted))
+        return panels
+
+    def exhibits(self) -> list[Exhibit]:
+        if not self.reject:
+            return []
+        drawn = self.excerpt()
+        among = "" if drawn.is_whole else f", among {len(drawn.rows):,} drawn at random"
+        hint = f"The most typical come first{among}. Each sample's rows are counted from 0."
+        return [
+            Exhibit(self._heading(sample), hint, self._grid(drawn.typical(sample, _TABULATED)))
+            for sample in drawn.telling_samples()
+        ]
+
+    def _grid(self, places: np.ndarray) -> Grid:
+        drawn, columns = self.excerpt(), self.columns
+        cells = [["row", *map(str, drawn.numbers(places))]]
+        if (words := self._words(places)) is not None:
+            cells.append(["text" if self.display.labels is None else "label", *words])
+        if columns and not (drawn.are_texts or columns.is_diffuse or drawn.are_images):
+            for row in (columns.changed or columns.rows())[:_TABULATED_COLUMNS]:
+                title = column_title(drawn.data.pooled, row.index)
+                cells.append([title, *drawn.spelled(row.index, places)])
+        return Grid(list(zip(*cells, strict=True)))

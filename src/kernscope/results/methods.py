@@ -1,0 +1,166 @@
+"""A paragraph that says what was run, and its sources."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kernscope._version import __version__
+from kernscope.results.findings.finding import listed
+from kernscope.results.view_row import ViewRow
+
+_SOURCES = {
+    "Chwialkowski et al., 2016": "Chwialkowski, K., Strathmann, H. and Gretton, A. (2016). A "
+    "kernel test of goodness of fit. Proceedings of Machine Learning Research 48, 2606-2615.",
+    "Gretton et al., 2005": "Gretton, A., Bousquet, O., Smola, A. and Schölkopf, B. (2005). "
+    "Measuring statistical dependence with Hilbert-Schmidt norms. Algorithmic Learning Theory, "
+    "63-77.",
+    "Gretton et al., 2012": "Gretton, A., Borgwardt, K. M., Rasch, M. J., Schölkopf, B. and "
+    "Smola, A. (2012). A kernel two-sample test. Journal of Machine Learning Research 13, 723-773.",
+    "Hall, 1992": "Hall, P. (1992). On the removal of skewness by transformation. Journal of the "
+    "Royal Statistical Society B 54, 221-228.",
+    "Hemerik and Goeman, 2018": "Hemerik, J. and Goeman, J. (2018). Exact testing with random "
+    "permutations. TEST 27, 811-825.",
+    "Holm, 1979": "Holm, S. (1979). A simple sequentially rejective multiple test procedure. "
+    "Scandinavian Journal of Statistics 6, 65-70.",
+    "Liu et al., 2016": "Liu, Q., Lee, J. and Jordan, M. (2016). A kernelized Stein discrepancy "
+    "for goodness-of-fit tests. Proceedings of Machine Learning Research 48, 276-284.",
+    "Westfall and Young, 1993": "Westfall, P. H. and Young, S. S. (1993). Resampling-Based "
+    "Multiple Testing. Wiley.",
+    "Wilson, 2019": "Wilson, D. J. (2019). The harmonic mean p-value for combining dependent "
+    "tests. Proceedings of the National Academy of Sciences 116, 1195-1200.",
+    "Zhang et al., 2018": "Zhang, Q., Filippi, S., Gretton, A. and Sejdinovic, D. (2018). "
+    "Large-scale kernel methods for independence testing. Statistics and Computing 28, 113-130.",
+}
+_MMD = "the maximum mean discrepancy (MMD; Gretton et al., 2012)"
+_QUESTIONS = {
+    "two_sample": ("{samples} come from one distribution", _MMD),
+    "k_sample": ("{samples} come from one distribution", f"{_MMD}, averaged over pairs of samples"),
+    "independence": (
+        "{names} ({rows:,} pairs of observations) are independent",
+        "the Hilbert-Schmidt independence criterion (HSIC; Gretton et al., 2005)",
+    ),
+    "goodness_of_fit": (
+        "the sample (n = {rows:,}) comes from the model",
+        "the kernel Stein discrepancy (KSD; Chwialkowski et al., 2016; Liu et al., 2016)",
+    ),
+}
+_COMPUTED = {
+    "exact": "Kernel sums were taken over every pair of rows",
+    "approximate": "Kernel sums were approximated in near-linear time",
+    "linear": "The linear-time estimate was used, in which each row enters at most once",
+}
+_UNITS = {
+    "series": "blocks of consecutive rows",
+    "subjects": "whole subjects",
+    "paired rows": "the rows within each matched set",
+    "distinct rows": "rows, with copies of a row counted as one unit",
+}
+_LIMITS = {
+    "normal": "the statistic's normal limit, with a continuity correction",
+    "spectrum": "the statistic's limiting law, a weighted sum of chi-squared variables ({source}), "
+    "by a saddlepoint approximation",
+    "gamma": "a shifted gamma law that matches three moments of the statistic's limiting law "
+    "({source})",
+}
+_BINS = " Where these are many, they are grouped at random into bins that are resampled whole."
+ADJUSTED_COLUMNS = (
+    "The p-values of single columns control the family-wise error rate, by the largest statistic "
+    "of each resample (Westfall and Young, 1993)."
+)
+ADJUSTED_PAIRS = "The p-values of pairs of samples were adjusted by Holm's method (Holm, 1979)."
+
+
+@dataclass(frozen=True)
+class Method:
+    test: str
+    names: Sequence[str]
+    sizes: Sequence[int]
+    views: Sequence[ViewRow]
+    method: str
+    null: str
+    design: str
+    n_resamples: int
+    smallest_pvalue: float
+    alpha: float
+    seed: int
+    notes: Sequence[str]
+    """On the design, and on what was left out."""
+    further: Sequence[str]
+    """Sentences on the explanations that the verdict quotes."""
+
+    def paragraph(self) -> str:
+        question, statistic = _QUESTIONS[self.test]
+        sizes = zip(self.names, self.sizes, strict=False)
+        samples = listed([f"{name} (n = {size:,})" for name, size in sizes], 12)
+        question = question.format(samples=samples, names=listed(self.names), rows=self.sizes[0])
+        return " ".join(
+            [
+                f"We tested whether {question}, {self._statistic(statistic)}.",
+                f"{_COMPUTED[self.method]}.",
+                self._pvalue(),
+                *(fact for note in self.notes for fact in _without_advice(note)),
+                *self.further,
+                f"The significance level was {self.alpha:g}.",
+                f"The analysis used kernscope {__version__}, with random seed {self.seed}.",
+            ]
+        )
+
+    def sources(self) -> list[str]:
+        paragraph = self.paragraph()
+        return [source for key, source in _SOURCES.items() if key in paragraph]
+
+    def _statistic(self, statistic: str) -> str:
+        count = len(self.views)
+        kernels = [_kernel(view.kernel) for view in self.views]
+        if count == 1:
+            return f"by {statistic} with the kernel {kernels[0]}"
+        combined = "by the weighted harmonic mean of their p-values (Wilson, 2019)"
+        if all(view.kernel is not None for view in self.views):
+            named = listed(sorted(kernels), 12)
+            return f"by {statistic} with {count} kernels, {named}, combined {combined}"
+        return (
+            f"by kernscope's adaptive default test. It combines {count} statistics, among them "
+            f"{statistic}, {combined}"
+        )
+
+    def _pvalue(self) -> str:
+        if not self.n_resamples:
+            source = "Zhang et al., 2018" if self.test == "independence" else "Gretton et al., 2012"
+            return f"The p-value is asymptotic, from {_LIMITS[self.null].format(source=source)}."
+        # Random resamples allow 1 / (n + 1), and a list of all n arrangements does not.
+        is_complete = self.smallest_pvalue > 1.000001 / (self.n_resamples + 1)
+        count = f"all {self.n_resamples:,}" if is_complete else f"{self.n_resamples:,} random"
+        units, bins = _UNITS.get(self.design, self.design), "" if is_complete else _BINS
+        if self.null == "bootstrap":
+            return (
+                f"The p-value is approximate, from a wild bootstrap with {count} choices of signs "
+                f"for {units}, and a correction for skewness (Hall, 1992).{bins}"
+            )
+        if self.design == "series":
+            moves = "permutations of blocks of consecutive rows"
+            if self.test == "independence":
+                moves = "rearrangements in time of one series against the other"
+            return f"The p-value is approximate and assumes stationarity, from {count} {moves}."
+        return (
+            f"The p-value is from the result's rank among {count} permutations of {units} "
+            f"(Hemerik and Goeman, 2018).{bins}"
+        )
+
+
+def rounded(kernel: object) -> str:
+    """Its description, with no more digits than a reader wants."""
+    return re.sub(r"\d+\.\d{7,}(e[-+]\d+)?", lambda found: f"{float(found[0]):.6g}", repr(kernel))
+
+
+def _kernel(kernel: object) -> str:
+    if isinstance(kernel, tuple):
+        return f"{rounded(kernel[0])} on the first variable and {rounded(kernel[1])} on the second"
+    return rounded(kernel)
+
+
+def _without_advice(note: str) -> list[str]:
+    """A note opens with a fact. Later sentences are advice, unless they give a figure."""
+    first, *rest = re.split(r"(?<=\.) (?=[A-Z]|\w+=)", note)
+    return [first, *(part for part in rest if re.search(r"\d", part) and "=" not in part)]
