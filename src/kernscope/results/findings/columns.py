@@ -43,14 +43,15 @@ class ChangedColumns(Finding):
 
     @property
     def is_diffuse(self) -> bool:
-        """Whether many nameless columns changed, such as pixels, of which none says much."""
-        is_nameless = self.given.kind == "vectors" and self.given.features is None
-        return is_nameless and len(self.changed) > MOST_NAMED
+        """Whether the changes are in pixels or in many nameless columns, where none says much."""
+        if not self.changed or self.given.kind != "vectors" or self.given.features is not None:
+            return False
+        return len(self.changed) > MOST_NAMED or self.excerpt().are_images
 
     @property
     def are_few(self) -> bool:
         """Whether a figure can show every change."""
-        return 0 < len(self.changed) <= _MOST_DRAWN
+        return 0 < len(self.changed) <= _MOST_DRAWN and not self.is_diffuse
 
     @property
     def _noun(self) -> str:
