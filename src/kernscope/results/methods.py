@@ -64,7 +64,7 @@ _LIMITS = {
     "gamma": "a shifted gamma law that matches three moments of the statistic's limiting law "
     "({source})",
 }
-_BINS = " Where these are many, they are grouped at random into bins that are resampled whole."
+_BINS = " Large samples are resampled in bins of rows, formed at random under that design."
 ADJUSTED_COLUMNS = (
     "The p-values of single columns control the family-wise error rate, by the largest statistic "
     "of each resample (Westfall and Young, 1993)."

@@ -32,6 +32,11 @@ class TypicalRows(Finding):
         names = self.excerpt().data.pooled.names
         return f"Typical rows of {names[sample]}, of a kind that is rarer in {names[1 - sample]}"
 
+    @property
+    def _among(self) -> str:
+        drawn = self.excerpt()
+        return "" if drawn.is_whole else f", among {len(drawn.rows):,} rows drawn at random"
+
     def _words(self, places: np.ndarray) -> list[str] | None:
         """The user's labels for these rows, or else the rows themselves if they are texts."""
         drawn, labels = self.excerpt(), self.display.labels
@@ -57,7 +62,7 @@ class TypicalRows(Finding):
         numbers = ", ".join(map(str, drawn.numbers(drawn.typical(sample, _NUMBERED))))
         numbered = f"{numbers} (counted from 0 within {drawn.data.pooled.names[sample]})"
         details = self._tallied(sample, _QUOTED) or [numbered]
-        return [Statement(f"{self._heading(sample)}:", details)]
+        return [Statement(f"{self._heading(sample)}{self._among}:", details)]
 
     def panels(self) -> list[Panel]:
         from kernscope.results.plots import rows
@@ -85,8 +90,7 @@ class TypicalRows(Finding):
         if not self.reject:
             return []
         drawn = self.excerpt()
-        among = "" if drawn.is_whole else f", among {len(drawn.rows):,} drawn at random"
-        hint = f"The most typical come first{among}. Each sample's rows are counted from 0."
+        hint = f"The most typical come first{self._among}. Each sample's rows are counted from 0."
         return [
             Exhibit(self._heading(sample), hint, self._grid(drawn.typical(sample, _TABULATED)))
             for sample in drawn.telling_samples()
