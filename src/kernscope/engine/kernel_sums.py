@@ -77,7 +77,9 @@ def kernel_sums(bound: Bound, pooled: Pooled, bins: Bins, runner: Runner) -> Ker
         upper[:, spans[i], spans[j]] += between
         own[:, spans[i]] += diagonal
     require_finite(bound, upper, own)
-    return KernelSums(upper + upper.transpose(0, 2, 1), own)
+    for layer in upper:
+        layer += layer.T
+    return KernelSums(upper, own)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # `require_finite` names the kernel

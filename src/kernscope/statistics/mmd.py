@@ -38,7 +38,7 @@ class MmdViews:
         if not self.unbiased:
             table = table + own[:, :, None] * np.eye(bins.count)
         # MMD is a small difference of large sums, so rounding follows the kernel's own scale.
-        scale = abs(table).sum(axis=(1, 2)) / total**2
+        scale = np.array([abs(layer).sum() for layer in table]) / total**2
         rounding = _SUM_ROUNDING + _VALUE_ULPS * np.finfo(self.dtype).eps / bins.count
         if bins.unevenly_stratified:
             table = np.array([bins.centred(bins.centred(layer).T) for layer in table])

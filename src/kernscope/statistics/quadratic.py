@@ -1,7 +1,9 @@
 """For each labelling, the sum of a bins x bins table over the pairs that share a sample.
 
 Looking the pairs up does an eighth of a matrix product's arithmetic, and less for unequal or
-many samples. Eight tables go through at once as one vector, which numba has no type for.
+many samples. Where a sample has much of the bins, it pays to add up every subset of four bins first
+(the method of four Russians). Eight tables go through at once as one vector, which numba has no
+type for.
 """
 
 import numpy as np
@@ -15,6 +17,10 @@ from numba.extending import intrinsic, models, register_model
 from kernscope._runtime.jit import jit
 
 LANES = 8
+_BY_SUBSETS_FROM, _CACHED_BINS = 0.3, 400
+"""Subsets are faster for samples with this share of the bins, and for tables beyond the cache."""
+_BLOCKS_AT_ONCE = 4
+"""Their subsets' sums still fit the cache, and they share each pass over the totals."""
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
@@ -77,6 +83,58 @@ def _sum_within(table: np.ndarray, labels: np.ndarray, sample: int, out: np.ndar
         _store(_plus(odd, out, draw), out, draw)
 
 
+@jit
+def _tabulate(tables: np.ndarray, diagonal: np.ndarray, a: int, b: int, sums: np.ndarray) -> None:
+    """`sums[16 s + t]`: the sum between subset s of the four bins from a, and t of those from b."""
+    for i in range(4):
+        for j in range(4):
+            entry, row, column = sums[(16 << i) + (1 << j)], a + i, b + j
+            for lane in range(len(tables)):
+                if row < column < tables.shape[1]:
+                    entry[lane] = tables[lane, row, column]
+                else:
+                    entry[lane] = diagonal[lane, row] / 2 if row == column < tables.shape[1] else 0
+    for s in range(16, 256, 16):
+        for t in range(1, 16):
+            # A subset is its lowest bin and the rest, which came earlier. The empty one sums to 0.
+            one, rest = (s & -s) + t, (s & (s - 1)) + t
+            if rest == t:
+                one, rest = s + (t & -t), s + (t & (t - 1))
+            _store(_plus(_plus(_zero(), sums, one), sums, rest), sums, s + t)
+
+
+@jit
+def _sum_by_subsets(
+    tables: np.ndarray, diagonal: np.ndarray, codes: np.ndarray, sums: np.ndarray, out: np.ndarray
+) -> None:
+    """`codes` is (fours of bins, labellings): which of the four are in the sample, as bits."""
+    fours = (tables.shape[1] + 3) // 4
+    for a in range(fours):
+        for b in range(a, fours, _BLOCKS_AT_ONCE):
+            for k in range(_BLOCKS_AT_ONCE):
+                _tabulate(tables, diagonal, 4 * a, 4 * (b + k), sums[256 * k :])
+            own, others = codes[a], codes[b : b + _BLOCKS_AT_ONCE]
+            for draw in range(np.uint64(len(out))):
+                total, row = _plus(_zero(), out, draw), 16 * np.int64(own[draw])
+                for k in range(_BLOCKS_AT_ONCE):
+                    total = _plus(total, sums, 256 * k + row + others[k, draw])
+                _store(total, out, draw)
+
+
+def _codes(members: np.ndarray) -> np.ndarray:
+    packed = np.packbits(members, axis=1, bitorder="little").T
+    codes = np.zeros((2 * len(packed) + _BLOCKS_AT_ONCE, len(members)), np.uint8)
+    codes[: 2 * len(packed) : 2], codes[1 : 2 * len(packed) : 2] = packed & 15, packed >> 4
+    return codes
+
+
+def _vectors(count: int) -> np.ndarray:
+    """Zeros, aligned, since a vector that straddles cache lines is slower."""
+    spare = np.zeros((count + 1) * LANES)
+    skipped = -spare.ctypes.data // 8 % LANES
+    return spare[skipped : skipped + count * LANES].reshape(count, LANES)
+
+
 def sums_within(
     tables: np.ndarray, diagonal: np.ndarray, labels: np.ndarray, samples: list[int]
 ) -> np.ndarray:
@@ -85,15 +143,21 @@ def sums_within(
     """
     depth, count = diagonal.shape
     sums = np.empty((len(samples), depth, len(labels)))
-    spare = np.zeros((count * count + 1) * LANES)
-    skipped = -spare.ctypes.data // 8 % LANES  # a vector that straddles cache lines is slower
-    table = spare[skipped : skipped + count * count * LANES].reshape(count * count, LANES)
-    out = np.empty((len(labels), LANES))
+    share = np.isin(labels[0], samples).mean() / len(samples)
+    by_subsets = share >= _BY_SUBSETS_FROM * min(_CACHED_BINS / count, 1)
+    table = _vectors(256 * _BLOCKS_AT_ONCE if by_subsets else count * count)
+    codes = [_codes(labels == sample) for sample in samples if by_subsets]
     for first in range(0, depth, LANES):
-        used = min(LANES, depth - first)
-        table[:, :used] = tables[first : first + used].reshape(used, -1).T
-        table[:: count + 1, :used] = diagonal[first : first + used].T / 2
+        used, lanes = min(LANES, depth - first), slice(first, first + LANES)
+        own = np.ascontiguousarray(tables[lanes], np.float64), np.ascontiguousarray(diagonal[lanes])
+        if not by_subsets:
+            table[:, :used] = own[0].reshape(used, -1).T
+            table[:: count + 1, :used] = own[1].T / 2
         for index, sample in enumerate(samples):
-            _sum_within(table, labels, sample, out)
-            np.multiply(out[:, :used].T, 2, out=sums[index, first : first + used])
+            out = _vectors(len(labels))
+            if by_subsets:
+                _sum_by_subsets(*own, codes[index], table, out)
+            else:
+                _sum_within(table, labels, sample, out)
+            np.multiply(out[:, :used].T, 2, out=sums[index, lanes])
     return sums
