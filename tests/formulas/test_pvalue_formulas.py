@@ -15,9 +15,9 @@ WEIGHTS = np.array([6.0, 3.0, 1.0])
 
 @pytest.fixture
 def values(rng):
-    """Three views of 100 labellings, in which no labelling leads alone."""
-    values = np.minimum(rng.chisquare(2, (3, 100)), 5).round(1)
-    values[:, 0] = 4.0, 4.5, 1.0
+    """Three views of 100 labellings, whose largest values tie too widely to have a tail."""
+    values = np.minimum(rng.chisquare(2, (3, 100)), 3).round(1)
+    values[:, 0] = 2.5, 3.0, 1.0
     return values
 
 
@@ -45,6 +45,33 @@ def test_a_views_pvalue_is_judged_against_the_best_view_of_each_labelling(values
     verdict = judge(Draws(values, np.zeros(3)), WEIGHTS, 0.05, False)
     expected = [np.mean(evidence.max(axis=0) >= own) for own in evidence[:, 0]]
     np.testing.assert_allclose(verdict.view_pvalues, np.maximum(expected, verdict.pvalue))
+
+
+def fitted_pvalue(observed, others):
+    """Of one view, beside a constant one of no weight."""
+    values = np.array([[observed, *others], np.zeros(len(others) + 1)])
+    return 1 / judge(Draws(values, np.zeros(2)), [1, 0], 0.05, False).view_evidence[0]
+
+
+@pytest.mark.parametrize("pvalue", [1e-2, 1e-3, 1e-6])
+def test_an_exponential_tail_gives_its_own_pvalue_even_beyond_the_resamples(pvalue):
+    others = stats.expon.ppf((np.arange(1999) + 0.5) / 1999)
+    assert np.log(fitted_pvalue(-np.log(pvalue), others)) == pytest.approx(np.log(pvalue), rel=0.03)
+
+
+@pytest.mark.parametrize("law", [stats.uniform, stats.cauchy, stats.poisson(0.2)])
+def test_another_tail_stays_within_twice_its_rank(law):
+    others = law.ppf((np.arange(1999) + 0.5) / 1999)
+    rank = (1 + np.sum(others >= others[-10])) / 2000
+    assert rank / 2 <= fitted_pvalue(others[-10], others) * (1 + 1e-9) <= 2.001 * rank
+
+
+def test_spare_labellings_are_not_ranked_and_a_spent_one_counts_against():
+    draws = Draws(np.array([[3.0, 1, 4, 2, 0, 9, 9, 9]]), np.zeros(1))
+    verdict = judge(draws, [1], 0.6, False, ranked=5, spent=1)
+    assert verdict.pvalue == 3 / 5
+    assert verdict.null_distribution.tolist() == [1, 4, 2, 0]
+    assert verdict.threshold == 2
 
 
 def test_a_smaller_share_of_the_level_needs_a_larger_squared_score():

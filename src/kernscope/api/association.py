@@ -1,6 +1,7 @@
 """The test behind `independence`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from kernscope._runtime.randomness import Stream
@@ -11,8 +12,8 @@ from kernscope.explain.links import Links
 from kernscope.features.embeddings import vector_data
 from kernscope.features.side import fit_sides
 from kernscope.inference.analytic import hsic_limit
-from kernscope.inference.driver import run
-from kernscope.inputs.blind import Blind
+from kernscope.inference.driver import is_unsettled, run, settle
+from kernscope.inputs.blind import SETTLED_ROWS, Blind
 from kernscope.inputs.samples import pool_sides
 from kernscope.kernels.base import Kernel, common_kind
 from kernscope.resampling.detection import across_sides
@@ -50,6 +51,7 @@ def associate(
         )
         # Each side has its own random order, so nothing fitted can see which rows are paired.
         data = [Blind(own, options.rng(Stream.ROW_ORDER, side)) for side, own in enumerate(pooled)]
+        data = [side.settled() for side in data]
         data = [side if own else vector_data(side) for side, own in zip(data, named, strict=True)]
         use = use_for(pooled[0])
         bounds = [b for both in kernels or [[None, None]] for b in bind_sides(both, data, use)]
@@ -70,6 +72,14 @@ def associate(
         if options.is_analytic:
             limit = hsic_limit(options.null, hsics[0], outcome.resamples)
             outcome = limit.judged(outcome, design, options.alpha)
+        first_look = outcome
+        if layout.size <= SETTLED_ROWS // 2 and is_unsettled(outcome, options):
+            if isinstance(layout, InBins):
+                scheme = pairing_scheme(data, design, rng, by_rows=True)[0]
+            if adaptive:  # one of many views, which would take most of the time
+                families[0] = replace(hsics[0], exact=False)
+            if scheme is not layout or len(outcome.views) > 1:
+                outcome = settle(families, scheme, options, rng)
 
     notes += [
         note.of(name) for name, side in zip(given, data, strict=True) for note in side.pooled.notes
@@ -78,8 +88,8 @@ def associate(
     best, names = outcome.strongest(Hsic), tuple(given)
     if not adaptive and outcome.verdict.null == "permutation":
         notes += best.notes
-    crossed, shown = crossed_parts(outcome.draws), has_columns(hsics)
-    links = Links(data, names, design, outcome.resamples, runner.local(), shown, sides, crossed)
+    crossed, shown = crossed_parts(first_look.draws), has_columns(hsics)
+    links = Links(data, names, design, first_look.resamples, runner.local(), shown, sides, crossed)
     return IndependenceResult(
         **options.fields(outcome.views, outcome.verdict, design, notes),
         method="exact" if exact else "approximate",

@@ -1,17 +1,18 @@
 """The test behind `two_sample` and `k_sample`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import working
 from kernscope.api.options import Options
 from kernscope.api.stated_design import StatedDesign
+from kernscope.engine.bins import Bins
 from kernscope.explain.evidence import Evidence
 from kernscope.features.embeddings import vector_data
 from kernscope.inference.analytic import mmd_limit
-from kernscope.inference.driver import run
-from kernscope.inputs.blind import Blind
+from kernscope.inference.driver import is_unsettled, run, settle
+from kernscope.inputs.blind import SETTLED_ROWS, Blind
 from kernscope.inputs.samples import pool
 from kernscope.kernels.base import Kernel, common_kind
 from kernscope.kernels.radial import Gaussian
@@ -21,7 +22,11 @@ from kernscope.results.samples import KSampleResult, TwoSampleResult
 from kernscope.statistics.method import is_exact_for_samples, use_for
 from kernscope.statistics.named import bind_all, with_candidates
 from kernscope.statistics.nystrom import named_families
-from kernscope.statistics.sample_views import default_families
+from kernscope.statistics.sample_views import default_families, default_pass
+from kernscope.statistics.views import SampleFamily
+
+_MOST_LABELS = 2**27
+"""Bins times resamples in a second look, which bounds its memory."""
 
 
 def compare(
@@ -44,7 +49,7 @@ def compare(
             aligned=stated.paired,
             types=types,
         )
-        data, use = Blind(pooled, options.rng(Stream.ROW_ORDER)), use_for(pooled)
+        data, use = Blind(pooled, options.rng(Stream.ROW_ORDER)).settled(), use_for(pooled)
         bounds = bind_all(with_candidates(kernels, data), data, use)
         data = data if kernels else vector_data(data)
 
@@ -53,14 +58,25 @@ def compare(
         scheme = Relabel.deal(pooled.sizes, design, rng)
 
         exact = is_exact_for_samples(options.method, data, bounds, runner)
-        if kernels:
-            families = named_families(bounds, data, scheme.bins, exact, options.unbiased, runner)
-        else:
-            families = default_families(data, scheme.bins, design, exact, use.single, runner)
+        fitted = None if kernels else default_pass(data, exact, use.single, runner)
+
+        def summed(bins: Bins) -> Sequence[SampleFamily]:
+            if fitted is None:
+                return named_families(bounds, data, bins, exact, options.unbiased, runner)
+            return default_families(fitted.sum(bins, design.is_copy))
+
+        families = summed(scheme.bins)
         outcome = run(families, scheme, options, rng)
         if options.is_analytic:
             limit = mmd_limit(options.null, bounds[0], data, families[0], scheme.bins, runner)
             outcome = limit.judged(outcome, design, options.alpha)
+        first_look = outcome.verdict
+        if pooled.size <= SETTLED_ROWS and is_unsettled(outcome, options):
+            finer = Relabel.deal(pooled.sizes, design, rng, _finest(len(samples), options))
+            if finer.bins.count > scheme.bins.count:
+                outcome = settle(summed(finer.bins), finer, options, rng)
+            elif len(outcome.views) > 1:
+                outcome = settle(families, scheme, options, rng)
 
     notes = [*data.pooled.notes, *notes, *design.notes, *scheme.notes]
     significant = zip(outcome.views, outcome.verdict.view_pvalues <= options.alpha, strict=True)
@@ -80,6 +96,11 @@ def compare(
             scheme.unjudged,
             stated.labelled,
         ),
-        _verdict=outcome.verdict,
+        _verdict=first_look,
         _remarks=tuple(view.finding for view, found in significant if found and view.finding),
     )
+
+
+def _finest(samples: int, options: Options) -> int:
+    """The bins of a second look: single rows for two samples. Each further sample costs as much."""
+    return min(SETTLED_ROWS // (samples - 1), _MOST_LABELS // options.n_resamples)

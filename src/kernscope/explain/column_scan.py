@@ -13,6 +13,7 @@ from kernscope.explain.evidence import Evidence
 from kernscope.explain.table import NEAR_MISS
 from kernscope.features.cell_kinds import Intervals
 from kernscope.features.cells import Cells, Counts, add_counts, count_marks
+from kernscope.features.landmarks import searched_rows
 from kernscope.features.scores import ColumnScores, NormalScores, column_sums, fit_scores
 from kernscope.features.values import any_feature
 from kernscope.inference.multiplicity import handicap_of, share_at_least
@@ -166,7 +167,7 @@ def _score_sums(evidence: Evidence, data: Blind, scores: ColumnScores) -> np.nda
 
 
 def _cells(evidence: Evidence, data: Blind, scores: ColumnScores) -> dict[str, Cells]:
-    scan, bins = CellScan(data.pooled, scores), evidence.bins
+    scan, bins = CellScan(data.pooled, scores, searched_rows(data)), evidence.bins
     shapes = [Intervals(data.pooled, scores)] if isinstance(scores, NormalScores) else []
     task = partial(count_marks, [*scan.kinds, *shapes], bins.count)
     counts: Counts = reduce(add_counts, over_blocks(task, data.pooled, bins, evidence.runner))

@@ -6,7 +6,7 @@ from scipy import sparse, special
 from kernscope._runtime.arrays import Array
 from kernscope.features.cells import Cells, Ladders
 from kernscope.features.scores import NormalScores
-from kernscope.features.values import QUANTITIES, halfway
+from kernscope.features.values import are_quantities, halfway
 from kernscope.inputs.pooled import Pooled
 
 _OUTER = 1 / 8
@@ -42,7 +42,7 @@ class Levels(Ladders):
     """The levels, blanks and terms that have an encoded column."""
 
     def __init__(self, pooled: Pooled) -> None:
-        columns = np.flatnonzero(~_are_quantities(pooled))
+        columns = np.flatnonzero(~are_quantities(pooled))
         rungs = np.array([halfway(pooled.feature(index)) for index in columns.tolist()])
         super().__init__(pooled, columns, np.ones(len(columns)), rungs[:, None])
 
@@ -65,7 +65,7 @@ class FarValues(Ladders):
         centre = np.concatenate([median, -median]) / 2
         reach = np.concatenate([high, -low]) / 2 - centre
         extent = np.concatenate([pooled.high, -pooled.low]) / 2 - centre
-        chosen = np.flatnonzero((extent / _FENCE > reach) & np.tile(_are_quantities(pooled), 2))
+        chosen = np.flatnonzero((extent / _FENCE > reach) & np.tile(are_quantities(pooled), 2))
         columns, signs = chosen % pooled.width, np.where(chosen < pooled.width, 1.0, -1.0)
         centre, reach, extent = centre[chosen], reach[chosen], extent[chosen]
         self._rows, self._spreads = pooled.size, reach > 0
@@ -112,7 +112,7 @@ class Intervals(Ladders):
     """Runs of a column's ranks, of every width by halving, which show a change of shape."""
 
     def __init__(self, pooled: Pooled, scores: NormalScores) -> None:
-        columns = np.flatnonzero(_are_quantities(pooled))
+        columns = np.flatnonzero(are_quantities(pooled))
         most = min(_SLICES_IN_ALL / max(len(columns), 1), max(pooled.size / _ROWS_TO_A_SLICE, 4))
         self._slices = 2 ** int(np.log2(np.clip(most, *_SLICES)))
         if most < _SLICES[0]:
@@ -129,9 +129,3 @@ class Intervals(Ladders):
         runs = [(i, i + w) for w in widths for i in range(0, self._slices - w + 1, max(w // 2, 1))]
         first, stop = np.tile(np.array(runs).T, len(self.columns))
         return self.between(counts, np.repeat(np.arange(len(self.columns)), len(runs)), first, stop)
-
-
-def _are_quantities(pooled: Pooled) -> np.ndarray:
-    if pooled.features is None:
-        return np.ones(pooled.width, bool)
-    return np.array([feature.kind in QUANTITIES for feature in pooled.features])

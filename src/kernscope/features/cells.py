@@ -20,6 +20,8 @@ from kernscope.engine.bins import UNUSED, Bins
 from kernscope.features.values import GivenValues
 from kernscope.inputs.pooled import Pooled
 
+OFF_STEP = 1e-4
+"""A multiple of a step is off by no more of it than this, in float32 too."""
 _PLACES_TO_AN_ENTRY = 4
 """Up to this, counting entries into a dense table is faster than sorting them."""
 
@@ -31,6 +33,8 @@ class Cells:
     low: np.ndarray
     high: np.ndarray
     """The least and the greatest encoded value that belong to it; unused for sparse rows."""
+    step: np.ndarray
+    """If not 0, only the multiples of this, in the user's units, belong to it."""
     counts: sparse.csr_array
     """(cells, bins): its rows."""
 
@@ -38,7 +42,8 @@ class Cells:
         return len(self.feature)
 
     def __getitem__(self, chosen: np.ndarray) -> Cells:
-        return Cells(self.feature[chosen], self.low[chosen], self.high[chosen], self.counts[chosen])
+        fields = self.feature, self.low, self.high, self.step, self.counts
+        return Cells(*(own[chosen] for own in fields))
 
     @property
     def totals(self) -> np.ndarray:
@@ -48,7 +53,13 @@ class Cells:
     def of_items(cls, first: int, counts: sparse.csr_array) -> Cells:
         """A cell for each row of `counts`, whose features are numbered from `first`."""
         everything = np.full(counts.shape[0], np.inf)
-        return cls(first + np.arange(counts.shape[0]), -everything, everything, counts)
+        return cls(
+            first + np.arange(counts.shape[0]),
+            -everything,
+            everything,
+            np.zeros(len(everything)),
+            counts,
+        )
 
     @classmethod
     def join(cls, pieces: Sequence[Cells]) -> Cells:
@@ -56,6 +67,7 @@ class Cells:
             np.concatenate([piece.feature for piece in pieces]),
             np.concatenate([piece.low for piece in pieces]),
             np.concatenate([piece.high for piece in pieces]),
+            np.concatenate([piece.step for piece in pieces]),
             sparse.vstack([piece.counts for piece in pieces], format="csr"),
         )
 
@@ -67,13 +79,22 @@ class Cells:
         if is_sparse(rows):
             encoded = rows[:, self.feature[~rare]] != 0
         else:
-            values = GivenValues(pooled, self.feature[~rare])(rows)
-            encoded = (values >= self.low[~rare]) & (values <= self.high[~rare])
+            encoded = self[~rare].hold_values(pooled, rows)
         items = sparse.csr_array((rows.shape[0], np.count_nonzero(rare)))
         if pooled.rare is not None and numbers is not None:
             items = pooled.rare.present[numbers][:, self.feature[rare] - pooled.width]
         both = sparse.hstack([sparse.csc_array(encoded), items], format="csc")
         return both[:, np.argsort(np.argsort(rare, kind="stable"))]
+
+    def hold_values(self, pooled: Pooled, rows: Array) -> np.ndarray:
+        """As `holds`, for dense rows and cells of encoded columns."""
+        values = GivenValues(pooled, self.feature)(rows)
+        held = (values >= self.low) & (values <= self.high)
+        for place in np.flatnonzero(self.step).tolist():
+            feature = pooled.feature(int(self.feature[place]))
+            multiples = (feature.offset + feature.scale * values[:, place]) / self.step[place]
+            held[:, place] &= abs(multiples - np.rint(multiples)) <= OFF_STEP
+        return held
 
     def weigh(
         self, weights: np.ndarray, pooled: Pooled, rows: Array, numbers: np.ndarray | None
@@ -159,7 +180,7 @@ class Ladders:
         membership = sparse.csr_array(entries, (len(ladder), self.rungs.size))
         near, far = np.nextafter(self.rungs[ladder, first], np.inf), self.rungs[ladder, stop]
         low, high = np.sort(self.signs[ladder] * np.array([near, far]), axis=0)
-        return Cells(self.columns[ladder], low, high, membership @ counts)
+        return Cells(self.columns[ladder], low, high, np.zeros(len(low)), membership @ counts)
 
 
 @jit

@@ -32,10 +32,10 @@ class _Embedding(NamedTuple):
 
 
 def vector_data(data: Blind) -> Blind:
-    """The data themselves if they are vectors, or else their embedding in the same blind order."""
+    """The data themselves if they are vectors, or else their embedding."""
     if data.pooled.kind == "objects":
         raise InputError("These data have no columns: only their own kernel can compare them.")
-    return data if data.pooled.kind == "vectors" else data.with_pooled(as_vectors(data))
+    return data if data.pooled.kind == "vectors" else data.with_pooled(as_vectors(data)).settled()
 
 
 def as_vectors(data: Blind) -> Pooled:

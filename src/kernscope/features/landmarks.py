@@ -37,6 +37,12 @@ def fit_rows(data: Blind) -> Array:
     return data.rows(int(np.clip(2**24 // row_values(data), 512, 2048)))
 
 
+def searched_rows(data: Blind) -> Array:
+    """The rows in which rare patterns are sought: more, where they are narrow."""
+    most = min(2**20 // row_values(data), 2**14)
+    return data.rows(max(most, fit_rows(data).shape[0]))
+
+
 @dataclass(frozen=True, eq=False)
 class Landmarks:
     space: Space

@@ -17,6 +17,8 @@ MOST_COMPONENTS, _COORDINATES = 64, 32
 """The most that any view takes, and that a tree splits. They bound the time."""
 _MULTIPLIED_COMPONENTS = 16
 """Their 136 products are about as many features as a few hundred rows can judge."""
+_SHAPE_FREQUENCY = np.float32(2.2)
+"""About where a normal score's cube and fourth power peak, which its value and square miss."""
 _NARROW = 128
 """Up to this many columns, rows serve as their own linear coordinates."""
 
@@ -53,6 +55,16 @@ def _scores_and_squares(seen: Seen) -> Array:
     return seen.map.scores.with_squares(seen.scores)
 
 
+def _shapes(seen: Seen) -> np.ndarray:
+    angles = seen.scores * _SHAPE_FREQUENCY
+    cosines, sines = np.cos(angles), np.sin(angles)
+    return np.hstack([cosines, sines, cosines * cosines, cosines * sines])
+
+
+def has_normal_scores(map: FeatureMap) -> bool:
+    return isinstance(map.scores, NormalScores)
+
+
 def _has_several_scores(map: FeatureMap) -> bool:
     return isinstance(map.scores, NormalScores) and map.scores.width > 1
 
@@ -76,6 +88,8 @@ WIDE = FeatureSet("wide", _wide, components(4))
 NEIGHBOUR = FeatureSet("neighbour", _neighbour, components(MOST_COMPONENTS))
 COVARIANCE = _products_of("covariance", LINEAR)
 COLUMNS = FeatureSet("columns", _scores_and_squares)
+SHAPES = FeatureSet("shapes", _shapes, applies=has_normal_scores)
+"""Waves in each column's score, at two frequencies, for a skew, a second mode or a gap."""
 WHITENED = FeatureSet(
     "whitened", scores, partial(Axes.fit_wide, most=MOST_COMPONENTS), applies=_has_several_scores
 )

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from kernscope._runtime.arrays import Array, is_sparse
-from kernscope._runtime.randomness import Stream
+from kernscope._runtime.randomness import Stream, generator
 from kernscope.engine.runner import Runner, Task
 from kernscope.features import sets
 from kernscope.features.feature_map import FeatureMap, FeatureSet
@@ -49,7 +49,7 @@ class Side:
             return cls(fitted, own, degrees)
         points = sets.many_coordinates(fitted, data, 2**14, runner)
         depth = min(int(np.log2(len(points) / ROWS_TO_A_LEAF)), _MOST_TREE_DEPTH)
-        tree = Tree.grow(points, depth, data.rng(Stream.TREES))
+        tree = Tree.grow(points, depth, generator(0, Stream.TREES))
         rows = np.bincount(tree.leaves(points), minlength=2**depth).clip(1)
         return cls(fitted, own, degrees, tree, np.sqrt(len(points) / rows).astype(np.float32))
 

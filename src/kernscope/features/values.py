@@ -8,6 +8,12 @@ from kernscope.inputs.pooled import Feature, Pooled
 QUANTITIES = ("number", "date", "clock")
 
 
+def are_quantities(pooled: Pooled) -> np.ndarray:
+    if pooled.features is None:
+        return np.ones(pooled.width, bool)
+    return np.array([feature.kind in QUANTITIES for feature in pooled.features])
+
+
 def any_feature(pooled: Pooled, index: int) -> Feature:
     """Rare items are numbered after the encoded columns."""
     if pooled.rare is None or index < pooled.width:

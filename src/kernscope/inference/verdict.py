@@ -16,10 +16,13 @@ from kernscope.statistics.views import Draws, View
 
 _TIE = 1e-9
 """Between logs of sums of a few dozen float64 terms."""
-_TAIL_SHARE, _LEAST_TAIL = 0.025, 10
-"""The largest values of a view, half the usual level's worth, give the slope of its tail."""
-_TIED_LEADERS = 0.0025
-"""Mirrored or repeated labellings tie for the lead; more than this share are no lone leader."""
+_TAIL_SHARE, _LEAST_TAIL = 0.1, 12
+"""An exponential tail is fitted to this share of a view's values. Less would be noisier."""
+_LEADERS, _LEAST_LEADERS = 0.0025, 2
+"""The very largest values may stand far ahead, and so have no say in the fit."""
+_MOST_MISFIT = 2.0
+"""Short of the leaders, a fitted p-value stays within this factor of the rank's, since a tail can
+have any shape."""
 _SLOPES_TO_THE_RANGE = 20
 """Ties can flatten the tail, so its scale is at least the view's range over this: about what an
 exponential law gives for a billion values."""
@@ -70,9 +73,19 @@ class Verdict:
         )
 
 
-def judge(draws: Draws, weights: Sequence[float], alpha: float, enumerated: bool) -> Verdict:
+def judge(
+    draws: Draws,
+    weights: Sequence[float],
+    alpha: float,
+    enumerated: bool,
+    ranked: int | None = None,
+    spent: int = 0,
+) -> Verdict:
     """One view is ranked as it is. Several are each turned into a p-value for every labelling;
     the statistic is then minus the log of their weighted harmonic mean.
+
+    Only the first `ranked` labellings are compared; the others help to fit the views' tails. The
+    p-value is raised by `spent` labellings, for a level that was spent elsewhere.
     """
     values = draws.values
     if not np.isfinite(values).all():
@@ -83,12 +96,12 @@ def judge(draws: Draws, weights: Sequence[float], alpha: float, enumerated: bool
     varies = spread > draws.tolerance
     scores = varies * (values[:, 0] - resampled.mean(axis=1)) / np.where(varies, spread, 1)
     if len(values) == 1:
-        combined, tolerance, evidence = values[0], float(draws.tolerance[0]), np.ones(1)
+        combined, tolerance, evidence = values[0, :ranked], float(draws.tolerance[0]), np.ones(1)
         view_pvalues = np.zeros(1)
     else:
         surprise = np.empty(values.shape)  # one over each value's p-value within its own view
         _invert_ranks(values, np.argsort(values, axis=1), draws.tolerance, surprise)
-        surprise *= (np.array(weights) / sum(weights))[:, None]
+        surprise = surprise[:, :ranked] * (np.array(weights) / sum(weights))[:, None]
         combined, tolerance, evidence = np.log(surprise.sum(axis=0)), _TIE, surprise[:, 0].copy()
         view_pvalues = share_at_least(surprise.max(axis=0), evidence * (1 - _TIE))
     ordered = np.sort(combined)
@@ -96,7 +109,8 @@ def judge(draws: Draws, weights: Sequence[float], alpha: float, enumerated: bool
     pvalue, at_top = (
         count - np.searchsorted(ordered, [combined[0] - tolerance, ordered[-1] - tolerance])
     ) / count
-    allowed = min(int(alpha * count + 1e-9), count - 1)
+    allowed = int(np.clip(int(alpha * count + 1e-9) - spent, 0, count - 1))
+    pvalue = min(round(pvalue * count) + spent, count) / count
     return Verdict(
         statistic=float(combined[0]),
         pvalue=float(pvalue),
@@ -114,29 +128,36 @@ def judge(draws: Draws, weights: Sequence[float], alpha: float, enumerated: bool
 def _invert_ranks(
     values: np.ndarray, order: np.ndarray, tolerance: np.ndarray, out: np.ndarray
 ) -> None:
+    """One over each value's p-value within its view. Far out, a rank is noisy, and cannot say how
+    far ahead a leader is, so there the p-value comes from the tail's slope.
+    """
     count = values.shape[1]
+    tail = min(max(int(_TAIL_SHARE * count), _LEAST_TAIL), count - 1)
+    leaders = max(int(_LEADERS * count), _LEAST_LEADERS)
     for view in range(len(values)):
         ordered, below = values[view][order[view]], 0
+        edge, scale = ordered[-1 - tail], _tail_scale(ordered, tail, leaders)
         for i in range(count):
             while ordered[below] < ordered[i] - tolerance[view]:
                 below += 1
-            out[view, order[view, i]] = count / (count - below)
-        if below > 1 and count - below <= max(2, _TIED_LEADERS * count):
-            factor = np.exp(_lead(ordered[:below], ordered[-1]))
-            for i in range(below, count):
-                out[view, order[view, i]] *= factor
+            surprise = count / (count - below)
+            if count - below <= tail > leaders:
+                gap = ordered[below] - edge
+                lead = np.floor(_STEPS * gap / max(scale, gap / _MOST_LEAD) + _OFFSET) / _STEPS
+                fitted = max(count / tail * np.exp(lead), surprise / _MOST_MISFIT)
+                leads = count - below <= leaders
+                surprise = fitted if leads else min(fitted, surprise * _MOST_MISFIT)
+            out[view, order[view, i]] = surprise
 
 
 @jit
-def _lead(others: np.ndarray, leader: float) -> float:
-    """Ranks cannot say how far ahead a view's leader is, so every view's would tie with an
-    overwhelming one. If the tail is exponential, its p-value is smaller by exp(-lead), with the
-    lead counted in the mean excess of the next values.
-    """
-    tail = others[-min(max(int(_TAIL_SHARE * len(others)), _LEAST_TAIL) + 2, len(others)) :]
-    gap = leader - others[-1]
-    scale = max((tail[1:] - tail[0]).mean(), (others[-1] - others[0]) / _SLOPES_TO_THE_RANGE)
-    return np.floor(_STEPS * gap / max(scale, gap / _MOST_LEAD) + _OFFSET) / _STEPS
+def _tail_scale(ordered: np.ndarray, tail: int, leaders: int) -> float:
+    """The mean excess of the largest values, with the leaders' censored."""
+    if tail <= leaders:
+        return 0.0
+    edge, last = ordered[-1 - tail], ordered[-1 - leaders]
+    excess = (np.minimum(ordered[-tail:], last) - edge).sum() / (tail - leaders)
+    return max(excess, (last - ordered[0]) / _SLOPES_TO_THE_RANGE)
 
 
 def strongest_first(views: Sequence[View], verdict: Verdict) -> list[int]:

@@ -18,7 +18,7 @@ MOST_SAMPLES = 128
 # No number of bins affects the level. More give a finer null, and cost time as their square.
 _USUAL_BINS, _MANY_UNITS = (128, 256), 8192
 """For fewer units than that, and for more."""
-_MOST_BINS, _LARGE_SAMPLE_BINS, _LEAST_LOTS = 2048, 320, 48
+MOST_BINS, _LARGE_SAMPLE_BINS, _LEAST_LOTS = 2048, 320, 48
 _SMALLER_SHARE, _BINS_OF_SEVERAL, _BINS_TO_A_SAMPLE = 3 / 8, 512, (12, 32)
 """The least bins for a sample: that share of all for one of two, or its part of the second number,
 within the bounds, for one of several."""
@@ -44,9 +44,13 @@ class Units:
     """Columns for which these units are not independent."""
 
 
-def deal(sizes: Sequence[int], units: Units, rng: np.random.Generator) -> Bins:
+def deal(
+    sizes: Sequence[int], units: Units, rng: np.random.Generator, wanted: int | None = None
+) -> Bins:
+    """Into about `wanted` bins, or as few as give a fine enough null."""
     if units.unit is None and units.stratum is None:
-        of_row, bin_sample, stratum, rows = _deal_freely(sizes, _USUAL_BINS[1], rng)
+        target = wanted or _USUAL_BINS[sum(sizes) >= _MANY_UNITS]
+        of_row, bin_sample, stratum, rows = _deal_freely(sizes, target, rng)
         return Bins(of_row, bin_sample.astype(np.int16), stratum, rows.astype(np.float64))
     sample = np.repeat(np.arange(len(sizes)), sizes)
     labels = np.arange(len(sample)) if units.unit is None else units.unit
@@ -56,7 +60,9 @@ def deal(sizes: Sequence[int], units: Units, rng: np.random.Generator) -> Bins:
     order = np.argsort(first)
     first, unit = used[first[order]], np.argsort(order)[unit]
     classes = 1 if units.covariate is None else int(units.covariate.max()) + 1
-    target = int(np.clip(_MOST_BINS // 2 // classes, _LEAST_LOTS, _USUAL_BINS[1]))
+    usual = _USUAL_BINS[len(first) >= _MANY_UNITS or units.stratum is not None]
+    most = MOST_BINS if classes == 1 else max(MOST_BINS // 2 // classes, _LEAST_LOTS)
+    target = min(wanted or usual, most)
     if units.stratum is None:
         counts = np.bincount(sample[first]).tolist()
         of_unit, bin_sample, stratum, _ = _deal_freely(counts, target, rng)
@@ -83,26 +89,25 @@ def _pooled_classes(covariate: np.ndarray, sample: np.ndarray, lot: np.ndarray) 
     """If the classes would make too many bins, merge those with a like mix of the samples, which
     are the ones whose merging confounds least.
     """
-    if len(np.unique(lot * (covariate.max() + 1) + covariate)) <= _MOST_BINS:
+    if len(np.unique(lot * (covariate.max() + 1) + covariate)) <= MOST_BINS:
         return covariate
     counts = np.zeros((covariate.max() + 1, sample.max() + 1))
     np.add.at(counts, (covariate, sample), 1)
     ranks = np.argsort(np.lexsort(counts.T / counts.sum(axis=1).clip(1)))
-    return (ranks * max(_MOST_BINS // (lot.max() + 1), 1) // len(ranks))[covariate]
+    return (ranks * max(MOST_BINS // (lot.max() + 1), 1) // len(ranks))[covariate]
 
 
-def _units_to_a_bin(counts: Sequence[int], most_bins: int) -> tuple[int, int]:
+def _units_to_a_bin(counts: Sequence[int], target: int) -> tuple[int, int]:
     """The size of a bin, and the most bins that a sample gets."""
     total, samples = sum(counts), len(counts)
-    target = min(_USUAL_BINS[total >= _MANY_UNITS], most_bins)
     of_several = np.clip(_BINS_OF_SEVERAL // samples, *_BINS_TO_A_SAMPLE)
     least = int(_SMALLER_SHARE * target if samples == 2 else of_several)
     size = min(round(total / max(target, samples * least)), min(counts) // least)
-    return max(size, 1), max(2 * least, _LARGE_SAMPLE_BINS // (samples - 1))
+    return max(size, 1), max(2 * least, max(_LARGE_SAMPLE_BINS, target) // (samples - 1))
 
 
 def _deal_freely(
-    counts: Sequence[int], most_bins: int, rng: np.random.Generator
+    counts: Sequence[int], target: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each unit's bin, and each bin's sample, stratum and units.
 
@@ -114,7 +119,7 @@ def _deal_freely(
     left, dealing = list(counts), list(range(len(counts)))
     bins: list[tuple[int, int, int]] = []
     for stratum in range(_MOST_ROUNDS):
-        size, most = _units_to_a_bin([left[g] for g in dealing], most_bins)
+        size, most = _units_to_a_bin([left[g] for g in dealing], target)
         labels = rng.permutation(np.repeat(dealing, [min(left[g] // size, most) for g in dealing]))
         for g in dealing:
             own = len(bins) + np.flatnonzero(labels == g)
@@ -144,7 +149,7 @@ def _deal_within(
     for most_slots in _SLOTS:
         merged, slot = _merge_sets(sample, stratum, most_slots, target, rng)
         dealt = _number_bins(merged, sample, slot, rng)
-        if len(dealt[1]) <= _MOST_BINS:
+        if len(dealt[1]) <= MOST_BINS:
             return dealt
     raise InputError(
         "The strata hold too many different mixes of the samples. Compare fewer samples at once."

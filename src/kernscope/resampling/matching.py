@@ -27,16 +27,17 @@ _SHIFTED_ROWS, _SHIFTED_MEMORIES = 2000, 432
 
 
 def pairing_scheme(
-    sides: Sequence[Blind], design: Design, rng: np.random.Generator
+    sides: Sequence[Blind], design: Design, rng: np.random.Generator, by_rows: bool = False
 ) -> tuple[RePair, list[Note]]:
-    """Of a row and its copies, one is paired."""
+    """Of a row and its copies, one is paired. With `by_rows`, independent rows move singly."""
     strata, is_copy = design.strata, design.is_copy
     rows = np.arange(sides[0].pooled.size) if is_copy is None else np.flatnonzero(~is_copy)
     if design.series is not None:
         return _series(rows, design.series, strata)
     if design.subjects is not None:
         return _subjects(design.subjects, strata, rng)
-    if strata is None and len(rows) > _ROW_BY_ROW_UP_TO and not all(map(_is_rare, sides)):
+    is_many = len(rows) > _ROW_BY_ROW_UP_TO and not by_rows
+    if strata is None and is_many and not all(map(_is_rare, sides)):
         rng.shuffle(rows)
         return InBins.of(rows), []
     classes = np.zeros(len(rows), int) if strata is None else strata[rows]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from kernscope.engine.bins import Bins
 from kernscope.notes import Note
@@ -31,6 +32,7 @@ class Relabellings:
         self.work = 10.0 * labels.size
         self._rows: np.ndarray | None = None
         self._contrasts: list[np.ndarray] = []
+        self._memberships: list[tuple[np.ndarray, np.ndarray]] = []
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -55,6 +57,25 @@ class Relabellings:
         if not self._contrasts:
             self._contrasts = [self._weights(0, np.sqrt((1 / self.rows).sum(axis=0)))]
         return self._contrasts
+
+    def memberships(self) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        """For each sample, or the first of two: (bins, labellings) weights, whose products with
+        sums give its excess over its classes' means; and its rows. Only bins that move count.
+        """
+        if self.bins.samples > 2:
+            return map(self._membership, range(self.bins.samples))
+        if not self._memberships:
+            self._memberships = [self._membership(0)]
+        return self._memberships
+
+    def _membership(self, sample: int) -> tuple[np.ndarray, np.ndarray]:
+        bins, members = self.bins, np.ascontiguousarray(sample == self.labels.T, np.float32)
+        rows = np.einsum("b,bl->l", bins.sizes * bins.movable, members)
+        shares = bins.sizes / np.bincount(bins.classes, bins.sizes)[bins.classes]
+        means = sparse.csr_array((shares, (bins.classes, np.arange(bins.count))), dtype=np.float32)
+        members -= (means @ members)[bins.classes if bins.stratified else 0]
+        members[~bins.movable] = 0
+        return members, rows
 
     def by_own_sample(self, values: np.ndarray) -> np.ndarray:
         """(views, labellings): the sum over bins of `values`, each over its sample's rows."""
@@ -83,12 +104,14 @@ class Relabel:
     unjudged: tuple[str, ...] = ()
 
     @classmethod
-    def deal(cls, sizes: Sequence[int], design: Design, rng: np.random.Generator) -> Self:
+    def deal(
+        cls, sizes: Sequence[int], design: Design, rng: np.random.Generator, bins: int | None = None
+    ) -> Self:
         units = exchanged_units(sizes, design, rng)
-        bins, notes = deal(sizes, units, rng), units.notes
-        if design.strata is not None and bins.unevenly_stratified:
+        dealt, notes = deal(sizes, units, rng, bins), units.notes
+        if design.strata is not None and dealt.unevenly_stratified:
             notes += (_WITHIN_STRATA,)
-        return cls(bins, None, notes, units.unjudged)
+        return cls(dealt, None, notes, units.unjudged)
 
     def draw(self, count: int, rng: np.random.Generator) -> Relabellings:
         bins = self.bins if self.chosen is None else self.bins.subset(self.chosen)

@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from kernscope._runtime.arrays import Array, is_sparse
 from kernscope.engine.bins import Bins
 from kernscope.features.cell_kinds import FarValues, Filled, Levels
 from kernscope.features.cells import CellKind, Cells, Counts, rare_cells
+from kernscope.features.conditions import Rules
+from kernscope.features.heaps import Heaps
 from kernscope.features.scores import ColumnScores, NormalScores
+from kernscope.features.screening import Screened
 from kernscope.features.values import any_feature
 from kernscope.inputs.pooled import Pooled
 from kernscope.resampling.relabelling import Relabellings
@@ -19,6 +23,8 @@ from kernscope.statistics.lopsided import (
     lopsided_together,
     most_lopsided,
     overlaps,
+    several_lopsided,
+    size_handicaps,
 )
 from kernscope.statistics.views import Draws, View
 
@@ -26,6 +32,8 @@ _RARE = 0.15
 """An item in a greater share of the rows is seen as well by the columns' z-scores."""
 _MANY = 8
 """Fewer rare items than this are no better seen together than one by one."""
+_CLEAR, _LEAST_CLEAR_ROWS = 4.0, 4
+"""A cell leans clearly from this squared z-score on, which takes that many rows."""
 
 
 @dataclass(frozen=True)
@@ -35,15 +43,14 @@ class CellViews:
     views: Sequence[View]
     cells: Cells
     pooled: Pooled
+    handicaps: np.ndarray
 
     def draws(self, relabellings: Relabellings) -> Draws:
-        return _draws(most_lopsided(self.cells.counts, relabellings)[1])
+        return _draws(most_lopsided(self.cells.counts, relabellings, self.handicaps)[1])
 
     def weights(self, bins: Bins, contrast: np.ndarray) -> np.ndarray:
         """What each cell adds to the witness of a row in it."""
-        gaps = self.cells.counts @ contrast
-        merit = gaps**2 / np.maximum(self.cells.counts @ abs(contrast), 1e-300)
-        return gaps * (np.arange(len(gaps)) == np.argmax(merit))
+        return _most_lopsided_gap(self.cells.counts, self.handicaps, bins, contrast)
 
     def witness(
         self,
@@ -54,6 +61,18 @@ class CellViews:
         numbers: np.ndarray | None = None,
     ) -> np.ndarray:
         return self.cells.weigh(self.weights(bins, contrast), self.pooled, rows, numbers)
+
+
+@dataclass(frozen=True)
+class SomeCellViews(CellViews):
+    """One view of some cells: those that lean clearly, and the same way."""
+
+    def draws(self, relabellings: Relabellings) -> Draws:
+        return _draws(several_lopsided(self.cells.counts, relabellings))
+
+    def weights(self, bins: Bins, contrast: np.ndarray) -> np.ndarray:
+        gaps, squares = _gaps(self.cells.counts, bins, contrast)
+        return np.sign(gaps) * np.maximum(squares - _CLEAR, 0)
 
 
 @dataclass(frozen=True)
@@ -70,6 +89,39 @@ class ManyCellViews(CellViews):
         return self.cells.counts @ contrast / self.cells.totals
 
 
+@dataclass(frozen=True)
+class RuleViews:
+    """One view of some rules: their most lopsided one."""
+
+    views: Sequence[View]
+    rules: Rules
+    counts: sparse.csr_array
+    handicaps: np.ndarray
+
+    def draws(self, relabellings: Relabellings) -> Draws:
+        return _draws(most_lopsided(self.counts, relabellings, self.handicaps)[1])
+
+    def witness(self, index: int, bins: Bins, contrast: np.ndarray, rows: Array) -> np.ndarray:
+        gaps = _most_lopsided_gap(self.counts, self.handicaps, bins, contrast)
+        return gaps[chosen := np.flatnonzero(gaps)] @ self.rules.hold(rows, chosen)
+
+
+def _most_lopsided_gap(
+    counts: sparse.csr_array, handicaps: np.ndarray, bins: Bins, contrast: np.ndarray
+) -> np.ndarray:
+    """For the cell that differs most, how its share does; 0 for the others."""
+    gaps, squares = _gaps(counts, bins, contrast)
+    return gaps * (np.arange(len(gaps)) == np.argmax(squares - handicaps))
+
+
+def _gaps(
+    counts: sparse.csr_array, bins: Bins, contrast: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How each cell's share differs, and the squared z-score of that."""
+    gaps, rates = counts @ contrast, counts @ (contrast != 0) / max(bins.sizes @ (contrast != 0), 1)
+    return gaps, gaps**2 / np.maximum(rates * (1 - rates) * (contrast**2 @ bins.sizes), 1e-300)
+
+
 def _draws(values: np.ndarray) -> Draws:
     return Draws(values[None], np.array([ROUNDING * (values.max() + 1)]))
 
@@ -77,10 +129,17 @@ def _draws(values: np.ndarray) -> Draws:
 class CellScan:
     """The kinds of cell that the default test counts in its pass."""
 
-    def __init__(self, pooled: Pooled, scores: ColumnScores) -> None:
+    def __init__(self, pooled: Pooled, scores: ColumnScores, rows: Array) -> None:
+        """`rows` are blind ones."""
         self.pooled = pooled
         self._far = FarValues(pooled, scores) if isinstance(scores, NormalScores) else None
         self.kinds: list[CellKind] = [Levels(pooled), self._far] if self._far else [Filled()]
+        self.heaps = Heaps.fit(pooled, rows) if self._far else None
+        if self.heaps:
+            self.kinds.append(self.heaps)
+
+    def heaped(self, counts: Counts) -> Cells | None:
+        return None if self.heaps is None or counts[2] is None else self.heaps.cells(counts[2])
 
     def items(self, counts: Counts, bins: Bins) -> Cells | None:
         """The levels, words, tags or sparse columns, with an encoded column or without."""
@@ -101,6 +160,7 @@ class CellSums:
 
     def __init__(self, scan: CellScan, counts: Counts, bins: Bins) -> None:
         self._pooled, self._bins, self._far = scan.pooled, bins, scan.far_values(counts)
+        self._heaps, self._heaped = scan.heaps, scan.heaped(counts)
         self._rare = items = scan.items(counts, bins)
         if items:
             share = items.totals / bins.sizes.sum()
@@ -112,6 +172,18 @@ class CellSums:
     def one_item(self, view: View) -> list[CellViews]:
         return self._most_lopsided(view, self._rare)
 
+    def some_items(self, view: View) -> list[CellViews]:
+        cells = self._rare and self._rare[self._rare.totals >= _LEAST_CLEAR_ROWS]
+        if not cells or len(cells) < _MANY:
+            return []
+        return [SomeCellViews([view], cells, self._pooled, np.zeros(len(cells)))]
+
+    def heaps(self, view: View) -> list[CellViews]:
+        if self._heaps is None:
+            return []
+        screened = self._heaps.screened
+        return self._most_lopsided(view.scaled(screened.belief), self._heaped, screened.handicaps)
+
     def many_items(self, view: View) -> list[CellViews]:
         if not (rare := self._rare):
             return []
@@ -122,12 +194,32 @@ class CellSums:
         if not (sets := [own for own in sets if len(own) >= _MANY and unseen[own].any()]):
             return []
         tables, sizes = [overlaps(rare.counts[chosen]) for chosen in sets], [*map(len, sets)]
-        return [ManyCellViews([view], rare[np.concatenate(sets)], self._pooled, tables, sizes)]
+        cells = rare[np.concatenate(sets)]
+        return [ManyCellViews([view], cells, self._pooled, np.zeros(len(cells)), tables, sizes)]
 
-    def _most_lopsided(self, view: View, cells: Cells | None) -> list[CellViews]:
+    def _most_lopsided(
+        self, view: View, cells: Cells | None, handicaps: np.ndarray | float = 0.0
+    ) -> list[CellViews]:
         if not cells or not (chosen := can_stand_out(cells.counts, self._bins)).any():
             return []
-        return [CellViews([view], cells[chosen], self._pooled)]
+        handicaps = (handicaps + size_handicaps(cells.totals, self._bins))[chosen]
+        return [CellViews([view], cells[chosen], self._pooled, handicaps - handicaps.min())]
+
+
+@dataclass(frozen=True, eq=False)
+class RuleSums:
+    found: tuple[Rules, Screened] | None
+    counts: np.ndarray
+    """(rules, bins)"""
+    bins: Bins
+
+    def views(self, view: View) -> list[RuleViews]:
+        if self.found is None:
+            return []
+        rules, screened = self.found
+        handicaps = screened.handicaps + size_handicaps(self.counts.sum(axis=1), self.bins)
+        view, counts = view.scaled(screened.belief), sparse.csr_array(self.counts)
+        return [RuleViews([view], rules, counts, handicaps - handicaps.min())]
 
 
 def by_column(cells: Cells, pooled: Pooled) -> dict[str, np.ndarray]:

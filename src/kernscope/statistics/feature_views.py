@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import iadd
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from kernscope._runtime.arrays import Array
 from kernscope.engine.bins import Bins
+from kernscope.features.feature_map import FeatureMap, FeatureSet
+from kernscope.features.probes import Probe
 from kernscope.resampling.relabelling import Relabellings
 from kernscope.statistics.views import Draws, View
 
@@ -39,6 +41,8 @@ class FeatureViews:
     evaluate: Witness
     standardise: bool = False
     """Whether each feature is given unit variance between bins."""
+    handicaps: np.ndarray | None = None
+    """For a view of the largest: what is first taken from each feature's square."""
 
     @property
     def views(self) -> list[View]:
@@ -50,6 +54,8 @@ class FeatureViews:
         values = np.zeros((len(self.views), len(relabellings)))
         for first in range(0, len(features), FEATURES_AT_ONCE):
             squares = squared_gaps(features[first : first + FEATURES_AT_ONCE], relabellings)
+            if self.handicaps is not None:
+                squares -= self.handicaps[first : first + FEATURES_AT_ONCE, None].astype(np.float32)
             for index, (_, start, stop, largest) in enumerate(self.spans):
                 part = squares[max(start - first, 0) : max(stop - first, 0)]
                 if largest:
@@ -72,10 +78,25 @@ class FeatureViews:
         _, start, stop, largest = self.spans[index]
         gaps[start:stop] = features[start:stop] @ contrast
         if largest and len(gaps):
-            gaps *= np.arange(len(gaps)) == np.argmax(abs(gaps))
+            merits = gaps**2 / (contrast**2 @ bins.sizes or 1.0)
+            merits -= 0 if self.handicaps is None else self.handicaps
+            gaps *= np.arange(len(gaps)) == np.argmax(merits)
         coefficients = gaps * scales
         midpoint = abs(contrast) @ self.sums / 2
         return self.evaluate(coefficients, rows) - midpoint @ coefficients
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ProbeViews(FeatureViews):
+    """One view: the probe's feature that differs most, given each one's chance."""
+
+    probe: Probe
+
+    @classmethod
+    def of(cls, view: View, probe: Probe, sums: np.ndarray, map: FeatureMap) -> Self:
+        span = Span(view.scaled(probe.screened.belief), 0, sums.shape[1], largest=True)
+        witness = partial(map.weighted, FeatureSet(view.name, probe))
+        return cls([span], sums, witness, True, probe.screened.handicaps, probe=probe)
 
 
 def standardised(sums: np.ndarray, bins: Bins, each: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -14,6 +14,10 @@ from kernscope.statistics.quadratic import LANES
 
 ROUNDING = 1e-4
 """The relative error of these statistics, whose sums are in float32."""
+_SPARSE = 1 / 16
+"""Counts that fill more of their table than this are multiplied faster as a dense one."""
+_COMMON_RATIO = 6.0
+"""About one cell in 70 exceeds this by chance; five rows that all lie in one sample do."""
 _USUAL_LEVEL = 0.05
 """The screen's, whatever alpha is, so that the p-value does not depend on alpha."""
 
@@ -31,28 +35,54 @@ def can_stand_out(counts: sparse.csr_array, bins: Bins) -> np.ndarray:
     return (rarer > 1) & (surprise >= np.log(rivals / _USUAL_LEVEL))
 
 
+def size_handicaps(totals: np.ndarray, bins: Bins) -> np.ndarray:
+    """A fault changes a cell's share by a large factor, so the same z-score says more of a small
+    cell than of a large one. This is the penalty that a Bayes factor gives for that.
+    """
+    return np.log(np.maximum(np.minimum(totals, bins.sizes.sum() - totals), 1))
+
+
 def most_lopsided(
-    counts: sparse.csr_array, relabellings: Relabellings
+    counts: sparse.csr_array, relabellings: Relabellings, handicaps: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's observed likelihood ratio of one sample against the rest, and each labelling's
-    largest. Unlike a z-score, it is not swayed by a row or two in a small sample.
+    largest, less that cell's handicap. Unlike a z-score, the ratio is not swayed by a row or two in
+    a small sample.
     """
-    bins, chosen = relabellings.bins, relabellings.chosen
+    handicaps = np.zeros(counts.shape[0]) if handicaps is None else handicaps
+    return _ratios(counts, relabellings, handicaps, adding=False)
+
+
+def several_lopsided(counts: sparse.csr_array, relabellings: Relabellings) -> np.ndarray:
+    """For each labelling, the total by which the ratios of the cells that lean one way exceed
+    what is common by chance. That sees a few cells, of which none stands out alone.
+    """
+    return _ratios(counts, relabellings, np.full(counts.shape[0], _COMMON_RATIO), adding=True)[1]
+
+
+def _ratios(
+    counts: sparse.csr_array, relabellings: Relabellings, handicaps: np.ndarray, adding: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    bins = relabellings.bins
     observed, largest = np.zeros(counts.shape[0]), np.zeros(len(relabellings))
     # A bin that never moves would add the same to every labelling, and only blur the ratio.
     sizes = bins.sizes * bins.movable
+    counts = sparse.csr_array(counts[:, relabellings.chosen], dtype=np.float32)
     total = sizes.sum()
-    for sample in range(bins.samples if bins.samples > 2 else 1):
-        members = (relabellings.labels == sample).astype(np.float32)
-        rows = members @ sizes
+    rates = counts @ bins.movable.astype(np.float64) / max(total, 1)
+    for members, rows in relabellings.memberships():
         if not 0 < rows.min() <= rows.max() < total:
             continue
+        by_sign = np.zeros((2, len(largest))) if adding else largest[None]
+        expected = None if bins.movable.all() else sizes.astype(np.float32) @ members
         for first in range(0, len(observed), FEATURES_AT_ONCE):
             span = slice(first, first + FEATURES_AT_ONCE)
-            sums = (counts[span].toarray()[:, chosen] * bins.movable).T
-            rates = sums.sum(axis=0) / total
-            excess = bins.centred(sums - np.outer(sizes, rates)).T.astype(np.float32) @ members.T
-            _raise_largest(excess, rates, rows, total, observed[span], largest)
+            own = counts[span]
+            excess = (own if own.nnz < _SPARSE * np.prod(own.shape) else own.toarray()) @ members
+            if expected is not None:
+                excess -= np.outer(rates[span].astype(np.float32), expected)
+            _raise(excess, rates[span], handicaps[span], rows, total, observed[span], by_sign)
+        np.maximum(largest, by_sign.max(axis=0), out=largest)
     return observed, largest
 
 
@@ -72,17 +102,20 @@ def _likelihood_ratio(excess: float, rate: float, rows: float, total: float) -> 
 
 
 @jit
-def _raise_largest(
+def _raise(
     excess: np.ndarray,
     rates: np.ndarray,
+    handicaps: np.ndarray,
     rows: np.ndarray,
     total: float,
     observed: np.ndarray,
-    largest: np.ndarray,
+    values: np.ndarray,
 ) -> None:
+    """One row of `values` keeps the largest ratio. Two add up those of each sign."""
+    adding, largest = len(values) == 2, values[0]
     precision = total / (rows * (total - rows))
     for cell in range(len(rates)):
-        rate, gaps = rates[cell], excess[cell]
+        rate, gaps, handicap = rates[cell], excess[cell], handicaps[cell]
         if rate <= 0 or rate >= 1:
             continue
         squares = 0.0
@@ -97,9 +130,12 @@ def _raise_largest(
         # The ratio is at most twice the squared z-score, which spares most of the logarithms.
         bound = 2 / (variance * dispersion)
         for i in range(len(gaps)):
-            if gaps[i] * gaps[i] * precision[i] * bound > largest[i]:
+            if gaps[i] * gaps[i] * precision[i] * bound > handicap + (0 if adding else largest[i]):
                 ratio = _likelihood_ratio(np.float64(gaps[i]), rate, rows[i], total) / dispersion
-                largest[i] = max(largest[i], ratio)
+                if adding:
+                    values[int(gaps[i] > 0), i] += max(ratio - handicap, 0.0)
+                else:
+                    largest[i] = max(largest[i], ratio - handicap)
 
 
 def overlaps(counts: sparse.csr_array) -> np.ndarray:
@@ -107,7 +143,7 @@ def overlaps(counts: sparse.csr_array) -> np.ndarray:
     squares = counts.multiply(counts) @ np.ones(counts.shape[1])
     scaled = sparse.csr_array(sparse.diags_array(np.maximum(squares, 1) ** -0.5) @ counts)
     # A dense product is far faster for the cells that lie in many bins.
-    common = np.diff(scaled.indptr) > counts.shape[1] / 16
+    common = np.diff(scaled.indptr) > _SPARSE * counts.shape[1]
     dense, rest = scaled[common].toarray(), scaled[~common]
     return dense.T @ dense + (rest.T @ rest).toarray()
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernscope._runtime.arrays import Array
-from kernscope._runtime.randomness import Stream
+from kernscope._runtime.randomness import Stream, generator
 from kernscope.engine.bins import Bins
 from kernscope.engine.kernel_sums import KernelSums
 from kernscope.engine.runner import Runner, Task
@@ -71,7 +71,7 @@ class NearLinearLadder:
         points = many_coordinates(map, data, ROWS_TO_A_LEAF << _MOST_DEPTH, runner)
         depth = int(np.clip(np.log2(len(points) / ROWS_TO_A_LEAF), 1, _MOST_DEPTH))
         self.levels = range(min(depth, _LEAST_DEPTH), depth + 1)
-        streams = (data.rng(Stream.TREES, index) for index in range(_TREES))
+        streams = (generator(0, Stream.TREES, index) for index in range(_TREES))
         trees = runner.keep([Task(Tree.grow, points, depth, rng) for rng in streams])
         self.sketch, self.bins, self.runner = Sketch(map, ladder, trees, bins.count), bins, runner
         self.sums = np.zeros((ladder.depth, bins.count, len(landmarks.points)))

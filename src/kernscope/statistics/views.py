@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -25,6 +25,9 @@ class View:
     kernel: Kernel | tuple[Kernel, Kernel] | None = None
     finding: str = ""
     """What to say if it is significant, where no column would show that."""
+
+    def scaled(self, factor: float) -> View:
+        return replace(self, weight=factor * self.weight)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,178 @@
+"""Conditions on one column, such as "age > 55", and the rules that join several. All are blind."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array
+from kernscope._runtime.jit import jit
+from kernscope.engine.bins import UNUSED
+from kernscope.features.feature_map import Seen
+from kernscope.features.scores import NormalScores
+from kernscope.features.screening import Screened, screen
+from kernscope.features.values import GivenValues, are_quantities, halfway
+from kernscope.inputs.pooled import Pooled
+
+_MOST_LEVELS, _MOST_QUANTITIES = 192, 32
+"""Every condition meets every other. Of more levels the commonest are kept; more quantities are
+left to the relations among columns."""
+_TAILS = np.array([1 / 16, 1 / 8, 1 / 4, 1 / 2])
+_LEAST_ROWS = 12
+"""Fewer pooled rows, even all in one sample, would not stand out among the rules."""
+_LARGEST_SHARE, _IMPLIED = 0.15, 0.9
+"""A rule is left to the columns' own views if it holds for more of the rows than the first, or
+for more than the second of those that one of its conditions holds for."""
+_MOST_RULES, _ROWS_TO_A_RULE = (256, 4096), 2
+"""More rows show more real patterns, and can afford to test them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Conditions:
+    """Each holds where an encoded column lies from `low` to `high`."""
+
+    pooled: Pooled
+    feature: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, pooled: Pooled, seen: Seen, starts: np.ndarray, stops: np.ndarray) -> Self:
+        """The levels, and for each quantity the ranges between these shares of the rows."""
+        assert isinstance(seen.map.scores, NormalScores)
+        is_quantity = are_quantities(pooled)
+        pieces = [_levels(pooled, seen.rows, np.flatnonzero(~is_quantity))]
+        if 0 < len(columns := np.flatnonzero(is_quantity)) <= _MOST_QUANTITIES:
+            pieces.append(_ranges(seen.map.scores, columns, starts, stops))
+        feature, low, high = np.concatenate(pieces, axis=1)
+        return cls(pooled, feature.astype(np.intp), low, high)
+
+    def __len__(self) -> int:
+        return len(self.feature)
+
+    def __getitem__(self, chosen: np.ndarray) -> Conditions:
+        return Conditions(self.pooled, self.feature[chosen], self.low[chosen], self.high[chosen])
+
+    @cached_property
+    def column(self) -> np.ndarray:
+        """A number for the user's column that each is on."""
+        names = [self.pooled.feature(index).column for index in self.feature.tolist()]
+        return np.unique(names, return_inverse=True)[1]
+
+    @cached_property
+    def _values(self) -> tuple[GivenValues, np.ndarray]:
+        distinct, places = np.unique(self.feature, return_inverse=True)
+        return GivenValues(self.pooled, distinct), places
+
+    def hold(self, rows: Array) -> np.ndarray:
+        """(conditions, rows)"""
+        values, places = self._values
+        held = np.empty((len(self), rows.shape[0]), np.bool_)
+        _compare(np.ascontiguousarray(values(rows).T), places, self.low, self.high, held)
+        return held
+
+    def together(self, rows: Array) -> np.ndarray:
+        """(conditions, conditions): the rows for which both hold."""
+        held = self.hold(rows).astype(np.float32)
+        return (held @ held.T).astype(np.float64)
+
+
+def _levels(pooled: Pooled, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """(3, conditions). A column with a single feature has two levels."""
+    features = [pooled.feature(index) for index in columns.tolist()]
+    edges = np.array([halfway(feature) for feature in features])
+    _, column, count = np.unique([f.column for f in features], False, True, True)
+    held = np.count_nonzero(rows[:, columns] > edges, axis=0)
+    kept = np.sort(np.argsort(-held, kind="stable")[:_MOST_LEVELS])
+    lone = kept[count[column[kept]] == 1]
+    has = [columns[kept], np.nextafter(edges[kept], np.inf), np.full(len(kept), np.inf)]
+    return np.hstack([has, [columns[lone], np.full(len(lone), -np.inf), edges[lone]]])
+
+
+def _ranges(
+    scores: NormalScores, columns: np.ndarray, starts: np.ndarray, stops: np.ndarray
+) -> np.ndarray:
+    """(3, conditions), each once. Rows that tie at a cut go to the side of the median."""
+    edges = []
+    for shares in (starts, stops):
+        values = scores.quantiles(np.where(shares < 1, shares, 0))[columns]
+        values = np.where(shares < 0.5, np.nextafter(values, -np.inf), values)
+        edges.append(np.where(shares == 0, -np.inf, np.where(shares == 1, np.inf, values)))
+    low = np.where(starts == 0, -np.inf, np.nextafter(edges[0], np.inf))
+    ranges = np.array([np.repeat(columns, len(starts)), low.ravel(), edges[1].ravel()])
+    repeats = np.append(False, np.all(ranges[:, 1:] == ranges[:, :-1], axis=0))
+    return ranges[:, ~repeats & (ranges[1] <= ranges[2])]
+
+
+@jit
+def _compare(
+    values: np.ndarray, places: np.ndarray, low: np.ndarray, high: np.ndarray, held: np.ndarray
+) -> None:
+    for condition in range(len(places)):
+        column, out = values[places[condition]], held[condition]
+        least, most = low[condition], high[condition]
+        for row in range(len(out)):
+            out[row] = (column[row] >= least) & (column[row] <= most)
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    conditions: Conditions
+    parts: np.ndarray
+    """(rules, conditions in each), ascending by the first, which is the rarest. A shorter rule
+    repeats a condition."""
+
+    def __len__(self) -> int:
+        return len(self.parts)
+
+    def hold(self, rows: Array, chosen: np.ndarray) -> np.ndarray:
+        """(chosen rules, rows)"""
+        return self.conditions.hold(rows)[self.parts[chosen]].all(axis=1)
+
+    def count(self, bins: int, rows: Array, members: np.ndarray) -> np.ndarray:
+        """(rules, bins)"""
+        counts = np.zeros((len(self), bins), np.float32)
+        _count(self.conditions.hold(rows) & (members != UNUSED), self.parts, members, counts)
+        return counts
+
+
+@jit
+def _count(held: np.ndarray, parts: np.ndarray, members: np.ndarray, counts: np.ndarray) -> None:
+    rows = np.zeros(0, np.intp)
+    for rule in range(len(parts)):
+        if not rule or parts[rule, 0] != parts[rule - 1, 0]:
+            rows = np.flatnonzero(held[parts[rule, 0]])
+        second, last, total = held[parts[rule, 1]], held[parts[rule, -1]], counts[rule]
+        for row in rows:
+            if second[row] & last[row]:
+                total[members[row]] += 1
+
+
+def tails(pooled: Pooled, seen: Seen) -> Conditions:
+    """The levels, and each quantity's lowest and highest half, quarter, eighth and sixteenth."""
+    zeros = np.zeros(len(_TAILS))
+    return Conditions.of(pooled, seen, np.append(zeros, 1 - _TAILS), np.append(_TAILS, zeros + 1))
+
+
+def surprising_pairs(pooled: Pooled, seen: Seen) -> tuple[Rules, Screened] | None:
+    """Rules of two conditions that hold for more or fewer rows than their own shares imply."""
+    conditions, rows = tails(pooled, seen), len(seen.rows)
+    if len(np.unique(conditions.column)) < 2:
+        return None
+    both = conditions.together(seen.rows)
+    alone = both.diagonal()
+    rank = np.argsort(np.argsort(alone, kind="stable"))
+    i, j = np.nonzero((rank[:, None] < rank) & (conditions.column[:, None] != conditions.column))
+    found, expected = both[i, j], alone[i] * alone[j] / rows
+    usable = (found * pooled.size / rows >= _LEAST_ROWS) & (found <= _LARGEST_SHARE * rows)
+    usable &= found < _IMPLIED * alone[i]
+    if not usable.any():
+        return None
+    i, j, found, expected = i[usable], j[usable], found[usable], expected[usable]
+    spare = (1 - alone[i] / rows) * (1 - alone[j] / rows)
+    evidence = 4 * (np.sqrt(found) - np.sqrt(expected)) ** 2 / np.maximum(spare, 1 / rows)
+    screened = screen(evidence, len(i), int(np.clip(pooled.size / _ROWS_TO_A_RULE, *_MOST_RULES)))
+    return Rules(conditions, np.column_stack([i, j])[screened.kept]), screened
