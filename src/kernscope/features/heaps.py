@@ -50,9 +50,9 @@ class Heaps:
         units = units if features else np.tile([0.0, 1.0], (len(columns), 1))
         found = np.zeros((ordered.size // _LEAST_HEAP + len(_STEPS) * len(columns), 4))
         count, tried = _find(ordered, units, found)
-        if not count:
-            return None
         screened = screen(found[:count, 1], tried, _MOST_HEAPS)
+        if not len(screened.kept):
+            return None
         place, _, value, step = found[screened.kept].T
         low, high = (np.where(step > 0, end, value) for end in (-np.inf, np.inf))
         empty = sparse.csr_array((len(step), 0))

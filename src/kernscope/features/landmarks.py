@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from kernscope._runtime.arrays import Array, is_sparse
+from kernscope._runtime.jit import jit
 from kernscope.engine.kernel_sums import as_float32
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.bandwidth import positive_median
@@ -91,14 +92,14 @@ class Landmarks:
         A landmark is no nearer to itself than its nearest neighbour is, or it would stand out.
         """
         rate = self._per_median * np.float32(min(2 ** (1 + 6 / self.dimension), _FINEST_RATE))
-        beyond = np.maximum(squares, _without_zeros(squares).min(axis=1, keepdims=True))
-        with np.errstate(over="ignore"):
-            beyond *= -rate
-        return _decay(beyond)
+        exponents = np.empty(squares.shape, np.float32)
+        _local_exponents(np.ascontiguousarray(squares), rate, exponents)
+        return np.exp(exponents, out=exponents)
 
     def wide_similarities(self, squares: np.ndarray) -> np.ndarray:
         """At twice the median distance, where a few landmarks are enough."""
-        return _decay(squares[:, :_WIDE_LANDMARKS] * (self._per_median / -8))
+        exponents = squares[:, :_WIDE_LANDMARKS] * (self._per_median / -8)
+        return np.exp(np.maximum(exponents, _LEAST_EXPONENT))
 
     @property
     def _per_median(self) -> np.float32:
@@ -115,27 +116,23 @@ def neighbour_similarities(squares: np.ndarray) -> np.ndarray:
     A landmark that equals the row is left out, or the features would tell rows that repeat.
     """
     nearest, farthest, _ = _neighbourhood(squares)
-    beyond = _without_zeros(squares)
-    beyond -= nearest
     reach = np.maximum(farthest - nearest, 1e-3 * nearest + np.float32(1e-20))  # ties have none
-    with np.errstate(over="ignore"):
-        beyond *= -_NEIGHBOUR_DECAY / reach
-    local = _decay(beyond)
+    local = np.empty(squares.shape, np.float32)
+    _neighbour_exponents(np.ascontiguousarray(squares), nearest, _NEIGHBOUR_DECAY / reach, local)
+    np.exp(local, out=local)
     local *= 1 / np.sqrt(np.einsum("ij,ij->i", local, local))[:, None]
     return local
 
 
-def _without_zeros(squares: np.ndarray) -> np.ndarray:
-    """A copy in which a row's zeros take its largest value."""
-    return np.where(squares > 0, squares, squares.max(axis=1, keepdims=True))
-
-
 def _neighbourhood(squares: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-    """Columns of each row's least positive distance and of the one `rank` places on, and `rank`."""
-    ordered, count = _without_zeros(squares), squares.shape[1]
+    """Each row's least positive distance, the one `rank` places on, and `rank`. Zeros count as the
+    row's largest distance.
+    """
+    count = squares.shape[1]
     rank = min(max(count // _LANDMARKS_TO_A_NEIGHBOUR, _LEAST_NEIGHBOURS), count - 1)
-    ordered.partition(rank, axis=1)
-    return ordered[:, : rank + 1].min(axis=1, keepdims=True), ordered[:, rank, None], rank
+    ends = np.empty((2, len(squares)), np.float32)
+    _select(np.ascontiguousarray(squares).view(np.int32), rank, ends.view(np.int32))
+    return ends[0], ends[1], rank
 
 
 def _dimension(squares: np.ndarray) -> float:
@@ -145,5 +142,67 @@ def _dimension(squares: np.ndarray) -> float:
     return float(max(2 * np.sum(1 / np.arange(1, rank + 1)) / (growth.mean() + 1e-3), 1))
 
 
-def _decay(exponents: np.ndarray) -> np.ndarray:
-    return np.exp(np.maximum(exponents, _LEAST_EXPONENT, out=exponents), out=exponents)
+# Floats that are not negative keep their order as integers, whose extremes LLVM vectorises.
+
+
+@jit
+def _extremes(bits: np.ndarray) -> tuple[int, int]:
+    """The least that is positive, or else 0, and the largest."""
+    least, most = np.int32(2**31 - 1), np.int32(0)
+    for j in range(len(bits)):
+        least = min(least, bits[j] if bits[j] > 0 else np.int32(2**31 - 1))
+        most = max(most, bits[j])
+    return min(least, most), most
+
+
+@jit
+def _of_rank(values: np.ndarray, rank: int) -> int:
+    best = np.int32(0)
+    for i in range(len(values)):
+        below = np.int32(0)
+        for j in range(len(values)):
+            below = np.int32(below + (values[j] < values[i]))
+        best = max(best, values[i] if below <= rank else np.int32(0))
+    return best
+
+
+@jit
+def _select(bits: np.ndarray, rank: int, ends: np.ndarray) -> None:
+    """The least of each of some groups bound the value sought, which leaves few to compare."""
+    count = bits.shape[1]
+    own, near = np.empty(count, np.int32), np.empty(count + 1, np.int32)
+    least = np.empty(min(2 * rank, count) if rank else 1, np.int32)
+    for row in range(len(bits)):
+        ends[0, row], most = _extremes(bits[row])
+        for j in range(count):
+            own[j] = bits[row, j] if bits[row, j] > 0 else most
+        least[:] = most
+        for first in range(0, count, len(least)):
+            group = own[first : first + len(least)]
+            for j in range(len(group)):
+                least[j] = min(least[j], group[j])
+        bound, found = _of_rank(least, rank), np.uint64(0)
+        for j in range(count):
+            near[found] = own[j]
+            found += np.uint64(own[j] < bound)
+        ends[1, row] = _of_rank(near[:found], rank) if found > rank else bound
+
+
+@jit
+def _local_exponents(squares: np.ndarray, rate: np.float32, out: np.ndarray) -> None:
+    for row in range(len(squares)):
+        nearest = np.int32(_extremes(squares[row].view(np.int32))[0]).view(np.float32)
+        for j in range(squares.shape[1]):
+            out[row, j] = max(-rate * max(squares[row, j], nearest), _LEAST_EXPONENT)
+
+
+@jit
+def _neighbour_exponents(
+    squares: np.ndarray, nearest: np.ndarray, rates: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(len(squares)):
+        most = np.int32(_extremes(squares[row].view(np.int32))[1]).view(np.float32)
+        rate, least = rates[row], nearest[row]
+        for j in range(squares.shape[1]):
+            square = squares[row, j] if squares[row, j] > 0 else most
+            out[row, j] = max(rate * (least - square), _LEAST_EXPONENT)

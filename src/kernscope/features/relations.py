@@ -84,7 +84,8 @@ class Relations:
         if functions > _SIZE:  # a flag's size only repeats its value
             repeats = abs(np.mean(basis[_SIZE] * basis[0], axis=1)) > 1 - _CONSTANT
             basis[_SIZE, repeats], scale[_SIZE, repeats] = 0, 0
-        found = dict(_search(basis))
+        if not (found := {kind: own for kind, own in _search(basis) if len(own.columns)}):
+            return None
         # Only the columns that some relation takes are computed in the pass.
         used = np.unique(np.concatenate([own.columns.ravel() for own in found.values()]))
         terms, coefficients, first = [], [], 0

@@ -13,8 +13,10 @@ _REAL_VARIANCE = 25.0
 """Of a real pattern's z-score, beside 1 for a chance one's."""
 _EXPECTED_REAL = 0.15
 """How many of the patterns are thought real beforehand."""
-_NEGLIGIBLE = 1e-3
+_NEGLIGIBLE = 3e-3
 """A pattern with less than this part of the best one's chance is dropped."""
+_LEAST_BELIEF = 0.15
+"""Patterns whose chances add up to less are not worth their time."""
 
 
 class Screened(NamedTuple):
@@ -45,5 +47,5 @@ def screen(evidence: np.ndarray, tried: int, most: int, freedom: int = 1) -> Scr
     spread = 1 + _REAL_VARIANCE / freedom
     support = (evidence[kept].astype(np.float64) * (1 - 1 / spread) - freedom * np.log(spread)) / 2
     chances = special.expit(support + np.log(_EXPECTED_REAL / max(tried, 1)))
-    worthy = chances >= _NEGLIGIBLE * chances.max(initial=0)
+    worthy = (chances >= _NEGLIGIBLE * chances.max(initial=0)) & (chances.sum() >= _LEAST_BELIEF)
     return Screened(kept[worthy], chances[worthy])

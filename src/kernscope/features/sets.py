@@ -19,6 +19,9 @@ _MULTIPLIED_COMPONENTS = 16
 """Their 136 products are about as many features as a few hundred rows can judge."""
 _SHAPE_FREQUENCY = np.float32(2.2)
 """About where a normal score's cube and fourth power peak, which its value and square miss."""
+_FINELY_SHAPED, _MOST_SHAPED = 32, (1024, 256)
+"""So few columns also get twice that frequency. More than the second get none, which bounds the
+time: sooner near a manifold, where one column says little."""
 _NARROW = 128
 """Up to this many columns, rows serve as their own linear coordinates."""
 
@@ -58,11 +61,13 @@ def _scores_and_squares(seen: Seen) -> Array:
 def _shapes(seen: Seen) -> np.ndarray:
     angles = seen.scores * _SHAPE_FREQUENCY
     cosines, sines = np.cos(angles), np.sin(angles)
-    return np.hstack([cosines, sines, cosines * cosines, cosines * sines])
+    finer = [cosines * cosines, cosines * sines] if angles.shape[1] <= _FINELY_SHAPED else []
+    return np.hstack([cosines, sines, *finer])
 
 
-def has_normal_scores(map: FeatureMap) -> bool:
-    return isinstance(map.scores, NormalScores)
+def _has_shapes(map: FeatureMap) -> bool:
+    most = np.interp(map.landmarks.thinness, (0, 1), _MOST_SHAPED)
+    return isinstance(map.scores, NormalScores) and map.scores.width <= most
 
 
 def _has_several_scores(map: FeatureMap) -> bool:
@@ -88,8 +93,8 @@ WIDE = FeatureSet("wide", _wide, components(4))
 NEIGHBOUR = FeatureSet("neighbour", _neighbour, components(MOST_COMPONENTS))
 COVARIANCE = _products_of("covariance", LINEAR)
 COLUMNS = FeatureSet("columns", _scores_and_squares)
-SHAPES = FeatureSet("shapes", _shapes, applies=has_normal_scores)
-"""Waves in each column's score, at two frequencies, for a skew, a second mode or a gap."""
+SHAPES = FeatureSet("shapes", _shapes, applies=_has_shapes)
+"""Waves in each column's score, for a skew, a second mode or a gap."""
 WHITENED = FeatureSet(
     "whitened", scores, partial(Axes.fit_wide, most=MOST_COMPONENTS), applies=_has_several_scores
 )

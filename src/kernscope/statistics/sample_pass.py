@@ -62,7 +62,7 @@ class SamplePass:
                 seen = Seen(self._map, rows, self._map.scores.of(rows))
             searches += [Task(fit, pooled, seen) for fit in (surprising_pairs, *probes.values())]
         self._scan, *found = local.keep(searches, _NANOSECONDS_TO_A_ROW * rows.shape[0])
-        self._rules = found[0] if found else None
+        self._rules = found[0] if found and found[0] and len(found[0][0]) else None
         self._probes = {name: own for name, own in zip(probes, found[1:], strict=False) if own}
         self._sets = self._map.applicable(sets)
         self._sets += [FeatureSet(name, probe) for name, probe in self._probes.items()]
