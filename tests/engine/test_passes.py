@@ -71,15 +71,15 @@ def test_block_products_give_hsic_for_a_permutation_of_bins(unbiased, rng):
     assert total / (503 * (500 if unbiased else 503)) == pytest.approx(expected, rel=1e-9)
 
 
-@settings(max_examples=25)
-@given(st.integers(1, 19), st.integers(1, 30))
-def test_sums_within_equal_quadratic_forms(depth, count):
+@settings(max_examples=50)
+@given(st.integers(1, 19), st.integers(1, 45), st.sampled_from([2, 3, 9]))
+def test_sums_within_equal_quadratic_forms(depth, count, samples):
     rng = np.random.default_rng(depth * count)
     tables = rng.standard_normal((depth, count, count))
     tables += tables.transpose(0, 2, 1)
-    labels = rng.integers(3, size=(11, count)).astype(np.int16)
-    sums = sums_within(tables, np.diagonal(tables, axis1=1, axis2=2), labels, [0, 2])
-    for found, sample in zip(sums, (0, 2), strict=True):
+    labels = rng.integers(samples, size=(11, count)).astype(np.int16)
+    sums = sums_within(tables, np.diagonal(tables, axis1=1, axis2=2), labels, [0, 1])
+    for found, sample in zip(sums, (0, 1), strict=True):
         chosen = 1.0 * (labels == sample)
         np.testing.assert_allclose(
             found, np.einsum("ra,vab,rb->vr", chosen, tables, chosen), atol=1e-10
