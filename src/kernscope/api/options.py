@@ -68,7 +68,7 @@ class Fields(TypedDict):
     smallest_pvalue: float
     null: str
     design: str
-    kernel: Kernel | tuple[Kernel, Kernel]
+    kernel: Kernel | tuple[Kernel, ...] | None
     views: Table[ViewRow]
     alpha: float
     seed: int
@@ -150,7 +150,7 @@ class Options(Settings):
             smallest_pvalue=verdict.smallest_pvalue,
             null=verdict.null,
             design=design.name,
-            kernel=next(view.kernel for view in table if view.kernel is not None),
+            kernel=next((view.kernel for view in table if view.kernel is not None), None),
             views=table,
             alpha=self.alpha,
             seed=self.seed,

@@ -109,19 +109,20 @@ def _series_and_copies(
 
 
 def _series(sides: Sequence[Blind], declared: bool, among: np.ndarray | None) -> Series | None:
-    """A link between sides is at risk only for as long as all of them remember. A sorted side is a
+    """A link between sides is at risk only for as long as two of them remember. A sorted side is a
     trend, with which any series seems to rise or fall.
     """
     unsorted = [side for side in sides if len(sides) == 1 or not is_trend(side)]
     # Without times, slow movement needs another sample or side to tell it from a sort.
     may_wander = len(unsorted) > 1 or len(sides[0].pooled.parts) > 1
+    searched, needed = unsorted or sides[:1], 2 if len(unsorted) == len(sides) > 1 else 1
     found = []
-    for side in unsorted or sides[:1]:
-        own = find_series(side, declared=declared, may_wander=may_wander, among=among)
-        if own is None:
+    for done, side in enumerate(searched, 1):
+        if own := find_series(side, declared=declared, may_wander=may_wander, among=among):
+            found.append(own)
+        if len(found) + len(searched) - done < needed:
             return None
-        found.append(own)
-    return min(found, key=lambda own: own.memory)
+    return sorted(found, key=lambda own: own.memory)[-needed]
 
 
 def _noted(text: str) -> Note:

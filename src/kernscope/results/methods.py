@@ -26,6 +26,9 @@ _SOURCES = {
     "Scandinavian Journal of Statistics 6, 65-70.",
     "Liu et al., 2016": "Liu, Q., Lee, J. and Jordan, M. (2016). A kernelized Stein discrepancy "
     "for goodness-of-fit tests. Proceedings of Machine Learning Research 48, 276-284.",
+    "Pfister et al., 2018": "Pfister, N., Bühlmann, P., Schölkopf, B. and Peters, J. (2018). "
+    "Kernel-based tests for joint independence. Journal of the Royal Statistical Society B 80, "
+    "5-31.",
     "Westfall and Young, 1993": "Westfall, P. H. and Young, S. S. (1993). Resampling-Based "
     "Multiple Testing. Wiley.",
     "Wilson, 2019": "Wilson, D. J. (2019). The harmonic mean p-value for combining dependent "
@@ -40,6 +43,10 @@ _QUESTIONS = {
     "independence": (
         "{names} ({rows:,} pairs of observations) are independent",
         "the Hilbert-Schmidt independence criterion (HSIC; Gretton et al., 2005)",
+    ),
+    "joint_independence": (
+        "{names} ({rows:,} observations of each) are jointly independent",
+        "the d-variable Hilbert-Schmidt independence criterion (dHSIC; Pfister et al., 2018)",
     ),
     "goodness_of_fit": (
         "the sample (n = {rows:,}) comes from the model",
@@ -120,9 +127,10 @@ class Method:
         if all(view.kernel is not None for view in self.views):
             named = listed(sorted(kernels), 12)
             return f"by {statistic} with {count} kernels, {named}, combined {combined}"
+        among = f" among them {statistic}," if any(view.kernel for view in self.views) else ""
         return (
-            f"by kernscope's adaptive default test. It combines {count} statistics, among them "
-            f"{statistic}, {combined}"
+            f"by kernscope's adaptive default test. It combines {count} statistics,{among} "
+            f"{combined}"
         )
 
     def _pvalue(self) -> str:
@@ -140,7 +148,7 @@ class Method:
             )
         if self.design == "series":
             moves = "permutations of blocks of consecutive rows"
-            if self.test == "independence":
+            if self.test.endswith("independence"):
                 moves = "rearrangements in time of one series against the other"
             return f"The p-value is approximate and assumes stationarity, from {count} {moves}."
         return (
@@ -155,6 +163,8 @@ def rounded(kernel: object) -> str:
 
 
 def _kernel(kernel: object) -> str:
+    if isinstance(kernel, tuple) and len(kernel) > 2:
+        return f"{listed([*map(rounded, kernel)], 12)} on the variables in turn"
     if isinstance(kernel, tuple):
         return f"{rounded(kernel[0])} on the first variable and {rounded(kernel[1])} on the second"
     return rounded(kernel)

@@ -56,7 +56,7 @@ class Result:
     method: str
     null: str
     design: str
-    kernel: Kernel | tuple[Kernel, Kernel] | None
+    kernel: Kernel | tuple[Kernel, ...] | None
     """With its bandwidth resolved. Among several, the one that saw the most."""
     seed: int
     notes: tuple[str, ...]

@@ -11,7 +11,7 @@ from kernscope.kernels.base import Kernel
 class ViewRow(Row):
     name: str
     scale: str
-    kernel: Kernel | tuple[Kernel, Kernel] | None
+    kernel: Kernel | tuple[Kernel, ...] | None
     statistic: float
     score: float
     """The statistic in standard deviations of its null."""

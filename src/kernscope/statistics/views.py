@@ -22,7 +22,7 @@ class View:
     scale: str = ""
     weight: float = 1.0
     """Its share of the level, relative to the other views'."""
-    kernel: Kernel | tuple[Kernel, Kernel] | None = None
+    kernel: Kernel | tuple[Kernel, ...] | None = None
     finding: str = ""
     """What to say if it is significant, where no column would show that."""
 
