@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from kernscope.api.estimates import hsic, mmd2
     from kernscope.api.goodness_of_fit import goodness_of_fit
     from kernscope.api.independence import independence
+    from kernscope.api.joint_independence import joint_independence
     from kernscope.api.k_sample import k_sample
     from kernscope.api.two_sample import two_sample
     from kernscope.io.files import read
@@ -24,6 +25,7 @@ _HOMES = {
     "two_sample": "api.two_sample",
     "k_sample": "api.k_sample",
     "independence": "api.independence",
+    "joint_independence": "api.joint_independence",
     "goodness_of_fit": "api.goodness_of_fit",
     "mmd2": "api.estimates",
     "hsic": "api.estimates",
@@ -40,6 +42,7 @@ __all__ = [
     "goodness_of_fit",
     "hsic",
     "independence",
+    "joint_independence",
     "k_sample",
     "kernels",
     "manifold",

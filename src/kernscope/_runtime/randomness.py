@@ -30,6 +30,7 @@ class Stream(Enum):
     SIMULATED_DATA = auto()
     SIMULATED_TEST = auto()
     TRIALS = auto()
+    VARIANCES = auto()
 
 
 def generator(seed: int, stream: Stream, index: int = 0) -> np.random.Generator:

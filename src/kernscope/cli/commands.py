@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from kernscope.results.result import Result
 
 _DESIGNS = ("groups", "strata")
+_NOT_JOINT = ("biased", "null", "method", "device", "scheduler")
 
 
 @click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
@@ -146,6 +147,38 @@ def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **opt
             _side(spread(files, y), "y") or short[-1],
         )
         return present(ks.independence(*sides, names=names, **given), **picked(options, SHOWING))
+
+
+@main.command()
+@argument("path", metavar="FILE")
+@option("--columns", multiple=True, metavar="A,B", help="Test only these columns.")
+@option("--exclude", multiple=True, metavar="A,B", help="Leave these columns out.")
+@output
+@testing
+@reading
+def joint(path: str, **options: Any) -> int:
+    """Are all the columns independent, and which are not?
+
+    For example:
+
+    \b
+      kernscope joint survey.xlsx --exclude comments --report map.html
+    """
+    [file] = files = _opened([path], options)
+    designs = _designs(files, options)
+    labelling = [*chain(*designs.values())]
+    tested = file.tested(options["columns"], [*_excluded(files, options["exclude"]), *labelling])
+    kept = carried(files, [*tested, *labelling], list, options)
+    data = file.chosen(tested, kept)
+    if isinstance(data, np.ndarray) and data.ndim == 2 and 1 < len(tested) < len(file.names):
+        data = dict(zip(tested, data.T, strict=True))  # they keep their numbers
+    options["types"] = _types(files, [data], options["types"], kept)
+    with arguments(options | dict.fromkeys(_NOT_JOINT)) as given:
+        given |= {name: file.labels(columns) for name, columns in designs.items()}
+        return present(ks.joint_independence(data, **given), **picked(options, SHOWING))
+
+
+joint.params = [each for each in joint.params if each.name not in _NOT_JOINT]
 
 
 @main.command()

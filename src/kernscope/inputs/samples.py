@@ -72,6 +72,19 @@ def pool_sides(
     return first, second
 
 
+def pool_parts(
+    parts: Mapping[str, Any],
+    kinds: Sequence[Kind | None],
+    missing: str | None,
+    least_rows: int,
+    types: Mapping[str, str] | None,
+) -> list[Pooled]:
+    """As `pool_sides`, for any number. A part whose kernel takes no stated kind is adaptive."""
+    each = zip(parts.items(), kinds, strict=True)
+    sides = [({name: data}, kind, kind is None) for (name, data), kind in each]
+    return _pool(sides, missing, least_rows, True, Declared.checked(types))
+
+
 def _pool(
     sides: Sequence[tuple[Mapping[str, Any], Kind | None, bool]],
     missing: str | None,

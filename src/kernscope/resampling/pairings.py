@@ -72,6 +72,10 @@ class InBins:
         bins = np.arange(len(self.grid), dtype=np.int16)
         return BinPairings(self, rearrange(bins, self.stratum, count, rng)[0])
 
+    def at_random(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Independent orders, with no place kept for the observed one."""
+        return shuffled(np.arange(len(self.grid), dtype=np.int32), self.stratum, count, rng)[1:]
+
 
 @dataclass(frozen=True, eq=False)
 class _ByRows:
@@ -111,6 +115,9 @@ class ByShifts(_ByRows):
         blocks = [partial(self._shifted, piece) for piece in pieces]
         return RowPairings(self, blocks, len(shifts), enumerated)
 
+    def at_random(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return self._shifted(rng.integers(np.bincount(self.orbits).max(), size=count))
+
     def _shifted(self, shifts: np.ndarray) -> np.ndarray:
         """Each stratum turns by the same share of its length, which keeps their times together."""
         orbits, sizes = self.orbits, np.bincount(self.orbits)
@@ -138,15 +145,19 @@ class ByUnits(_ByRows):
             return RowPairings(self, [partial(self._spread, every)], len(every), True)
         blocks: list[Callable[[], np.ndarray]] = [partial(self._spread, units[None])]
         for size in self._block_sizes(count):
-            blocks.append(partial(self._drawn, units, size, int(rng.integers(2**63))))
+            blocks.append(partial(self._drawn, size, int(rng.integers(2**63))))
         return RowPairings(self, blocks, count + 1, False)
+
+    def at_random(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        units = np.arange(len(self.lengths), dtype=np.int32)
+        return self._spread(shuffled(units, self.classes, count, rng)[1:])
 
     @cached_property
     def _slots(self) -> np.ndarray:
         return np.arange(self.size) - (np.cumsum(self.lengths) - self.lengths).repeat(self.lengths)
 
-    def _drawn(self, units: np.ndarray, size: int, seed: int) -> np.ndarray:
-        return self._spread(shuffled(units, self.classes, size, np.random.default_rng(seed))[1:])
+    def _drawn(self, size: int, seed: int) -> np.ndarray:
+        return self.at_random(size, np.random.default_rng(seed))
 
     def _spread(self, orders: np.ndarray) -> np.ndarray:
         """From orders of units to orders of their rows."""

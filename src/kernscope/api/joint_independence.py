@@ -1,0 +1,159 @@
+"""Are many variables all independent?"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from kernscope._runtime.randomness import Stream
+from kernscope._runtime.threads import working
+from kernscope.api.ambiguity import under_every_reading
+from kernscope.api.options import KernelLike, Options, Seed, as_kernels, make_runner, seed_of
+from kernscope.api.stated_design import StatedDesign
+from kernscope.errors import InputError
+from kernscope.features.embeddings import vector_data
+from kernscope.inference.driver import Outcome, is_unsettled, run, settle
+from kernscope.inputs.blind import Blind
+from kernscope.inputs.variables import as_parts, for_each, pool_variables
+from kernscope.kernels.base import Kernel, Use, common_kind
+from kernscope.notes import Note, Weight
+from kernscope.resampling.design import Design
+from kernscope.resampling.detection import across_sides
+from kernscope.resampling.jointly import Jointly, JointPairings
+from kernscope.resampling.matching import pairing_scheme
+from kernscope.resampling.pairings import InBins
+from kernscope.results.joint import JointResult
+from kernscope.statistics.dhsic import Dhsic
+from kernscope.statistics.joint_views import MOST_FOR_TRIPLES, Functions, JointDraws, JointViews
+from kernscope.statistics.named import is_cross_validated
+
+_BY_ROWS_UP_TO, _SETTLED_UP_TO = 2**13, 2**15
+"""Rows times variables. Up to the first, moving single rows costs about what bins would; up to the
+second, it is worth some seconds when the p-value is in doubt."""
+_ONLY_PAIRS = Note(
+    f"Among more than {MOST_FOR_TRIPLES} variables only pairs are tested, and no larger sets.",
+    "method",
+    Weight.NOTABLE,
+)
+
+KernelByVariable = KernelLike | tuple[KernelLike, ...]
+
+
+def joint_independence(
+    parts: Any,
+    *,
+    kernel: KernelByVariable | list[KernelByVariable] | None = None,
+    n_resamples: int = 1999,
+    alpha: float = 0.05,
+    groups: Any = None,
+    strata: Any = None,
+    series: bool | None = None,
+    missing: str | None = None,
+    types: Mapping[str, str] | None = None,
+    rng: Seed = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> JointResult:
+    """Test whether all the variables are independent, and find those that are not.
+
+    parts: a table or an array, whose columns are the variables; or a list or dict of variables,
+        each of which is anything that `independence` takes as a side.
+    kernel: None adapts over pairs, triples and larger sets. One kernel gives dHSIC, a tuple has one
+        for each variable, and a list of either gives one test that adapts over the list.
+
+    The other options are those of `independence`.
+    """
+    runner, seed = make_runner(workers, progress), seed_of(rng)
+    options = Options(
+        n_resamples, alpha, runner, seed, False, null="permutation", method="auto", missing=missing
+    ).checked()
+    listed = kernel if isinstance(kernel, list) and kernel else [kernel]
+    kernels = [] if kernel is None else [as_kernels(own) for own in listed]
+    if not all(kernels) or any(is_cross_validated(each) for own in kernels for each in own):
+        raise InputError('dHSIC takes fixed kernels, not None or "cv". kernel=None alone adapts.')
+    stated = StatedDesign(groups, strata, False, series)
+    stated, given = stated.from_columns(as_parts(parts), sides=True)
+    return under_every_reading(partial(_test, given, kernels, options, stated), types)
+
+
+def _test(
+    given: Mapping[str, Any],
+    kernels: Sequence[Sequence[Kernel]],
+    options: Options,
+    stated: StatedDesign,
+    types: Mapping[str, str],
+) -> JointResult:
+    count = max(map(len, kernels), default=1)
+    kinds = [common_kind(own[i % len(own)] for own in kernels) for i in range(count)]
+    with working(options.runner.workers):
+        pooled, notes = pool_variables(given, kinds if kernels else [None], options.missing, types)
+        names, sides = tuple(pooled), list(pooled.values())
+        # Each has its own random order, so nothing fitted can see which rows are paired.
+        data = [Blind(own, options.rng(Stream.ROW_ORDER, i)) for i, own in enumerate(sides)]
+        data = [own.settled() if kernels else vector_data(own.settled()) for own in data]
+        design = across_sides(stated.design(sides), data, stated.series)
+        explain: partial[tuple[JointViews, JointDraws]] | None
+        if kernels:
+            scheme, moved = _scheme(data, design, options, by_rows=True)
+            each = [zip(for_each(own, names), data, strict=True) for own in kernels]
+            bounds = [[kernel.bind(side, Use()) for kernel, side in own] for own in each]
+            families = [Dhsic(own, data, options.runner) for own in bounds]
+            outcome = run(families, scheme, options, options.rng(Stream.RESAMPLES, 1))
+            explain = partial(_explanation, data, design, options)
+            is_gram = any(kernel.precomputed for own in kernels for kernel in own)
+            if is_gram or any(side.kind == "objects" for side in sides):
+                explain = None
+        else:
+            family, outcome, moved = _default(data, design, options)
+            explain = partial(_evidence, family, outcome.strongest(JointDraws))
+    notes += [n.of(name) for name, own in zip(names, data, strict=True) for n in own.pooled.notes]
+    notes += [*design.notes, *moved]
+    return JointResult(
+        **options.fields(outcome.views, outcome.verdict, design, notes),
+        method="exact" if kernels else "approximate",
+        names=names,
+        sizes=(sides[0].size,),
+        _explain=explain,
+    )
+
+
+def _scheme(
+    data: Sequence[Blind], design: Design, options: Options, by_rows: bool
+) -> tuple[Jointly, list[Note]]:
+    layout, notes = pairing_scheme(data, design, options.rng(Stream.RESAMPLES), by_rows)
+    return Jointly(layout, len(data)), notes
+
+
+def _default(
+    data: Sequence[Blind], design: Design, options: Options
+) -> tuple[JointViews, Outcome[JointPairings], list[Note]]:
+    values, is_series = data[0].pooled.size * len(data), design.series is not None
+    rng = options.rng(Stream.RESAMPLES, 1)
+
+    def family_for(scheme: Jointly) -> JointViews:
+        functions = Functions.fit(data, scheme.layout, options.runner)
+        family = JointViews.of(functions, options.n_resamples, is_series, options.runner)
+        if is_series or design.subjects is not None or design.strata is not None:
+            return family.rescaled(scheme, options.rng(Stream.VARIANCES))
+        return family
+
+    scheme, notes = _scheme(data, design, options, values <= _BY_ROWS_UP_TO)
+    family = family_for(scheme)
+    outcome = run([family], scheme, options, rng)
+    can_be_finer = isinstance(scheme.layout, InBins) and not is_series and values <= _SETTLED_UP_TO
+    if can_be_finer and is_unsettled(outcome, options):
+        scheme, _ = _scheme(data, design, options, by_rows=True)
+        family = family_for(scheme)
+        outcome = settle([family], scheme, options, rng)
+    return family, outcome, [*notes, _ONLY_PAIRS] if len(data) > MOST_FOR_TRIPLES else notes
+
+
+def _explanation(
+    data: Sequence[Blind], design: Design, options: Options
+) -> tuple[JointViews, JointDraws]:
+    with working(options.runner.workers):
+        family, outcome, _ = _default([*map(vector_data, data)], design, options)
+    return family, outcome.strongest(JointDraws)
+
+
+def _evidence(family: JointViews, draws: JointDraws) -> tuple[JointViews, JointDraws]:
+    return family, draws

@@ -1,0 +1,103 @@
+"""Which pairs, and which larger sets, of many variables are dependent."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import ClassVar
+
+import numpy as np
+
+from kernscope.explain.table import NEAR_MISS, Row, Table
+from kernscope.inference.multiplicity import handicap_of, share_at_least
+from kernscope.statistics.joint_views import JointDraws, JointViews, slack
+
+
+@dataclass(frozen=True)
+class DependentPair(Row):
+    first: str
+    second: str
+    pvalue: float
+    """Allows for all the pairs having been tested."""
+    raw_pvalue: float
+    strength: float
+    """From 0 to 1: the correlation of the best functions of the two, less what chance gives."""
+    headings: ClassVar = {
+        "first": "first",
+        "second": "second",
+        "pvalue": "p-value",
+        "raw_pvalue": "unadjusted",
+        "strength": "strength",
+    }
+
+
+@dataclass(frozen=True)
+class Interaction(Row):
+    variables: tuple[str, ...]
+    pvalue: float
+    """Family-wise, over all the sets of three or more."""
+    headings: ClassVar = {"variables": "variables", "pvalue": "p-value"}
+
+
+def dependent_pairs(
+    names: Sequence[str], family: JointViews, draws: JointDraws, adjust: str
+) -> Table[DependentPair]:
+    observed, raw = draws.pairs[0], np.empty(draws.pairs.shape[1])
+    adjusted, largest = raw.copy(), np.full(len(draws.pairs), -np.inf)
+    order = np.argsort(-observed, kind="stable")
+    # Westfall and Young's step-down: a pair's rivals are only those with less evidence.
+    for pair in order[::-1]:
+        own, bar = draws.pairs[:, pair], observed[pair] - slack(observed[pair])
+        np.maximum(largest, own, out=largest)
+        raw[pair], adjusted[pair] = np.mean(own >= bar), np.mean(largest >= bar)
+    adjusted[order] = np.maximum.accumulate(adjusted[order])
+    if adjust == "fdr":
+        from scipy.stats import false_discovery_control  # slow to import
+
+        adjusted = false_discovery_control(raw)
+    numbers = np.column_stack([adjusted, raw, _strengths(family)]).tolist()
+    pairs = list(combinations(names, 2))
+    rows = [DependentPair(*pairs[pair], *numbers[pair]) for pair in order]
+    return Table(sorted(rows, key=lambda row: (row.pvalue, -row.strength)))
+
+
+def _strengths(family: JointViews) -> list[float]:
+    """The first canonical correlation, or that of the best two functions if more of it is left.
+    By chance, the first reaches the edge of a random matrix's spectrum.
+    """
+    values, widths = family.functions.values, family.functions.widths
+    rows, ends = values.shape[1], np.cumsum(widths)
+    correlations, strengths = values @ values.T / rows, []
+    for a, b in combinations(map(slice, ends - widths, ends), 2):
+        block = correlations[a, b]
+        squares = np.array([np.linalg.norm(block, 2), abs(block).max()], np.float64) ** 2
+        edge = sum((size - 0.5) ** 0.5 for size in block.shape) ** 2
+        chance = np.array([edge, 1 + 2 * np.log(block.size)]) / rows
+        beyond = np.divide(squares - chance, 1 - chance, out=np.zeros(2), where=chance < 1)
+        strengths.append(float(np.clip(beyond.max(), 0, 1)) ** 0.5)
+    return strengths
+
+
+def interactions(
+    names: Sequence[str], draws: JointDraws, pairs: Table[DependentPair], level: float
+) -> Table[Interaction]:
+    """A set that holds a dependent pair or a smaller dependent set says nothing new."""
+    if not draws.sets:
+        return Table([])
+    values = draws.values[-len(draws.sets) :]
+    handicaps = np.array([handicap_of(own) for own in values])
+    largest, found = (values - handicaps[:, None]).max(axis=0), []
+    for (sets, merits), handicap in zip(draws.sets, handicaps, strict=True):
+        pvalues = share_at_least(largest, merits - slack(merits) - handicap)
+        for index in np.flatnonzero(pvalues <= max(NEAR_MISS, level)):
+            members = tuple(names[i] for i in sets[index] if i >= 0)
+            found.append((len(members), float(pvalues[index]), handicap - merits[index], members))
+    known: set[tuple[str, ...]] = {(row.first, row.second) for row in pairs if row.pvalue <= level}
+    rows: dict[tuple[str, ...], Interaction] = {}
+    for size, pvalue, _, members in sorted(found):
+        if not any(part in known for k in range(2, size) for part in combinations(members, k)):
+            rows.setdefault(members, Interaction(members, pvalue))
+            if pvalue <= level:
+                known.add(members)
+    return Table(sorted(rows.values(), key=lambda row: row.pvalue))

@@ -1,0 +1,85 @@
+"""The result of a test of joint independence, and its map."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar
+
+from kernscope._runtime.threads import single_threaded_blas
+from kernscope.errors import InputError, require_one_of
+from kernscope.explain.dependence_map import (
+    DependentPair,
+    Interaction,
+    dependent_pairs,
+    interactions,
+)
+from kernscope.explain.table import NO_COLUMNS, SHOWN_ROWS, Table
+from kernscope.results.display import Display
+from kernscope.results.findings.dependence_map import DependenceMap
+from kernscope.results.findings.finding import MOST_NAMED, Finding
+from kernscope.results.result import Result
+from kernscope.statistics.joint_views import JointDraws, JointViews
+
+_STEP_DOWN = (
+    "The p-values of pairs control the family-wise error rate, by the step-down method of the "
+    "largest statistic (Westfall and Young, 1993)."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class JointResult(Result):
+    _explain: Callable[[], tuple[JointViews, JointDraws]] | None
+    """The default test's evidence; None for data that only their own kernel can compare."""
+    _pairs: dict[str, Table[DependentPair]] = field(default_factory=dict)
+
+    test: ClassVar[str] = "joint_independence"
+    estimate_name: ClassVar[str] = "dHSIC"
+    verdicts: ClassVar = ("No dependence found among {names}", "Dependence found among {names}")
+    unproven: ClassVar = "That does not show that they are independent: a weak link can go unseen."
+
+    def pairs(self, adjust: str = "fwer") -> Table[DependentPair]:
+        """Every pair of variables, the most significant first.
+
+        adjust: "fwer" bounds the chance of any false pair, and "fdr" their expected share.
+        """
+        require_one_of("adjust", adjust, ("fwer", "fdr"))
+        if adjust not in self._pairs:
+            with single_threaded_blas():
+                self._pairs[adjust] = dependent_pairs(self.names, *self._evidence, adjust)
+        return self._pairs[adjust]
+
+    def interactions(self) -> Table[Interaction]:
+        """Sets of three or more variables that may be dependent though no part of them is found
+        to be, the most significant first. Those with a p-value above 0.5 are left out.
+        """
+        return interactions(self.names, self._evidence[1], self.pairs(), self.alpha)
+
+    @cached_property
+    def _evidence(self) -> tuple[JointViews, JointDraws]:
+        if self._explain is None:
+            raise InputError(NO_COLUMNS)
+        return self._explain()
+
+    def _conclusion(self, names: Sequence[str]) -> str:
+        is_counted = len(names) > MOST_NAMED or all(map(str.isdigit, names))
+        return super()._conclusion([f"the {len(names):,} variables"] if is_counted else names)
+
+    def _findings(self, display: Display) -> list[Finding]:
+        if self._explain is None:
+            return []
+        return [DependenceMap(self.names, self.pairs, self.interactions, self.alpha, self.reject)]
+
+    def _further_methods(self) -> list[str]:
+        return [] if self._explain is None else [_STEP_DOWN]
+
+    def _explanation(self) -> dict[str, object]:
+        """Every significant pair, and at least the first few."""
+        if not self.reject or self._explain is None:
+            return {"pairs": [], "interactions": []}
+        found = sum(row.pvalue <= self.alpha for row in self.pairs())
+        return {
+            "pairs": self.pairs()[: max(found, SHOWN_ROWS)].to_dicts(),
+            "interactions": self.interactions()[:SHOWN_ROWS].to_dicts(),
+        }
