@@ -144,6 +144,8 @@ def test_subjects_strata_and_copies_are_no_evidence(rng):
     assert not joint(own, groups="site").reject
     assert not joint(own, strata="site").reject
     assert joint(own.rename(columns={"site": "patient_id"})).design == "subjects"
+    apart = {"x": own[["v0"]].to_numpy(), "y": own[["v1", "v2"]], "patient_id": own.site}
+    assert ((result := joint(apart)).design, result.names) == ("subjects", ("x", "y"))
     copied = joint(rng.normal(size=(40, 3))[order // 4])
     assert (copied.design, copied.reject) == ("distinct rows", False)
 

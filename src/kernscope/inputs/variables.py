@@ -52,9 +52,13 @@ def pool_variables(
     for name, own in zip(parts, pooled, strict=True):
         variables |= _columns(own, order) if name == TABLE else {name: own}
         notes += own.notes if name == TABLE else [note.of(name) for note in own.notes]
+    variables.pop(TABLE, None)
     if len(variables) < 2:
         said = " ".join(["It takes two variables or more, and there are fewer to test.", *notes])
         raise InputError(said)
+    if TABLE in parts and variables.keys() <= parts.keys():  # it gave only times or subjects
+        bare = min(variables, key=lambda name: variables[name].features is not None)
+        variables[bare] = replace(variables[bare], context=pooled[0].context)
     in_order = dict.fromkeys([*(name for name in order if name in variables), *variables])
     return {name: replace(variables[name], notes=()) for name in in_order}, notes
 
@@ -71,11 +75,14 @@ def for_each(given: Sequence[Any], names: Sequence[str]) -> list[Any]:
 def _unpacked(given: Mapping[Any, Any], as_table: bool) -> dict[str, Any]:
     """A dict's plain columns stay one table, so that its times and subjects are recognised."""
     parts = {str(name): opened(part) for name, part in given.items()}
-    if len(parts) < len(given):
-        raise InputError(f"The variables need different names, not {quoted(list(given))}.")
+    if len(parts) < len(given) or TABLE in parts:
+        raise InputError(f"The variables need different names, and none can be {TABLE!r}.")
     parts |= {name: parts[name].iloc[order] for name, order in index_orders(parts).items()}
     table = {name: part for name, part in parts.items() if as_table and _is_column(part)}
     others = {name: part for name, part in parts.items() if name not in table}
+    if table and others:
+        # A flag stands in for the others, since a table of only times and subjects would test them.
+        table[TABLE] = np.arange(len(next(iter(table.values())))) == 0
     return {TABLE: table} | others if table else others
 
 
@@ -90,7 +97,7 @@ def _is_column(part: Any) -> bool:
 def _columns(table: Pooled, names: Sequence[str]) -> dict[str, Pooled]:
     """Each column with its levels and blanks. One that holds vectors stays whole."""
     if table.kind != "vectors" or table.low is None or table.high is None:
-        return {TABLE: table}
+        return {}
     places, known = defaultdict(list), set(names)
     for index in range(table.width):
         name = table.feature(index).column
