@@ -1,12 +1,15 @@
 """The monitor's false alarms, power and cost.
 
-python benchmarks/monitor.py [level] [power] [time]
+python benchmarks/monitor.py [level] [power] [subtle] [held_out] [time]
 """
 
 import pickle
 
 import numpy as np
+import pandas as pd
 from common import fastest, over_runs, run_parts, show
+from hard_problems import SUBTLE
+from subtle_problems import HELD_OUT
 
 import kernscope as ks
 
@@ -85,6 +88,41 @@ def power():
         show(name, runs, np.mean(np.isfinite(delays) & (delays > 0)), np.median(delays))
 
 
+def stream_alarms(rng, draw, rows, mixed):
+    """Whether a stream as long as its reference alarms. Mixing the two makes a null."""
+    reference, stream = draw(rng, rows)
+    if mixed:
+        is_table = isinstance(stream, pd.DataFrame)
+        both = (pd.concat if is_table else np.concatenate)([reference, stream])
+        both = both.take(rng.permutation(len(both)), axis=0)
+        both = both.reset_index(drop=True) if is_table else both
+        reference, stream = both[:rows], both[rows:]
+    monitor, batch = ks.Monitor(reference, rng=rng), rows // 10
+    return any(monitor.update(stream[i : i + batch]).alarm for i in range(0, rows, batch))
+
+
+def faulty_streams(problems, runs=20, null_runs=10):
+    """Each has three times the rows that the test's benchmark gives it, if the data allow."""
+    show("fault", "rows", f"alarm, of {runs}", f"mixed, of {null_runs}")
+    rates = []
+    for name, (draw, n) in problems.items():
+        rows = 2000 if name == "mean_filled_in" else 3 * n
+        faulty = over_runs(lambda rng, s=(draw, rows): stream_alarms(rng, *s, False), runs)
+        mixed = over_runs(lambda rng, s=(draw, rows): stream_alarms(rng, *s, True), null_runs)
+        rates.append((faulty.mean(), mixed.mean()))
+        show(name, rows, *rates[-1])
+    show("mean", "", *np.mean(rates, axis=0))
+
+
+def subtle():
+    faulty_streams(SUBTLE)
+
+
+def held_out():
+    tables = {name: own for name, own in HELD_OUT.items() if not name.startswith("topic")}
+    faulty_streams(tables, runs=10, null_runs=5)
+
+
 def time():
     show("columns", "start, ms", "1 row, ms", "50 rows, ms", "5,000 rows, ms", "pickle, MiB")
     for width in (5, 200):
@@ -97,4 +135,4 @@ def time():
 
 
 if __name__ == "__main__":
-    run_parts(level, power, time)
+    run_parts(level, power, subtle, held_out, time)

@@ -58,7 +58,7 @@ def saved(rng, tmp_path):
 def test_the_file_is_json_and_plain_arrays(saved):
     with zipfile.ZipFile(saved) as archive:
         index, *arrays = archive.namelist()
-        assert json.loads(archive.read(index), parse_constant=pytest.fail)["version"] == 1
+        assert json.loads(archive.read(index), parse_constant=pytest.fail)["version"] == 2
         assert all(np.load(archive.open(name)).dtype.kind in "iuf" for name in arrays)
 
 
@@ -79,7 +79,7 @@ def test_damage_is_named_or_harmless(saved, rng):
 
 def test_a_newer_file_is_refused(saved):
     with zipfile.ZipFile(saved, "w") as archive:
-        archive.writestr("monitor.json", json.dumps({"version": 2, "state": None}))
+        archive.writestr("monitor.json", json.dumps({"version": 3, "state": None}))
     with pytest.raises(ks.InputError, match="newer kernscope"):
         ks.Monitor.load(saved)
 
@@ -125,6 +125,44 @@ def test_stored_monitors_go_on_as_under_version_0_1_0(name, tmp_path):
     ]
     assert pvalues == pytest.approx([0.1526773048, 0.00891717742, 1.07853537e-4, 8.9545435e-7])
     assert (monitor.status.since, monitor.status.alarm_batch) == (76, 8)
+
+
+@pytest.mark.parametrize("name", ["monitor-0.1.0.pkl.gz", "monitor-format-1.zip"])
+def test_an_older_monitor_saved_again_gains_no_views(name, tmp_path):
+    """Its level is already shared out."""
+    old, rng = ks.Monitor.load(STORED / name), np.random.default_rng(6)
+    old.save(tmp_path / "state")
+    again = ks.Monitor.load(tmp_path / "state")
+    batch = {"age": rng.normal(44, 10, 600), "plan": rng.choice(["free", "pro"], 600)}
+    assert again.update(batch) == old.update(batch)
+    assert again._state.scout is None
+    assert again.status.finding == "Column 'age' has changed: higher."
+
+
+def parcels(rng, rows, faulty=0.0):
+    """With a fault for each kind of pattern that a file can hold."""
+    length, width = rng.normal(50, 10, (2, rows))
+    girth = length + width + rng.normal(size=rows)
+    zone = np.where(length > 50, "far", "near")
+    girth[rng.random(rows) < faulty] = 100
+    zone[rng.random(rows) < faulty] = "far"
+    return {"length": length, "width": width, "girth": girth, "zone": zone}
+
+
+def test_a_format_2_monitor_goes_on_as_when_it_was_saved():
+    """Its counts are of the patterns as they were computed then, so those must not change."""
+    monitor = ks.Monitor.load(STORED / "monitor-format-2.zip")
+    [inquiry] = monitor._state.scout.inquiries
+    kinds = {type(own.pattern).__name__ for own in inquiry.suspects}
+    assert kinds == {"Segments", "Shapes", "Relations", "Leverage", "OddPairs"}
+    assert (monitor.status.rows, monitor.status.alarm) == (300, False)
+    status = monitor.update(parcels(np.random.default_rng(7), 200, 0.2))
+    assert inquiry.gamblers.peak.sum() == pytest.approx(54.7807, rel=1e-3)
+    assert status.pvalue == pytest.approx(1.5705e-06, rel=1e-3, abs=0)
+    assert (
+        status.finding
+        == "Column 'girth' is exactly 100 in 22.5% of rows, against 0.0% in the reference."
+    )
 
 
 def test_a_pickle_runs_nothing(tmp_path):

@@ -7,6 +7,7 @@ import kernscope as ks
 from kernscope.monitor import guards
 from kernscope.monitor.betting import unspent
 from kernscope.monitor.guards import GUARD_SHARE, EventGuard, SeriesGuard
+from kernscope.monitor.scout import SCOUT_SHARE
 from kernscope.monitor.status import settled_status
 from kernscope.monitor.watchers import NOTHING, WINDOWS
 
@@ -44,9 +45,22 @@ def test_the_gamblers_shares_and_what_is_kept_for_later_windows_add_up_to_one(st
 def test_the_pvalues_allow_for_the_guard_and_for_the_other_columns(state):
     state.fixed.gamblers.peak[1] = WEALTH
     share = np.exp(state.fixed.finding(state.lens, state.features).evidence - WEALTH)
+    share *= 1 - SCOUT_SHARE
     status = settled_status(state)
     assert status.pvalue * np.exp(WEALTH) == pytest.approx(1 / share / (1 - GUARD_SHARE))
-    assert [row.pvalue * np.exp(WEALTH) for row in status.columns] == pytest.approx([3])
+    assert [row.pvalue * np.exp(WEALTH) for row in status.columns] == pytest.approx(
+        [3 / (1 - SCOUT_SHARE)]
+    )
+
+
+def test_the_suspects_shares_and_what_is_kept_for_later_searches_add_up_to_the_scouts(rng):
+    monitor, shares = ks.Monitor(rng.standard_normal((300, 2)), series=False, rng=0), {}
+    for _ in range(24):
+        monitor.update(rng.normal(1, size=(256, 2)))
+        inquiries = monitor._state.scout.inquiries
+        shares |= {own.start: np.exp(own.log_shares).sum() for own in inquiries}
+    assert list(shares) == [256, 512, 1024, 2048, 4096, 6144]
+    assert sum(shares.values()) == pytest.approx(SCOUT_SHARE * (1 - unspent(6 / 4)))
 
 
 def test_the_event_guard_bets_its_share_on_a_binomial_likelihood_ratio(rng):

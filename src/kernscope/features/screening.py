@@ -39,7 +39,7 @@ class Screened(NamedTuple):
         return float(min(self.chances.sum(), 1))
 
 
-def screen(evidence: np.ndarray, tried: int, most: int, freedom: int = 1) -> Screened:
+def likeliest(evidence: np.ndarray, tried: int, most: int, freedom: int = 1) -> Screened:
     """At most `most` of the patterns whose sums of `freedom` squared z-scores these are."""
     kept = np.arange(len(evidence))
     if len(kept) > most:
@@ -47,5 +47,11 @@ def screen(evidence: np.ndarray, tried: int, most: int, freedom: int = 1) -> Scr
     spread = 1 + _REAL_VARIANCE / freedom
     support = (evidence[kept].astype(np.float64) * (1 - 1 / spread) - freedom * np.log(spread)) / 2
     chances = special.expit(support + np.log(_EXPECTED_REAL / max(tried, 1)))
+    return Screened(kept, chances)
+
+
+def screen(evidence: np.ndarray, tried: int, most: int, freedom: int = 1) -> Screened:
+    """Of the `likeliest`, those that are worth a test."""
+    kept, chances = likeliest(evidence, tried, most, freedom)
     worthy = (chances >= _NEGLIGIBLE * chances.max(initial=0)) & (chances.sum() >= _LEAST_BELIEF)
     return Screened(kept[worthy], chances[worthy])

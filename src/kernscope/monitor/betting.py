@@ -56,6 +56,21 @@ BETS = [bet for bet, _ in _payoffs()]
 _PAYOFFS = np.column_stack([payoff / payoff.mean() for _, payoff in _payoffs()])
 
 
+def _rising_payoffs() -> np.ndarray:
+    """For a view whose values are expected to rise: shifts, more rows in the highest few, and
+    fewer in the lowest. A fault may be in any share of the rows, so each is twice the last.
+    """
+    ranks = (np.arange(_RANK_STEPS) + 0.5) / _RANK_STEPS
+    payoffs = [np.exp(shift * ndtri(ranks)) for shift in (0.08, 0.2, 0.5)]
+    for factor, halvings in ((1.5, range(2, 7)), (2.2, range(4, 9)), (5.0, range(7, 10))):
+        payoffs += [np.where(ranks > 1 - 0.5**count, factor, 1.0) for count in halvings]
+    payoffs += [np.where(ranks < 0.5**count, 0.35, 1.0) for count in range(4, 8)]
+    return np.column_stack([payoff / payoff.mean() for payoff in payoffs])
+
+
+RISING = _rising_payoffs()
+
+
 def unspent(steps: np.ndarray | float) -> np.ndarray:
     """What is left of a unit stake after so many steps. It runs out slowly: a late start costs
     little more than the logarithm of its time.
@@ -88,8 +103,8 @@ class Gamblers:
     rows: int = 0
 
     @classmethod
-    def start(cls, views: int) -> Self:
-        counts, wealth = np.zeros((views, _CELLS), np.int64), np.zeros((views, 2, len(BETS)))
+    def start(cls, views: int, bets: int = len(BETS)) -> Self:
+        counts, wealth = np.zeros((views, _CELLS), np.int64), np.zeros((views, 2, bets))
         log_unit, peak, since = (np.zeros(views) for _ in range(3))
         return cls(counts, wealth, log_unit, peak, np.zeros(views, np.int64), since)
 
@@ -98,13 +113,13 @@ class Gamblers:
         places = _cells(values) + _CELLS * np.arange(len(self.counts))[:, None]
         self.counts += np.bincount(places.ravel(), minlength=self.counts.size).reshape(-1, _CELLS)
 
-    def play(self, values: np.ndarray, chance: np.ndarray) -> None:
+    def play(self, values: np.ndarray, chance: np.ndarray, payoffs: np.ndarray = _PAYOFFS) -> None:
         """Bet on each row in turn. `chance` holds a uniform number for each, to break ties."""
         waiting = unspent((self.rows + np.arange(len(values) + 1)) / _EARLY_ROWS) / 2
         if not self.rows:
             waiting[0] = 1  # Half the stake is on a stream that differs from its first row.
         state = self.counts, self.wealth, self.log_unit, self.peak, self.bet, self.since
-        _play(_cells(values), chance, waiting, self.rows, _PAYOFFS, *state)
+        _play(_cells(values), chance, waiting, self.rows, payoffs, *state)
         self.rows += len(values)
 
 

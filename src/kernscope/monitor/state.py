@@ -20,6 +20,8 @@ from kernscope.inputs.vectors import require_finite
 from kernscope.monitor.guards import EventGuard, SeriesGuard
 from kernscope.monitor.intake import Intake
 from kernscope.monitor.lens import Lens
+from kernscope.monitor.patterns import Encoding
+from kernscope.monitor.scout import Scout
 from kernscope.monitor.timeline import LARGE_BATCH, STRETCHES, Timeline
 from kernscope.monitor.watchers import WINDOWS, FixedWatcher, WitnessWatcher
 from kernscope.notes import Note, Weight
@@ -68,6 +70,8 @@ class State:
     batches: int = 0
     alarm_batch: int | None = None
     since: int | None = None
+    scout: Scout | None = None
+    """None in a monitor from before format 2, whose other views hold the whole level."""
 
     @classmethod
     def fit(
@@ -122,9 +126,21 @@ class State:
             views, kept = lens(rows[ranked[start : start + step]])
             fixed.gamblers.watch(views)
         witnesses = [WitnessWatcher.start(lens, window) for window in WINDOWS]
-        return cls(
+        state = cls(
             alpha, seed, rng, len(rows), notes, encode, lens, kept, intake, fixed, witnesses, guard
         )
+        unranked, encoding = rows[fitted[len(fixed.landmark_rows) :]], state.encoding
+        state.scout = Scout.start(
+            encoding,
+            encoding.scored(unranked, lens.fitted),
+            encoding.scored(rows[ranked[:step]], kept),
+        )
+        return state
+
+    @property
+    def encoding(self) -> Encoding:
+        is_table = isinstance(self.encode, TableBatches)
+        return Encoding(self.lens.map, self.features if is_table else None)
 
     @property
     def features(self) -> Sequence[Feature]:
@@ -139,14 +155,18 @@ class State:
             self.guard.play(rows, self.intake.rows)
         order, gamblers = self.intake.admit(rows, subjects, self.rng), self.fixed.gamblers
         first, stretches = gamblers.rows, order * STRETCHES // max(len(rows), 1)
-        sums = np.zeros((STRETCHES, len(gamblers.peak)))
+        sums, encoding = np.zeros((STRETCHES, len(gamblers.peak))), self.encoding
         ends = range(-first % WINDOWS[0], len(order), WINDOWS[0])  # of the shortest windows
         for piece in filter(len, np.split(np.arange(len(order)), ends)):
-            views, features = self.lens(rows[order[piece]])
+            views, features = self.lens(ranked := rows[order[piece]])
             chance = self.rng.random(len(piece))
             gamblers.play(views, chance)
             for watcher in self.witnesses:
                 watcher.play(self.lens, self.kept, features, chance)
+            if self.scout is not None:
+                self.scout.add(encoding.scored(ranked, features))
+                if self.scout.is_due(is_last=piece[-1] == len(order) - 1):
+                    self.scout.play(encoding, self.rng)
             sums += sum_rows(views, stretches[piece], STRETCHES)
         if len(order) >= LARGE_BATCH:
             counts = np.bincount(stretches, minlength=STRETCHES)

@@ -15,10 +15,11 @@ from kernscope.inference.verdict import LEAST_PVALUE
 from kernscope.inputs.pooled import Feature
 from kernscope.monitor.betting import BETS
 from kernscope.monitor.guards import GUARD_SHARE
+from kernscope.monitor.scout import SCOUT_SHARE, Proof
 from kernscope.monitor.state import State
 from kernscope.monitor.watchers import NOTHING, Finding
 from kernscope.notes import Note, Weight
-from kernscope.wording import counted
+from kernscope.wording import counted, quoted
 
 _OUTGROWN = Note(
     "The stream has outgrown the reference. A change is still found against the stream's own "
@@ -26,6 +27,7 @@ _OUTGROWN = Note(
     "method",
     Weight.LIMITING,
 )
+_NAMED = 3
 _SHARE_WORDS = {"higher": "more often", "lower": "less often"}
 _DATE_WORDS = {"higher": "later", "lower": "earlier"}
 
@@ -52,17 +54,25 @@ def settled_status(state: State) -> Status:
     features, guard = state.features, state.guard
     fixed = state.fixed.finding(state.lens, features)
     best = max(fixed, *(watcher.finding for watcher in state.witnesses), key=lambda f: f.evidence)
-    evidence, since = best.evidence, state.stream_row(best.since)
+    evidence = best.evidence + _beside_scout(state)
+    proof = None if state.scout is None else state.scout.proof
+    if proof is not None and proof.finding.evidence > evidence:
+        best, evidence = proof.finding, proof.finding.evidence
+    since = state.stream_row(best.since)
     guarded = NOTHING if guard is None else guard.finding
     if guard is not None and guarded.evidence > (evidence := evidence + np.log1p(-GUARD_SHARE)):
         best, evidence, since = guarded, guarded.evidence, guarded.since
     pvalue, notes, columns = pvalue_of(evidence), state.notes, []
+    finding = None
     if alarm := pvalue <= state.alpha:
         if state.alarm_batch is None:
             state.alarm_batch, state.since = state.batches, since
         if pvalue_of(fixed.evidence) <= state.alpha:  # a witness knows only its own window
             state.since = state.stream_row(fixed.since)
-        columns = _column_drifts(state, features, guarded)
+        if proof is not None and pvalue_of(proof.finding.evidence) > state.alpha:
+            proof = None
+        columns = _column_drifts(state, features, guarded, proof)
+        finding = _what_happened(features, columns, best, guarded, proof)
     elif state.intake.rows > 2 * state.size:
         notes += (_OUTGROWN,)
     return Status(
@@ -71,6 +81,7 @@ def settled_status(state: State) -> Status:
         rows=state.intake.rows,
         batches=state.batches,
         alarm_batch=state.alarm_batch,
+        finding=finding,
         view=best.view if alarm else None,
         scale=best.scale if alarm else None,
         since=state.since,
@@ -80,12 +91,40 @@ def settled_status(state: State) -> Status:
     )
 
 
+def _beside_scout(state: State) -> float:
+    """The log of the share of the level that is left to the other views."""
+    return 0.0 if state.scout is None else float(np.log1p(-SCOUT_SHARE))
+
+
+def _what_happened(
+    features: Sequence[Feature],
+    columns: list[ColumnDrift],
+    best: Finding,
+    guarded: Finding,
+    proof: Proof | None,
+) -> str:
+    if best is guarded:
+        if guarded.column is None:
+            return f"Rows repeat one another, in {guarded.scale}."
+        return f"Column {features[guarded.column].column!r} shows {guarded.view}."
+    if proof is not None:
+        # Where other columns changed too, a pattern may be just a part of that.
+        named = {features[index].column for index in proof.claim.features}
+        if best is proof.finding or all(row.name in named for row in columns):
+            return proof.sentence
+    if len(columns) == 1:
+        return f"Column {columns[0].name!r} has changed: {columns[0].change}."
+    if columns:
+        return f"Columns {quoted([row.name for row in columns], _NAMED)} have changed."
+    return "The rows have changed, though no column is significant on its own yet."
+
+
 def _column_drifts(
-    state: State, features: Sequence[Feature], guarded: Finding
+    state: State, features: Sequence[Feature], guarded: Finding, proof: Proof | None
 ) -> list[ColumnDrift]:
     """The columns that changed, the clearest first. The first gamblers are the features'."""
     gamblers, alpha = state.fixed.gamblers, state.alpha
-    evidence = gamblers.peak[: len(features)] - np.log(len(features))
+    evidence = gamblers.peak[: len(features)] - np.log(len(features)) + _beside_scout(state)
     rows: dict[str, ColumnDrift] = {}
     for index in np.argsort(-evidence, kind="stable").tolist():
         if (pvalue := pvalue_of(evidence[index])) > alpha:
@@ -104,6 +143,11 @@ def _column_drifts(
         name = features[guarded.column].column
         row = ColumnDrift(name, pvalue, "changed", None, guarded.view, guarded.since)
         rows.setdefault(name, row)
+    if proof is not None and proof.claim.change:
+        name, pvalue = features[proof.claim.features[0]].column, pvalue_of(proof.finding.evidence)
+        since = state.stream_row(proof.finding.since)
+        row = ColumnDrift(name, pvalue, "changed", None, proof.claim.change, since)
+        rows.setdefault(name, row)
     return sorted(rows.values(), key=lambda row: row.pvalue)
 
 
@@ -118,6 +162,8 @@ class Status:
     batches: int
     alarm_batch: int | None
     """How many batches had arrived at the first alarm."""
+    finding: str | None
+    """What happened, in a sentence."""
     view: str | None
     """What showed the change best."""
     scale: str | None
@@ -138,16 +184,16 @@ class Status:
     def summary(self) -> list[str]:
         verdict = f"Alarm since batch {self.alarm_batch}" if self.alarm else "No alarm"
         lines = [f"{verdict} (p = {self.pvalue:.2g}; alpha = {self.alpha:g})."]
+        if self.finding is not None:
+            lines.append(self.finding)
+        if self.columns:
+            lines.append(f"Changes in {counted(len(self.columns), 'column')}:")
+            shown = self.columns[:_NAMED]
+            lines += [f"  {row.name}: {row.change} (p = {row.pvalue:.2g})" for row in shown]
         if self.since is not None:
             lines.append(f"The change began near row {self.since:,} of the stream.")
         if self.alarm:
-            lines += [
-                f"Seen best by: {self.view}; over {self.scale}.",
-                f"Changes in {counted(len(self.columns), 'column')}:"
-                if self.columns
-                else "No column is significant on its own yet.",
-                *(f"  {row.name}: {row.change} (p = {row.pvalue:.2g})" for row in self.columns[:3]),
-            ]
+            lines.append(f"Seen best by: {self.view}; over {self.scale}.")
         seen = f"{counted(self.rows, 'row')} so far, to batch {self.batches:,}; seed {self.seed}."
         return [*lines, seen, *(f"Note: {note}" for note in self.notes)]
 

@@ -21,7 +21,10 @@ from kernscope.errors import InputError
 from kernscope.features.axes import Axes, Standard
 from kernscope.features.feature_map import FeatureMap
 from kernscope.features.landmarks import Landmarks
+from kernscope.features.leverage import Leverage
+from kernscope.features.relations import Relations
 from kernscope.features.scores import NormalScores
+from kernscope.features.screening import Screened
 from kernscope.inputs.batches import TableBatches
 from kernscope.inputs.pooled import Feature
 from kernscope.inputs.tables.codes import LevelCode, NumberCode, TermCode
@@ -30,16 +33,21 @@ from kernscope.inputs.tables.encoder import TableEncoder
 from kernscope.kernels.euclidean import Located, Space
 from kernscope.kernels.ladder import Rungs
 from kernscope.monitor.betting import Gamblers
+from kernscope.monitor.claims import Claim
 from kernscope.monitor.guards import EventGuard, SeriesGuard
 from kernscope.monitor.intake import Intake
 from kernscope.monitor.lens import Lens
+from kernscope.monitor.patterns import OddPairs, Scored, Segments, Shapes
 from kernscope.monitor.pickled import is_pickled_monitor, unpickled
+from kernscope.monitor.scout import Inquiry, Proof, Scout
 from kernscope.monitor.state import ArrayBatches, State
+from kernscope.monitor.suspects import Suspects
 from kernscope.monitor.timeline import Timeline
 from kernscope.monitor.watchers import Finding, FixedWatcher, Learnt, WitnessWatcher
 from kernscope.notes import Note, Weight
 
-VERSION = 1
+VERSION = 2
+"""Format 1 had no scout, and a monitor from it goes on without one."""
 
 _INDEX = "monitor.json"
 _RECORDS = {
@@ -49,6 +57,8 @@ _RECORDS = {
         (EventGuard, SeriesGuard, Lens, FeatureMap, NormalScores, Axes, Standard),
         (Landmarks, Space, Located, Rungs, ArrayBatches, TableBatches, TableEncoder),
         (NumberCode, LevelCode, TermCode, Spelling, Feature),
+        (Scout, Scored, Inquiry, Suspects, Claim, Segments, OddPairs, Relations, Leverage),
+        (Shapes, Screened, Proof),
     )
     for record in group
 }
