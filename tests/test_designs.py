@@ -193,3 +193,29 @@ def test_a_subjects_larger_part_does_not_win_by_holding_the_rare_values():
         return ks.two_sample(x, y, groups=labels, n_resamples=199, rng=rng)
 
     assert rejection_rate(test, 100) <= most_false_alarms(100)
+
+
+def test_rows_that_are_left_out_do_not_mark_a_samples_subjects(rng):
+    who = np.arange(30).repeat(10), 30 + np.arange(70).repeat(2)
+
+    def pvalue():
+        traits, towns = rng.standard_normal((100, 4)), rng.integers(120, size=100)
+        x, y = (
+            {"town": [f"town {i}" for i in towns[own]], "score": rng.standard_normal(len(own))}
+            | {f"trait {i}": traits[own, i] for i in range(4)}
+            for own in who
+        )
+        options = {"types": {"town": "category"}, "n_resamples": 99}
+        return ks.two_sample(x, y, groups=who, rng=rng, **options).pvalue
+
+    assert np.median([pvalue() for _ in range(9)]) > 0.15
+
+
+def test_rows_that_are_left_out_do_not_link_the_sides_of_large_subjects(rng):
+    who = np.arange(24).repeat(np.round(2 * 1.15 ** np.arange(24)).astype(int))
+
+    def pvalue():
+        x, y = rng.standard_normal((2, 24, 8))[:, who] + rng.normal(0, 0.1, (2, len(who), 8))
+        return ks.independence(x, y, groups=who, n_resamples=99, rng=rng).pvalue
+
+    assert np.median([pvalue() for _ in range(9)]) > 0.15

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import working
 from kernscope.api.options import Options
@@ -17,7 +19,7 @@ from kernscope.inputs.blind import SETTLED_ROWS, Blind
 from kernscope.inputs.samples import pool_sides
 from kernscope.kernels.base import Kernel, common_kind
 from kernscope.resampling.detection import across_sides
-from kernscope.resampling.matching import pairing_scheme
+from kernscope.resampling.matching import paired_rows, pairing_scheme
 from kernscope.resampling.pairings import InBins, Pairings
 from kernscope.resampling.scheme import Scheme
 from kernscope.results.independence import IndependenceResult
@@ -40,7 +42,8 @@ def associate(
     adaptive, runner = not kernels and not options.is_analytic, options.runner
     named = [[kernel for both in kernels if (kernel := both[side])] for side in (0, 1)]
     x_kind, y_kind = (common_kind(own) if own else None for own in named)
-    with working(runner.workers):
+
+    def read(counted: np.ndarray | None = None) -> list[Blind]:
         pooled = pool_sides(
             *given.values(),
             kinds=(x_kind, y_kind),
@@ -48,18 +51,24 @@ def associate(
             missing=options.missing,
             least_rows=4,
             types=types,
+            counted=counted,
         )
         # Each side has its own random order, so nothing fitted can see which rows are paired.
         data = [Blind(own, options.rng(Stream.ROW_ORDER, side)) for side, own in enumerate(pooled)]
         data = [side.settled() for side in data]
-        data = [side if own else vector_data(side) for side, own in zip(data, named, strict=True)]
-        use = use_for(pooled[0])
-        bounds = [b for both in kernels or [[None, None]] for b in bind_sides(both, data, use)]
+        return [side if own else vector_data(side) for side, own in zip(data, named, strict=True)]
 
+    with working(runner.workers):
+        data = read()
+        pooled = [side.original for side in data]
         design = across_sides(stated.design(pooled), data, stated.series)
         rng = options.rng(Stream.RESAMPLES)
         layout, moved = pairing_scheme(data, design, rng)
+        if not (counted := paired_rows(layout, pooled[0].size)).all():
+            data = read(counted)
 
+        use = use_for(pooled[0])
+        bounds = [b for both in kernels or [[None, None]] for b in bind_sides(both, data, use)]
         pair_work = layout.pair_work(options.n_resamples)
         exact = is_exact_for_sides(options.method, layout.size, pair_work, bounds, runner)
         hsics = [HsicView(own, data, exact, options.unbiased, runner, HSIC_SHARE) for own in bounds]

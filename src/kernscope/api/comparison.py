@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import working
 from kernscope.api.options import Options
 from kernscope.api.stated_design import StatedDesign
-from kernscope.engine.bins import Bins
+from kernscope.engine.bins import UNUSED, Bins
 from kernscope.explain.evidence import Evidence
 from kernscope.features.embeddings import vector_data
 from kernscope.inference.analytic import mmd_limit
@@ -40,7 +42,8 @@ def compare(
     if options.is_analytic:
         kernels = kernels or [Gaussian()]
     kind, runner = common_kind(kernels) if kernels else None, options.runner
-    with working(runner.workers):
+
+    def read(counted: np.ndarray | None = None) -> Blind:
         pooled = pool(
             samples,
             kind=kind,
@@ -48,15 +51,21 @@ def compare(
             missing=options.missing,
             aligned=stated.paired,
             types=types,
+            counted=counted,
         )
-        data, use = Blind(pooled, options.rng(Stream.ROW_ORDER)).settled(), use_for(pooled)
-        bounds = bind_all(with_candidates(kernels, data), data, use)
-        data = data if kernels else vector_data(data)
+        data = Blind(pooled, options.rng(Stream.ROW_ORDER)).settled()
+        return data if kernels else vector_data(data)
 
+    with working(runner.workers):
+        data = read()
+        pooled, use = data.original, use_for(data.pooled)
         design = among_samples(stated.design([pooled]), data, stated.series)
         rng = options.rng(Stream.RESAMPLES)
         scheme = Relabel.deal(pooled.sizes, design, rng)
+        if design.subjects is not None and not (counted := scheme.bins.of_row != UNUSED).all():
+            data = read(counted)
 
+        bounds = bind_all(with_candidates(kernels, data), data, use)
         exact = is_exact_for_samples(options.method, data, bounds, runner)
         fitted = None if kernels else default_pass(data, exact, use.single, runner)
 
@@ -72,7 +81,7 @@ def compare(
             outcome = limit.judged(outcome, design, options.alpha)
         first_look = outcome.verdict
         if pooled.size <= SETTLED_ROWS and is_unsettled(outcome, options):
-            finer = Relabel.deal(pooled.sizes, design, rng, _finest(len(samples), options))
+            finer = scheme.finer(pooled.sizes, _finest(len(samples), options), rng)
             if finer.bins.count > scheme.bins.count:
                 outcome = settle(summed(finer.bins), finer, options, rng)
             elif len(outcome.views) > 1:

@@ -76,7 +76,7 @@ class _LazyFeatures(Sequence[Feature]):
 
 def _fit_text(documents: np.ndarray, order: np.ndarray) -> _Embedding:
     terms, counts = count_terms(documents, tokens)
-    rarity = 1 + np.log(len(documents) / row_frequencies(counts))
+    rarity = 1 + np.log(len(order) / row_frequencies(counts[order]).clip(1))
     return _Embedding(
         _weighted_terms(counts, rarity),
         partial(_embed_text, terms, rarity),

@@ -146,7 +146,7 @@ def _dimension(squares: np.ndarray) -> float:
 
 
 @jit
-def _extremes(bits: np.ndarray) -> tuple[int, int]:
+def _extremes(bits: np.ndarray) -> tuple[np.int32, np.int32]:
     """The least that is positive, or else 0, and the largest."""
     least, most = np.int32(2**31 - 1), np.int32(0)
     for j in range(len(bits)):
@@ -156,7 +156,7 @@ def _extremes(bits: np.ndarray) -> tuple[int, int]:
 
 
 @jit
-def _of_rank(values: np.ndarray, rank: int) -> int:
+def _of_rank(values: np.ndarray, rank: int) -> np.int32:
     best = np.int32(0)
     for i in range(len(values)):
         below = np.int32(0)

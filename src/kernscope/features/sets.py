@@ -66,7 +66,7 @@ def _shapes(seen: Seen) -> np.ndarray:
 
 
 def _has_shapes(map: FeatureMap) -> bool:
-    most = np.interp(map.landmarks.thinness, (0, 1), _MOST_SHAPED)
+    most = float(np.interp(map.landmarks.thinness, (0, 1), _MOST_SHAPED))
     return isinstance(map.scores, NormalScores) and map.scores.width <= most
 
 

@@ -26,6 +26,8 @@ class Blind:
         self.original = pooled
         """The rows before any embedding, such as the texts themselves."""
         self.order = rng.choice(pooled.size, min(pooled.size, most), replace=False)
+        if pooled.counted is not None:
+            self.order = self.order[pooled.counted[self.order]]
         self.seed = int(rng.integers(2**63))
         self._fetched: Array = None
 
@@ -53,7 +55,7 @@ class Blind:
             return self
         other, rows = copy(self), self.rows()
         places = np.argsort(_keys(pooled, rows), kind="stable")
-        places = places[generator(0, Stream.ROW_ORDER).permutation(pooled.size)]
+        places = places[generator(0, Stream.ROW_ORDER).permutation(len(places))]
         other.order, other._fetched = self.order[places], rows[places]
         return other
 

@@ -82,6 +82,9 @@ class Pooled:
     """For each part, which of the user's rows it holds, in turn; None for all, as they came."""
     given_sizes: tuple[int, ...] | None = None
     """With `kept`, how many rows each part had at first."""
+    counted: np.ndarray | None = None
+    """A mask of the pooled rows that anything may be fitted to, if a design leaves some out. Those
+    would mark the rows that they resemble, and so reveal how large each subject was."""
     context: RowContext = field(default_factory=RowContext)
     rare: RareItems | None = None
     unshared: tuple[str, ...] = ()

@@ -6,6 +6,7 @@ from typing import Any, Protocol, cast, get_args
 
 import numpy as np
 
+from kernscope import wording
 from kernscope.errors import InputError
 from kernscope.inputs.detect import detect, opened
 from kernscope.inputs.objects import Objects
@@ -15,7 +16,6 @@ from kernscope.inputs.tables.indexes import index_orders
 from kernscope.inputs.tables.pooling import Tables
 from kernscope.inputs.vectors import Vectors
 from kernscope.notes import Note, Weight
-from kernscope.wording import counted
 
 
 class Stage(Protocol):
@@ -45,15 +45,16 @@ def pool(
     least_rows: int = 2,
     aligned: bool = False,
     types: Mapping[str, str] | None = None,
+    counted: np.ndarray | None = None,
 ) -> Pooled:
     """Check the named samples and put them in one encoding, which never sees their labels.
 
     `kind` is what the kernel takes, or None to detect it. `adaptive` lets a table's columns be
     rescaled and its identifiers left out. `aligned` samples are paired row by row, or by
-    their index where pandas objects hold the same labels.
+    their index where pandas objects hold the same labels. `counted` is as in `Pooled`.
     """
     sides = [(samples, kind, adaptive)]
-    return _pool(sides, missing, least_rows, aligned, Declared.checked(types))[0]
+    return _pool(sides, missing, least_rows, aligned, Declared.checked(types, counted))[0]
 
 
 def pool_sides(
@@ -65,10 +66,11 @@ def pool_sides(
     missing: str | None = None,
     least_rows: int = 2,
     types: Mapping[str, str] | None = None,
+    counted: np.ndarray | None = None,
 ) -> tuple[Pooled, Pooled]:
     """The two sides of paired rows, each encoded without sight of the other."""
     sides = [({"x": x}, kinds[0], adaptive[0]), ({"y": y}, kinds[1], adaptive[1])]
-    first, second = _pool(sides, missing, least_rows, True, Declared.checked(types))
+    first, second = _pool(sides, missing, least_rows, True, Declared.checked(types, counted))
     return first, second
 
 
@@ -78,11 +80,12 @@ def pool_parts(
     missing: str | None,
     least_rows: int,
     types: Mapping[str, str] | None,
+    counted: np.ndarray | None = None,
 ) -> list[Pooled]:
     """As `pool_sides`, for any number. A part whose kernel takes no stated kind is adaptive."""
     each = zip(parts.items(), kinds, strict=True)
     sides = [({name: data}, kind, kind is None) for (name, data), kind in each]
-    return _pool(sides, missing, least_rows, True, Declared.checked(types))
+    return _pool(sides, missing, least_rows, True, Declared.checked(types, counted))
 
 
 def _pool(
@@ -103,7 +106,7 @@ def _pool(
     if declared.types:
         declared.require_among(name for stage in stages for name in stage.columns)
     finished = _finish(stages, list(given), missing, least_rows, aligned)
-    return [_with_own_rows(pooled, orders) for pooled in finished]
+    return [_with_own_rows(replace(own, counted=declared.counted), orders) for own in finished]
 
 
 def _with_own_rows(pooled: Pooled, orders: Mapping[str, np.ndarray]) -> Pooled:
@@ -163,7 +166,9 @@ def _finish_without(
 ) -> list[Pooled]:
     for name, mask in masks.items():
         _require_rows(name, int(mask.sum()), least_rows, " with nothing missing")
-    losses = (f"{counted(int((~mask).sum()), 'row')} of {name}" for name, mask in masks.items())
+    losses = (
+        f"{wording.counted(int((~mask).sum()), 'row')} of {name}" for name, mask in masks.items()
+    )
     note = Note(f"Left out for missing values: {' and '.join(losses)}.", weight=Weight.NOTABLE)
     rows = map(np.flatnonzero, masks.values())
     finished: list[Pooled] = []
@@ -179,6 +184,6 @@ def _finish_without(
 def _require_rows(name: str, count: int, least: int, which: str = "") -> None:
     if count < max(least, 1):
         raise InputError(
-            f"{name} has {counted(count, 'row')}{which}, and the minimum is {least}: "
-            f"each sample needs at least {counted(least, 'row')}."
+            f"{name} has {wording.counted(count, 'row')}{which}, and the minimum is {least}: "
+            f"each sample needs at least {wording.counted(least, 'row')}."
         )

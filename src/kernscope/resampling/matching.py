@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
+from kernscope.engine.grid import EMPTY
 from kernscope.errors import InputError
 from kernscope.inputs.blind import Blind
 from kernscope.kernels.euclidean import Space
@@ -43,6 +44,12 @@ def pairing_scheme(
     classes = np.zeros(len(rows), int) if strata is None else strata[rows]
     order = np.lexsort((rng.random(len(rows)), classes))
     return ByUnits(rows[order], strata is not None, np.ones(len(rows), int), classes[order]), []
+
+
+def paired_rows(layout: RePair, count: int) -> np.ndarray:
+    """A mask of the rows that take part."""
+    rows = layout.grid[layout.grid != EMPTY] if isinstance(layout, InBins) else layout.rows
+    return np.bincount(rows, minlength=count) > 0
 
 
 def _is_rare(data: Blind) -> bool:

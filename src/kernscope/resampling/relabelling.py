@@ -1,7 +1,7 @@
 """Giving the bins to the samples anew, to test whether the samples differ."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import sparse
 
 from kernscope.engine.bins import Bins
 from kernscope.notes import Note
-from kernscope.resampling.dealing import deal
+from kernscope.resampling.dealing import Units, deal
 from kernscope.resampling.design import Design
 from kernscope.resampling.permutation import rearrange
 from kernscope.resampling.units import exchanged_units
@@ -101,17 +101,23 @@ class Relabel:
     bins: Bins
     chosen: np.ndarray | None = None
     notes: tuple[Note, ...] = ()
-    unjudged: tuple[str, ...] = ()
+    units: Units = field(default_factory=Units)
 
     @classmethod
-    def deal(
-        cls, sizes: Sequence[int], design: Design, rng: np.random.Generator, bins: int | None = None
-    ) -> Self:
+    def deal(cls, sizes: Sequence[int], design: Design, rng: np.random.Generator) -> Self:
         units = exchanged_units(sizes, design, rng)
-        dealt, notes = deal(sizes, units, rng, bins), units.notes
-        if design.strata is not None and dealt.unevenly_stratified:
+        bins, notes = deal(sizes, units, rng), units.notes
+        if design.strata is not None and bins.unevenly_stratified:
             notes += (_WITHIN_STRATA,)
-        return cls(dealt, None, notes, units.unjudged)
+        return cls(bins, None, notes, units)
+
+    @property
+    def unjudged(self) -> tuple[str, ...]:
+        return self.units.unjudged
+
+    def finer(self, sizes: Sequence[int], bins: int, rng: np.random.Generator) -> Self:
+        """The same units, in about this many bins."""
+        return replace(self, bins=deal(sizes, self.units, rng, bins))
 
     def draw(self, count: int, rng: np.random.Generator) -> Relabellings:
         bins = self.bins if self.chosen is None else self.bins.subset(self.chosen)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from kernscope.errors import InputError, require_one_of
 from kernscope.inputs.tables.columns import matching_key
 from kernscope.inputs.tables.parsing import ORDERS, POINTS
@@ -16,22 +18,24 @@ TYPES = ("number", "category", "text", "time", "subject", "ignore", *SPELLINGS)
 _ENTRY = re.compile(r"\[\d+\]$")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Declared:
     types: Mapping[str, str] = field(default_factory=dict)
     """By the name that the user wrote."""
+    counted: np.ndarray | None = None
+    """As in `Pooled`. Only these rows decide which levels and words get a feature."""
 
     @classmethod
-    def checked(cls, types: Any) -> "Declared":
+    def checked(cls, types: Any, counted: np.ndarray | None = None) -> "Declared":
         if types is None:
-            return cls()
+            return cls({}, counted)
         if not isinstance(types, Mapping):
             raise InputError(
                 f"types must be a dict such as {{'zip': 'category'}}, not {type(types).__name__}."
             )
         for name, chosen in types.items():
             require_one_of(f"The type of column {name!r}", chosen, TYPES)
-        return cls({str(name): chosen for name, chosen in types.items()})
+        return cls({str(name): chosen for name, chosen in types.items()}, counted)
 
     def among(self, columns: Sequence[str]) -> dict[str, str]:
         """The types of those of these columns that have one."""

@@ -50,7 +50,7 @@ class Tables:
         self, samples: Mapping[str, Any], adaptive: bool, declared: Declared, missing: Missing
     ) -> None:
         """`missing` is what becomes of blanks unless the user says."""
-        self.adaptive, self.missing = adaptive, missing
+        self.adaptive, self.missing, self.counted = adaptive, missing, declared.counted
         self.matched = Matched(samples, declared)
         self.sources = self.matched.sources
         self.shapes = [(source.size, len(source.columns)) for source in self.sources]
@@ -71,7 +71,10 @@ class Tables:
         if (missing := missing or self.missing) == "keep" and self.adaptive:
             blanks = {key: c for key, c in assigned.blanks().items() if not _is_constant(c)}
             assigned = replace(assigned, tested=assigned.tested | blanks)
-        encoder = self._encoder(assigned, missing)
+        counted = self.counted
+        if counted is not None:
+            counted = np.concatenate(ranges.drawn(np.split(counted, starts_of(rows)[1:-1]), most))
+        encoder = self._encoder(assigned, missing, counted)
         if share < 1:
             encoder, parts, (low, high) = self._beyond_subset(encoder, assigned, rows)
         else:
@@ -94,14 +97,20 @@ class Tables:
             notes=matched.notes,
         )
 
-    def _encoder(self, assigned: Assigned, missing: Missing) -> TableEncoder:
+    def _encoder(
+        self, assigned: Assigned, missing: Missing, counted: np.ndarray | None
+    ) -> TableEncoder:
         scaled, titles, subset = assigned.scaled, self.matched.titles, assigned.share < 1
         # Own units keep their own order too, for kernels and scores that index the columns.
         columns = dict(sorted(assigned.tested.items())) if scaled else assigned.tested
         # A named kernel on labels alone, such as Delta, must tell every label apart.
         first, *others = columns.values()
         whole = not (self.adaptive or others) and len(first.levels) <= MOST_WHOLE_LEVELS
-        fitted = fit_codes(columns, titles, scaled, "levels" if subset else "nothing", whole)
+        fit = partial(fit_codes, titles=titles, scaled=scaled, whole=whole)
+        fitted = fit(columns, unseen="levels" if subset else "nothing")
+        if counted is not None and (coded := [key for key in columns if columns[key].is_coded]):
+            own = {key: columns[key].take(np.flatnonzero(counted)) for key in coded}
+            fitted |= fit(own, unseen="levels" if subset else "nothing")
         codes: dict[str, Code] = {}
         for key, code in fitted.items():
             if not subset and _is_constant(columns[key]):
