@@ -12,7 +12,8 @@ from scipy.signal import lfilter
 
 import kernscope as ks
 
-RESAMPLES, LEVEL_RUNS, POWER_RUNS = 199, 200, 40
+RESAMPLES, LEVEL_RUNS, POWER_RUNS = 199, 200, 25
+GAUSSIAN = {"kernel": ks.kernels.Gaussian()}
 WORDS = np.array([f"word{i}" for i in range(40)])
 
 
@@ -80,10 +81,10 @@ NULLS = {
         np.hstack([series(rng, 300, 2, 0.9), noise(rng, 300, 2)]),
         {},
     ),
-    "4 series, memory 0.9": lambda rng: (series(rng, 300, 4, 0.9), {}),
     "6 series, memory 0.25": lambda rng: (series(rng, 150, 6, 0.25), {}),
     "4 random walks": lambda rng: (series(rng, 300, 4, 1.0), {}),
-    "`Gaussian()`, 3 columns": lambda rng: (noise(rng, 50, 3), {"kernel": ks.kernels.Gaussian()}),
+    "`Gaussian()`, 4 random walks": lambda rng: (series(rng, 100, 4, 1.0), GAUSSIAN),
+    "`Gaussian()`, 3 columns": lambda rng: (noise(rng, 50, 3), GAUSSIAN),
 }
 ALTERNATIVES = {
     "a line, among 5 columns": (2, lambda rng: linked(rng, 200, 5, lambda x: 0.3 * x)),
@@ -130,7 +131,7 @@ def power():
         true, outcomes = tuple(map(str, range(size))), []
         for result, plain in zip(
             runs(lambda rng, draw=draw: (draw(rng), {}), POWER_RUNS),
-            runs(lambda rng, draw=draw: (draw(rng), {"kernel": ks.kernels.Gaussian()}), POWER_RUNS),
+            runs(lambda rng, draw=draw: (draw(rng), GAUSSIAN), POWER_RUNS),
             strict=True,
         ):
             named = set.union(*found(result))

@@ -135,6 +135,18 @@ def test_two_series_among_plain_columns_are_shifted(rng):
     assert (result.design, result.reject) == ("series", False)
 
 
+def test_random_walks_are_linked_only_by_their_steps():
+    rng = np.random.default_rng(3)
+    walks = rng.normal(size=(200, 4)).cumsum(axis=0)
+    walks[:, 0] += walks[:, 1]
+    assert linked(joint(walks)) == {("0", "1")}
+    drifting = (rng.normal(size=(200, 4)) + 0.3).cumsum(axis=0)
+    for kernel in (None, ks.kernels.Gaussian()):
+        result = joint(drifting, kernel=kernel, series=True)
+        assert not result.reject
+        assert result.statistic <= result.threshold
+
+
 def test_subjects_strata_and_copies_are_no_evidence(rng):
     labels = np.repeat(np.arange(16), 10)
     order = rng.permutation(160)

@@ -1,7 +1,8 @@
 """Are many variables all independent?"""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 from kernscope._runtime.randomness import Stream
@@ -21,6 +22,7 @@ from kernscope.resampling.detection import across_sides
 from kernscope.resampling.jointly import Jointly, JointPairings
 from kernscope.resampling.matching import pairing_scheme
 from kernscope.resampling.pairings import InBins
+from kernscope.resampling.serial.innovations import may_wander
 from kernscope.results.joint import JointResult
 from kernscope.statistics.dhsic import Dhsic
 from kernscope.statistics.joint_views import MOST_FOR_TRIPLES, Functions, JointDraws, JointViews
@@ -32,6 +34,17 @@ second, it is worth some seconds when the p-value is in doubt."""
 _ONLY_PAIRS = Note(
     f"Among more than {MOST_FOR_TRIPLES} variables only pairs are tested, and no larger sets.",
     "method",
+    Weight.NOTABLE,
+)
+_BY_STEPS = Note(
+    "The series wander slowly for their length, so only what each row adds to its past was tested.",
+    "design",
+    Weight.NOTABLE,
+)
+_CONFIRMED = Note(
+    "Series that wander so slowly can seem linked to any kernel, so the p-value is the larger of "
+    "the kernel's and the default test's.",
+    "design",
     Weight.NOTABLE,
 )
 
@@ -91,20 +104,14 @@ def _test(
         data = [Blind(own, options.rng(Stream.ROW_ORDER, i)) for i, own in enumerate(sides)]
         data = [own.settled() if kernels else vector_data(own.settled()) for own in data]
         design = across_sides(stated.design(sides), data, stated.series)
-        explain: partial[tuple[JointViews, JointDraws]] | None
-        if kernels:
-            scheme, moved = _scheme(data, design, options, by_rows=True)
-            each = [zip(for_each(own, names), data, strict=True) for own in kernels]
-            bounds = [[kernel.bind(side, Use()) for kernel, side in own] for own in each]
-            families = [Dhsic(own, data, options.runner) for own in bounds]
-            outcome = run(families, scheme, options, options.rng(Stream.RESAMPLES, 1))
-            explain = partial(_explanation, data, design, options)
-            is_gram = any(kernel.precomputed for own in kernels for kernel in own)
-            if is_gram or any(side.kind == "objects" for side in sides):
-                explain = None
+        is_gram = any(kernel.precomputed for own in kernels for kernel in own)
+        has_columns = not is_gram and all(side.kind != "objects" for side in sides)
+        default = _Default(data, design, options) if has_columns else None
+        if default is not None and not kernels:
+            _, outcome, moved = default.tested
         else:
-            family, outcome, moved = _default(data, design, options)
-            explain = partial(_evidence, family, outcome.strongest(JointDraws))
+            each = [for_each(own, names) for own in kernels]
+            outcome, moved = _named(each, data, design, options, default)
     notes += [n.of(name) for name, own in zip(names, data, strict=True) for n in own.pooled.notes]
     notes += [*design.notes, *moved]
     return JointResult(
@@ -112,7 +119,7 @@ def _test(
         method="exact" if kernels else "approximate",
         names=names,
         sizes=(sides[0].size,),
-        _explain=explain,
+        _explain=None if default is None else default.evidence,
     )
 
 
@@ -123,37 +130,64 @@ def _scheme(
     return Jointly(layout, len(data)), notes
 
 
-def _default(
-    data: Sequence[Blind], design: Design, options: Options
-) -> tuple[JointViews, Outcome[JointPairings], list[Note]]:
-    values, is_series = data[0].pooled.size * len(data), design.series is not None
-    rng = options.rng(Stream.RESAMPLES, 1)
+@dataclass(frozen=True, eq=False)
+class _Default:
+    """The default test, which also explains a named kernel's, and is then run only when asked."""
 
-    def family_for(scheme: Jointly) -> JointViews:
-        functions = Functions.fit(data, scheme.layout, options.runner)
+    given: Sequence[Blind]
+    design: Design
+    options: Options
+
+    @cached_property
+    def tested(self) -> tuple[JointViews, Outcome[JointPairings], list[Note]]:
+        design, options = self.design, self.options
+        rng = options.rng(Stream.RESAMPLES, 1)
+        with working(options.runner.workers):
+            data = [*map(vector_data, self.given)]
+            values = data[0].pooled.size * len(data)
+            scheme, notes = _scheme(data, design, options, values <= _BY_ROWS_UP_TO)
+            family = self._family(data, scheme)
+            outcome = run([family], scheme, options, rng)
+            is_coarse = isinstance(scheme.layout, InBins) and design.series is None
+            if is_coarse and values <= _SETTLED_UP_TO and is_unsettled(outcome, options):
+                scheme, _ = _scheme(data, design, options, by_rows=True)
+                family = self._family(data, scheme)
+                outcome = settle([family], scheme, options, rng)
+        if may_wander(design.series, scheme.layout):
+            notes.append(_BY_STEPS)
+        if len(data) > MOST_FOR_TRIPLES:
+            notes.append(_ONLY_PAIRS)
+        return family, outcome, notes
+
+    def evidence(self) -> tuple[JointViews, JointDraws]:
+        family, outcome, _ = self.tested
+        return family, outcome.strongest(JointDraws)
+
+    def _family(self, data: Sequence[Blind], scheme: Jointly) -> JointViews:
+        design, options = self.design, self.options
+        functions = Functions.fit(data, scheme.layout, design.series, options.runner)
+        is_series = design.series is not None
         family = JointViews.of(functions, options.n_resamples, is_series, options.runner)
         if is_series or design.subjects is not None or design.strata is not None:
             return family.rescaled(scheme, options.rng(Stream.VARIANCES))
         return family
 
-    scheme, notes = _scheme(data, design, options, values <= _BY_ROWS_UP_TO)
-    family = family_for(scheme)
-    outcome = run([family], scheme, options, rng)
-    can_be_finer = isinstance(scheme.layout, InBins) and not is_series and values <= _SETTLED_UP_TO
-    if can_be_finer and is_unsettled(outcome, options):
-        scheme, _ = _scheme(data, design, options, by_rows=True)
-        family = family_for(scheme)
-        outcome = settle([family], scheme, options, rng)
-    return family, outcome, [*notes, _ONLY_PAIRS] if len(data) > MOST_FOR_TRIPLES else notes
 
-
-def _explanation(
-    data: Sequence[Blind], design: Design, options: Options
-) -> tuple[JointViews, JointDraws]:
-    with working(options.runner.workers):
-        family, outcome, _ = _default([*map(vector_data, data)], design, options)
-    return family, outcome.strongest(JointDraws)
-
-
-def _evidence(family: JointViews, draws: JointDraws) -> tuple[JointViews, JointDraws]:
-    return family, draws
+def _named(
+    kernels: Sequence[Sequence[Kernel]],
+    data: Sequence[Blind],
+    design: Design,
+    options: Options,
+    default: _Default | None,
+) -> tuple[Outcome[JointPairings], list[Note]]:
+    scheme, notes = _scheme(data, design, options, by_rows=True)
+    bounds = [[k.bind(side, Use()) for k, side in zip(own, data, strict=True)] for own in kernels]
+    families = [Dhsic(own, data, options.runner) for own in bounds]
+    outcome = run(families, scheme, options, options.rng(Stream.RESAMPLES, 1))
+    if default is None or not may_wander(design.series, scheme.layout):
+        return outcome, notes
+    verdict, pvalue = outcome.verdict, default.tested[1].verdict.pvalue
+    if pvalue > options.alpha:
+        verdict = replace(verdict, threshold=max(verdict.threshold, verdict.statistic))
+    verdict = replace(verdict, pvalue=max(pvalue, verdict.pvalue))
+    return replace(outcome, verdict=verdict), [*notes, _CONFIRMED]

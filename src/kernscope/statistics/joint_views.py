@@ -24,6 +24,8 @@ from kernscope.features.basis import functions_of, orthonormal
 from kernscope.inputs.blind import Blind
 from kernscope.resampling.jointly import Jointly, JointPairings, rows_of
 from kernscope.resampling.pairings import InBins, RePair
+from kernscope.resampling.serial.innovations import innovations, may_wander
+from kernscope.resampling.serial.series import Series
 from kernscope.statistics.cross_covariance import centred_within
 from kernscope.statistics.views import Draws, View
 
@@ -76,14 +78,18 @@ class Functions:
     widths: np.ndarray
 
     @classmethod
-    def fit(cls, variables: Sequence[Blind], layout: RePair, runner: Runner) -> Self:
+    def fit(
+        cls, variables: Sequence[Blind], layout: RePair, series: Series | None, runner: Runner
+    ) -> Self:
         rows = rows_of(layout)
         orbits = np.zeros(len(rows), int) if isinstance(layout, InBins) else layout.orbits
 
         def of(data: Blind) -> np.ndarray:
             values = functions_of(data, rows, len(variables), runner).astype(np.float64)
-            squares = np.mean(values**2, axis=0)
-            return orthonormal(centred_within(values, orbits), squares, len(variables))
+            centred = centred_within(values, orbits)
+            if may_wander(series, layout):
+                centred = centred_within(innovations(centred, orbits), orbits)
+            return orthonormal(centred, np.mean(values**2, axis=0), len(variables))
 
         each = runner.keep([Task(of, data) for data in variables])
         return cls(np.hstack(each).T.copy(), np.array([own.shape[1] for own in each]))
