@@ -26,3 +26,9 @@ def suggested(wanted: str, names: Sequence[str], otherwise: str) -> str:
     if near := get_close_matches(wanted, names, _SUGGESTED):
         return f"Did you mean {' or '.join(map(repr, near))}?"
     return f"{otherwise} {quoted(names, _OFFERED) or 'no columns'}."
+
+
+def listed(words: Sequence[str], most: int = 6) -> str:
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -24,6 +24,8 @@ class Stream(Enum):
     EFFECT = auto()
     WITNESS = auto()
     PAIRS = auto()
+    SEGMENTS = auto()
+    RELATIONS = auto()
     EXCERPT = auto()
     MAP = auto()
     JITTER = auto()

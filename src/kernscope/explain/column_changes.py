@@ -166,6 +166,8 @@ def _subject(reading: Reading) -> str:
 
 
 def _range(reading: Reading) -> str | None:
+    if reading.step:
+        return f"a multiple of {spelled('number', reading.step)}"
     if reading.span is None:
         return None
     feature = reading.feature

@@ -49,6 +49,8 @@ class Reading:
     """For a share of a quantity's values, their encoded range; infinite at an open end."""
     closed: bool = False
     """Whether that range includes its ends."""
+    step: float = 0.0
+    """If not 0, the share is of the multiples of this, in the user's units."""
 
 
 class ColumnReader:
@@ -139,6 +141,9 @@ class ColumnReader:
         if self._is_sparse:
             return ratio - _SEARCH_COST
         low, high = self._cells.low[place], self._cells.high[place]
+        if self._kinds[place] == "heaps":
+            is_own = ratio > change.evidence or self._cells.step[place] > 0
+            return ratio if is_own and ratio > _SEARCH_COST else None
         if self._kinds[place] != "wild values":
             ratio -= _SEARCH_COST
             if ratio > _OUTWEIGHS * change.evidence:
@@ -172,6 +177,8 @@ class ColumnReader:
         feature = any_feature(self._pooled, index)
         if self._is_sparse or feature.kind not in QUANTITIES:
             return Reading(index, feature, "share", shares, evidence)
+        if step := float(self._cells.step[place]):
+            return Reading(index, feature, "share", shares, evidence, step=step)
         ends = np.array([self._cells.low[place], self._cells.high[place]])
         is_open = abs(ends) >= np.finfo(float).max
         samples = range(self._bins.samples)

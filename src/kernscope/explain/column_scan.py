@@ -15,6 +15,7 @@ from kernscope.features.cell_kinds import Intervals
 from kernscope.features.cells import Cells, Counts, add_counts, count_marks
 from kernscope.features.landmarks import searched_rows
 from kernscope.features.scores import ColumnScores, NormalScores, column_sums, fit_scores
+from kernscope.features.screening import Screened
 from kernscope.features.values import any_feature
 from kernscope.inference.multiplicity import handicap_of, share_at_least
 from kernscope.inputs.blind import Blind
@@ -32,6 +33,7 @@ from kernscope.statistics.lopsided import (
     lopsided_together,
     most_lopsided,
     overlaps,
+    size_handicaps,
 )
 
 _WEIGHTS = {
@@ -39,6 +41,8 @@ _WEIGHTS = {
     "items": 1.0,
     "many items": 0.5,
     "wild values": 1.0,
+    "heaps": 1.0,
+    "shapes": 0.4,
     "far tail": 0.2,
     "intervals": 0.2,
 }
@@ -67,6 +71,8 @@ class _Scores:
     places: np.ndarray
     observed: np.ndarray
     largest: np.ndarray
+    handicaps: np.ndarray | float = 0.0
+    """What was taken from each one before the largest was found."""
 
 
 class ColumnScan:
@@ -74,18 +80,18 @@ class ColumnScan:
         self.pooled, self.bins, self.mix = data.pooled, evidence.bins, evidence.mix()
         self._unjudged = evidence.unjudged
         self.scores = fit_scores(data)
-        self._sums = _score_sums(evidence, data, self.scores)
-        self.cells = _cells(evidence, data, self.scores)
+        self._sums = {"scores": _score_sums(evidence, data, self.scores)} | _shape_sums(evidence)
+        self.cells, self._heaps = _cells(evidence, data, self.scores)
         self._relabellings = Relabel(self.bins).draw(evidence.n_resamples, data.rng(Stream.COLUMNS))
 
     def findings(self) -> list[Finding]:
         """The most significant first."""
-        kinds = {"scores": self._of_scores()}
-        kinds |= {kind: self._of_cells(cells) for kind, cells in self.cells.items()}
+        kinds = {kind: self._of_sums(sums) for kind, sums in self._sums.items()}
+        kinds |= {kind: self._of_cells(kind) for kind in self.cells}
         if "items" in self.cells and isinstance(self.scores, NormalScores):
             kinds["many items"] = self._of_many(self.cells["items"])
         handicaps = {
-            kind: handicap_of(own.largest, _WEIGHTS[kind])
+            kind: handicap_of(own.largest, self.weight(kind))
             for kind, own in kinds.items()
             if len(own.places)
         }
@@ -94,7 +100,7 @@ class ColumnScan:
         found: list[tuple[float, Finding]] = []
         for kind, handicap in handicaps.items():
             own = kinds[kind]
-            merit = own.observed - handicap
+            merit = own.observed - own.handicaps - handicap
             pvalues = share_at_least(largest, merit - ROUNDING * (own.observed + 1))
             # A sparse column beyond the commonest ones is listed only if it may have changed.
             listed = (pvalues <= NEAR_MISS) | isinstance(self.scores, NormalScores)
@@ -108,10 +114,14 @@ class ColumnScan:
             best.setdefault(finding.name, finding)
         return list(best.values())
 
+    def weight(self, kind: str) -> float:
+        """Heaps count as far as the pooled rows seem to hold any, as they do in the test."""
+        return _WEIGHTS[kind] * (self._heaps.belief if self._heaps and kind == "heaps" else 1.0)
+
     def extremes(self, finding: Finding) -> tuple[int, int]:
         """The samples with the least and the most of what a finding measures."""
-        if finding.kind == "scores":
-            sums = self._sums[:, finding.place]
+        if finding.kind in self._sums:
+            sums = self._sums[finding.kind][:, finding.place]
         else:
             cells = self.cells["items" if finding.kind == "many items" else finding.kind]
             sums = cells.counts[[finding.place]].toarray()[0]
@@ -136,19 +146,25 @@ class ColumnScan:
         by_sample = items.counts @ np.eye(bins.samples)[bins.sample]
         return np.ptp(np.sqrt(by_sample / np.bincount(bins.sample, bins.sizes)), axis=1) ** 2
 
-    def _of_scores(self) -> _Scores:
-        features, _ = standardised(self._sums, self.bins, each=True)
+    def _of_sums(self, sums: np.ndarray) -> _Scores:
+        features, _ = standardised(sums, self.bins, each=True)
         observed, largest = np.zeros(len(features)), np.zeros(len(self._relabellings))
         for first in range(0, len(features), FEATURES_AT_ONCE):
             squares = squared_gaps(features[first : first + FEATURES_AT_ONCE], self._relabellings)
             observed[first : first + len(squares)] = squares[:, 0]
             np.maximum(largest, squares.max(axis=0), out=largest)
-        return _Scores(self.scores.columns, np.arange(len(features)), observed, largest)
+        columns = np.resize(self.scores.columns, len(features))
+        return _Scores(columns, np.arange(len(features)), observed, largest)
 
-    def _of_cells(self, cells: Cells) -> _Scores:
+    def _of_cells(self, kind: str) -> _Scores:
+        cells = self.cells[kind]
         places = np.flatnonzero(can_stand_out(cells.counts, self.bins))
-        scores = most_lopsided(cells.counts[places], self._relabellings)
-        return _Scores(cells.feature[places], places, *scores)
+        handicaps = size_handicaps(cells.totals, self.bins) * (kind != "intervals")
+        if self._heaps and kind == "heaps":
+            handicaps += self._heaps.handicaps
+        handicaps = handicaps[places] - handicaps[places].min(initial=np.inf)
+        scores = most_lopsided(cells.counts[places], self._relabellings, handicaps)
+        return _Scores(cells.feature[places], places, *scores, handicaps)
 
     def _of_many(self, items: Cells) -> _Scores:
         sets = [own for own in self._items_by_column.values() if len(own) > 2]
@@ -166,14 +182,28 @@ def _score_sums(evidence: Evidence, data: Blind, scores: ColumnScores) -> np.nda
     return reduce(np.add, over_blocks(task, data.pooled, evidence.bins, evidence.runner))
 
 
-def _cells(evidence: Evidence, data: Blind, scores: ColumnScores) -> dict[str, Cells]:
+def _shape_sums(evidence: Evidence) -> dict[str, np.ndarray]:
+    """The default test has them. Under a named kernel, the intervals must do."""
+    for family in evidence.families:
+        if isinstance(family, FeatureViews) and family.views[0].name == "one shape":
+            return {"shapes": family.sums}
+    return {}
+
+
+def _cells(
+    evidence: Evidence, data: Blind, scores: ColumnScores
+) -> tuple[dict[str, Cells], Screened | None]:
+    """By kind, and the chances of the heaps."""
     scan, bins = CellScan(data.pooled, scores, searched_rows(data)), evidence.bins
-    shapes = [Intervals(data.pooled, scores)] if isinstance(scores, NormalScores) else []
-    task = partial(count_marks, [*scan.kinds, *shapes], bins.count)
+    intervals = [Intervals(data.pooled, scores)] if isinstance(scores, NormalScores) else []
+    task = partial(count_marks, [*scan.kinds, *intervals], bins.count)
     counts: Counts = reduce(add_counts, over_blocks(task, data.pooled, bins, evidence.runner))
     cells = scan.far_values(counts)
     if items := scan.items(counts, bins):
         cells["items"] = items
-    if shapes and counts[-1] is not None:
-        cells["intervals"] = shapes[0].cells(counts[-1])
-    return cells
+    if heaped := scan.heaped(counts):
+        cells["heaps"] = heaped
+    for kind, own in zip(intervals, counts[len(scan.kinds) :], strict=True):
+        if own is not None:
+            cells["intervals"] = kind.cells(own)
+    return cells, scan.heaps.screened if scan.heaps else None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,6 +42,23 @@ class Excerpt:
     sample: np.ndarray
     witness: np.ndarray
     """Zero midway between the two samples' means. Empty unless there are two samples."""
+
+    def among(self, members: Sequence[np.ndarray]) -> np.ndarray:
+        """Which of these rows are among each of two samples' `members`, numbered as given."""
+        numbers = self.numbers(np.arange(len(self.rows)))
+        return np.where(self.sample, np.isin(numbers, members[1]), np.isin(numbers, members[0]))
+
+    def holding(self, words: Sequence[int]) -> np.ndarray:
+        """Which of these texts have any of the encoded words."""
+        return (self.vectors(np.arange(len(self.rows)))[:, words] != 0).sum(axis=1) > 0
+
+    def within(self, inside: np.ndarray, sample: int) -> Excerpt:
+        """With the typical rows taken from those `inside`, of which this sample has more."""
+        if not inside[self.sample == sample].any():
+            return self
+        # The witness now only breaks the ties.
+        order = _ORDINARY / 2 * self.witness / (abs(self.witness).max() or 1.0)
+        return replace(self, witness=inside * (1 if sample else -1) + order)
 
     @property
     def is_whole(self) -> bool:

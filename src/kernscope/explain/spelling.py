@@ -47,3 +47,11 @@ def spelled_shares(first: float, second: float) -> list[str]:
     gap = abs(second - first)
     decimals = int(np.clip(-math.log10(gap) - 0.5, 1, 6)) if gap else 1
     return [f"{value:.{decimals}%}" for value in (first, second)]
+
+
+def spelled_correlations(first: float, second: float) -> list[str]:
+    """With more digits where two decimals would hide the difference."""
+    gap = abs(second - first)
+    is_close = gap > 0 and min(abs(first), abs(second)) > 0.5
+    decimals = int(np.clip(1.5 - math.log10(gap), 2, 6)) if is_close else 2
+    return [f"{value:z.{decimals}f}" for value in (first, second)]

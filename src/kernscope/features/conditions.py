@@ -157,6 +157,12 @@ def tails(pooled: Pooled, seen: Seen) -> Conditions:
     return Conditions.of(pooled, seen, np.append(zeros, 1 - _TAILS), np.append(_TAILS, zeros + 1))
 
 
+def surprise(both: np.ndarray, first: np.ndarray, second: np.ndarray, rows: int) -> np.ndarray:
+    """As a squared z-score, how far the rows that two conditions share are from chance."""
+    spare = (1 - first / rows) * (1 - second / rows)
+    return 4 * (np.sqrt(both) - np.sqrt(first * second / rows)) ** 2 / np.maximum(spare, 1 / rows)
+
+
 def surprising_pairs(pooled: Pooled, seen: Seen) -> tuple[Rules, Screened] | None:
     """Rules of two conditions that hold for more or fewer rows than their own shares imply."""
     conditions, rows = tails(pooled, seen), len(seen.rows)
@@ -166,13 +172,12 @@ def surprising_pairs(pooled: Pooled, seen: Seen) -> tuple[Rules, Screened] | Non
     alone = both.diagonal()
     rank = np.argsort(np.argsort(alone, kind="stable"))
     i, j = np.nonzero((rank[:, None] < rank) & (conditions.column[:, None] != conditions.column))
-    found, expected = both[i, j], alone[i] * alone[j] / rows
+    found = both[i, j]
     usable = (found * pooled.size / rows >= _LEAST_ROWS) & (found <= _LARGEST_SHARE * rows)
     usable &= found < _IMPLIED * alone[i]
     if not usable.any():
         return None
-    i, j, found, expected = i[usable], j[usable], found[usable], expected[usable]
-    spare = (1 - alone[i] / rows) * (1 - alone[j] / rows)
-    evidence = 4 * (np.sqrt(found) - np.sqrt(expected)) ** 2 / np.maximum(spare, 1 / rows)
+    i, j = i[usable], j[usable]
+    evidence = surprise(found[usable], alone[i], alone[j], rows)
     screened = screen(evidence, len(i), int(np.clip(pooled.size / _ROWS_TO_A_RULE, *_MOST_RULES)))
     return Rules(conditions, np.column_stack([i, j])[screened.kept]), screened

@@ -30,6 +30,8 @@ class Feature:
     level: str | None = None
     offset: float = 0.0
     scale: float = 1.0
+    otherwise: str | None = None
+    """In a column of two levels, the one that a row has where this feature is 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +112,11 @@ class Pooled:
 
     def feature(self, index: int) -> Feature:
         return Feature(str(index)) if self.features is None else self.features[index]
+
+    def as_given(self, sample: int, rows: np.ndarray) -> np.ndarray:
+        """The positions of one sample's pooled rows in what the user gave, ascending."""
+        own = rows - self.starts[sample]
+        return np.sort(own if self.kept is None else self.kept[sample][own])
 
     def select(self, rows: np.ndarray) -> Array:
         """A copy of these pooled rows, in this order, left where the parts lie."""

@@ -7,12 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kernscope._version import __version__
-from kernscope.results.findings.finding import listed
+from kernscope.inputs.blind import SETTLED_ROWS
 from kernscope.results.view_row import ViewRow
+from kernscope.wording import listed
 
 _SOURCES = {
     "Chwialkowski et al., 2016": "Chwialkowski, K., Strathmann, H. and Gretton, A. (2016). A "
     "kernel test of goodness of fit. Proceedings of Machine Learning Research 48, 2606-2615.",
+    "Dann et al., 2022": "Dann, E., Henderson, N. C., Teichmann, S. A., Morgan, M. D. and Marioni, "
+    "J. C. (2022). Differential abundance testing on single-cell data using k-nearest neighbor "
+    "graphs. Nature Biotechnology 40, 245-253.",
     "Gretton et al., 2005": "Gretton, A., Bousquet, O., Smola, A. and Schölkopf, B. (2005). "
     "Measuring statistical dependence with Hilbert-Schmidt norms. Algorithmic Learning Theory, "
     "63-77.",
@@ -72,9 +76,27 @@ _LIMITS = {
     "({source})",
 }
 _BINS = " Large samples are resampled in bins of rows, formed at random under that design."
+_SCREENED = {
+    "one relation": "relations among two or three columns",
+    "leverage": "linear ties among columns",
+    "odd combinations": "rare combinations of values",
+    "one segment": "segments",
+    "heaped values": "heaped or rounded values",
+}
+"""By the view's name."""
+_SECOND_LOOK = (
+    " Where a first p-value is near the level, a second run with finer bins may replace it, and is "
+    "then raised by one permutation's share, which keeps the level."
+)
 ADJUSTED_COLUMNS = (
     "The p-values of single columns control the family-wise error rate, by the largest statistic "
     "of each resample (Westfall and Young, 1993)."
+)
+ADJUSTED_SEGMENTS = (
+    "Segments were sought among rules of up to three conditions on the columns, or among "
+    "neighbourhoods of rows (as in Dann et al., 2022), all formed without the sample labels. Their "
+    "likelihood ratios were adjusted in the same way over the whole search, and a segment that "
+    "only repeated another was dropped."
 )
 ADJUSTED_PAIRS = "The p-values of pairs of samples were adjusted by Holm's method (Holm, 1979)."
 
@@ -130,7 +152,16 @@ class Method:
         among = f" among them {statistic}," if any(view.kernel for view in self.views) else ""
         return (
             f"by kernscope's adaptive default test. It combines {count} statistics,{among} "
-            f"{combined}"
+            f"{combined}{self._screening()}"
+        )
+
+    def _screening(self) -> str:
+        names = {view.name for view in self.views}
+        if not (found := [words for name, words in _SCREENED.items() if name in names]):
+            return ""
+        return (
+            f". Its statistics for {listed(found)} were chosen and weighted from the pooled rows, "
+            "without the sample labels"
         )
 
     def _pvalue(self) -> str:
@@ -151,6 +182,8 @@ class Method:
             if self.test.endswith("independence"):
                 moves = "rearrangements in time of one series against the other"
             return f"The p-value is approximate and assumes stationarity, from {count} {moves}."
+        if bins and self.test in ("two_sample", "k_sample") and sum(self.sizes) <= SETTLED_ROWS:
+            bins += _SECOND_LOOK
         return (
             f"The p-value is from the result's rank among {count} permutations of {units} "
             f"(Hemerik and Goeman, 2018).{bins}"

@@ -16,14 +16,14 @@ from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Kernel
 from kernscope.notes import Weight, weighing
 from kernscope.results.display import Display
-from kernscope.results.findings.finding import Finding, Panel, Statement, listed
+from kernscope.results.findings.finding import Finding, Panel, Statement
 from kernscope.results.findings.significance import Significance
 from kernscope.results.methods import Method, rounded
 from kernscope.results.report import require_report_path, write_report
 from kernscope.results.summary import Summary
 from kernscope.results.view_row import ViewRow
 from kernscope.statistics.views import View
-from kernscope.wording import quoted
+from kernscope.wording import listed, quoted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
@@ -15,7 +15,9 @@ from kernscope.explain.effect import Effect, effect
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.excerpt import Excerpt, excerpt
 from kernscope.explain.pairs import PairRow, compare_pairs
-from kernscope.explain.table import NO_COLUMNS, SHOWN_ROWS, Table
+from kernscope.explain.relation_changes import RelationChange, relation_changes
+from kernscope.explain.segments import Segment, segments
+from kernscope.explain.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Table
 from kernscope.explain.witness import Typical, Witness
 from kernscope.inference.verdict import Verdict
 from kernscope.inputs.pooled import Pooled
@@ -23,14 +25,19 @@ from kernscope.kernels.base import Kernel
 from kernscope.results.display import Display
 from kernscope.results.findings.columns import ChangedColumns
 from kernscope.results.findings.finding import Finding, Remarks
+from kernscope.results.findings.leads import Leads
 from kernscope.results.findings.pairs import DifferingPairs
-from kernscope.results.findings.rows import TypicalRows
-from kernscope.results.methods import ADJUSTED_COLUMNS, ADJUSTED_PAIRS
+from kernscope.results.findings.relations import ChangedRelations
+from kernscope.results.findings.rows import TypicalRows, agreeing
+from kernscope.results.findings.segments import ChangedSegments
+from kernscope.results.methods import ADJUSTED_COLUMNS, ADJUSTED_PAIRS, ADJUSTED_SEGMENTS
 from kernscope.results.result import Result
 
 Value = TypeVar("Value")
 _MOST_PAIRS_UNASKED = 127
 """Each pair is a test of its own. These are the pairs of 16 samples, or of 128 with a control."""
+_MOST_ROWS = 1000
+"""Of each sample in a segment, in `to_dict()`."""
 _SLIGHT = 0.55
 """The separation if a tenth of the rows were wholly new, which could still be a grave fault."""
 
@@ -56,6 +63,14 @@ class KSampleResult(Result):
             raise InputError(NO_COLUMNS)
         level, control = self._listed_level, self._control
         return self._once(("columns", control), lambda kept: column_changes(kept, level, control))
+
+    def segments(self) -> Table[Segment]:
+        """The parts of the data whose share changed, at a family-wise level, the most significant
+        first: rules in a table's columns, or else neighbourhoods of rows.
+        """
+        if self._is_precomputed:
+            raise InputError(NO_COLUMNS)
+        return Table(row for row in self._segments() if row.pvalue <= self._listed_level)
 
     def pairs(self) -> Table[PairRow]:
         """Each pair of samples, or each against the control, at a family-wise level."""
@@ -91,8 +106,36 @@ class KSampleResult(Result):
                 self._remembered[key] = compute(self._evidence)
         return cast(Value, self._remembered[key])
 
+    def _segments(self) -> Table[Segment]:
+        level, control = self._listed_level, self._control
+        return self._once(("segments", control), lambda kept: segments(kept, level, control))
+
     def _excerpt(self) -> Excerpt:
         return self._once("excerpt", lambda kept: excerpt(kept, None))
+
+    def _relations(self) -> Table[RelationChange]:
+        level, control = self._listed_level, self._control
+        # Without a significant view, those that come close are all that can explain a rejection.
+        most = level if self.views[0].pvalue <= level else max(NEAR_MISS, self.views[0].pvalue)
+        seen = {view.name: view.pvalue for view in self.views if view.pvalue <= most}
+        return self._once(
+            ("relations", control), lambda kept: relation_changes(kept, seen, level, control)
+        )
+
+    def _leads(self) -> Leads:
+        if not (self.reject and (columns := self._changed_columns(Display()))):
+            return Leads()
+        found = columns.changed, columns.is_diffuse, self._segments(), self._relations()
+        return Leads.among(*found, self._listed_level)
+
+    def _joint_findings(self, display: Display) -> list[Finding]:
+        """Of several columns at once, the clearer first."""
+        if self._evidence is None or not self.has_columns:
+            return []
+        leads, level, given = self._leads(), self._listed_level, self._evidence.data.original
+        parts = ChangedSegments(self.segments, leads.segments, given, level, self.reject, display)
+        relations = ChangedRelations(leads.relations, self._excerpt, level)
+        return [parts, relations] if leads.first_segment else [relations, parts]
 
     def _changed_columns(self, display: Display) -> ChangedColumns | None:
         if self._evidence is None or not self.has_columns:
@@ -107,22 +150,43 @@ class KSampleResult(Result):
             chosen=display.column,
         )
 
+    def _named_findings(self, display: Display) -> list[Finding]:
+        """The columns, relations and segments, with the clearest first."""
+        if (columns := self._changed_columns(display)) is None:
+            return []
+        leads, joint = self._leads(), self._joint_findings(display)
+        if leads.segments or leads.relations:
+            columns = replace(columns, otherwise_explained=True)
+        return [*joint, columns] if leads.before_columns else [columns, *joint]
+
     def _findings(self, display: Display) -> list[Finding]:
-        findings: list[Finding] = [Remarks(lambda: self._remarks)]
-        if columns := self._changed_columns(display):
-            findings.insert(0, columns)
+        findings = [*self._named_findings(display), Remarks(lambda: self._remarks)]
         if self.has_pairs:
             findings.append(DifferingPairs(self.pairs, self._listed_level, self.reject))
         return findings
 
     def _further_methods(self) -> list[str]:
-        used = {ADJUSTED_COLUMNS: self.has_columns, ADJUSTED_PAIRS: self.has_pairs}
+        used = {
+            ADJUSTED_COLUMNS: self.has_columns,
+            ADJUSTED_SEGMENTS: self.has_columns and bool(self.segments()),
+            ADJUSTED_PAIRS: self.has_pairs,
+        }
         return [sentence for sentence, is_used in used.items() if is_used]
 
     def _explanation(self) -> dict[str, object]:
         columns = self.columns()[:SHOWN_ROWS].to_dicts() if self.reject and self.has_columns else []
         pairs = {"pairs": self.pairs().to_dicts()} if len(self.names) > 2 else {}
-        return {"columns": columns, **pairs}
+        explained = self.reject and self.has_columns
+        parts = [_abridged(row).to_dict() for row in self.segments()] if explained else []
+        told = [row for row in self._leads().relations if row.pvalue <= self._listed_level]
+        relations = [
+            {"change": row.change, "columns": [*row.columns], "pvalue": row.pvalue} for row in told
+        ]
+        return {"columns": columns, "segments": parts, "relations": relations, **pairs}
+
+
+def _abridged(segment: Segment) -> Segment:
+    return replace(segment, rows={name: own[:_MOST_ROWS] for name, own in segment.rows.items()})
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -150,6 +214,15 @@ class TwoSampleResult(KSampleResult):
     def _excerpt(self) -> Excerpt:
         return self._once("excerpt", lambda kept: excerpt(kept, self._witness()))
 
+    def _typical_excerpt(self) -> Excerpt:
+        def focused(_: Evidence) -> Excerpt:
+            columns = self._changed_columns(Display())
+            if columns is None or not self.reject:
+                return self._excerpt()
+            return agreeing(self._excerpt(), columns, self.segments(), self._leads())
+
+        return self._once("typical excerpt", focused)
+
     @property
     def _shown_rows(self) -> Pooled | None:
         return None if self._evidence is None else self._evidence.data.original
@@ -158,14 +231,16 @@ class TwoSampleResult(KSampleResult):
         if self._evidence is None:
             return []
         columns = self._changed_columns(display)
-        rows = TypicalRows(self._excerpt, columns, self.reject, display)
+        rows = TypicalRows(self._typical_excerpt, columns, self._excerpt, self.reject, display)
         remarks, size = Remarks(lambda: self._remarks), Remarks(self._separation)
         if columns is None:
             return [remarks, rows, size]
+        named = self._named_findings(display)
         # Changed columns say more than example rows do, unless they are many and nameless.
         if columns.changed and not columns.is_diffuse:
-            return [columns, remarks, rows, size]
-        return [remarks, rows, columns, size]
+            return [*named, remarks, rows, size]
+        joint = [each for each in named if not isinstance(each, ChangedColumns)]
+        return [*joint, remarks, rows, *(each for each in named if each not in joint), size]
 
     def _separation(self) -> list[str]:
         size = self.effect()

@@ -82,7 +82,7 @@ class NumberCode:
         centre, scale = (median, spread) if scaled else (0.0, 1.0)
         offset = column.origin + centre
         if column.kind == "flag":
-            value = Feature(name, "level", "True", offset, scale)
+            value = Feature(name, "level", "True", offset, scale, "False")
         else:
             kind = cast(Literal["number", "date", "clock"], column.kind)
             value = Feature(name, kind, None, offset, scale)
@@ -159,8 +159,9 @@ class LevelCode:
             slots.append(None)
         first = int(len(slots) <= 2)
         scale = 1 / STEP if first else math.sqrt(2) / STEP
+        otherwise = levels[0] if first and levels else None
         features = tuple(
-            Feature(name, "blank" if level is None else "level", level, scale=scale)
+            Feature(name, "blank" if level is None else "level", level, 0.0, scale, otherwise)
             for level in slots[first:]
         )
         return cls(

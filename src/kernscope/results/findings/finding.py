@@ -64,12 +64,6 @@ class Remarks(Finding):
         return [Statement(sentence) for sentence in self._sentences()]
 
 
-def listed(words: Sequence[str], most: int = 6) -> str:
-    if len(words) > most:
-        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
-
-
 def first_few(details: Sequence[str], count: int) -> list[str]:
     """The details that a verdict has room for, out of `count`."""
     more = [f"and {count - MOST_NAMED:,} more"] if count > MOST_NAMED else []

@@ -8,7 +8,8 @@ from functools import partial
 
 from kernscope.explain.pairs import PairRow
 from kernscope.explain.table import Table, cut
-from kernscope.results.findings.finding import Exhibit, Finding, Panel, Statement, listed
+from kernscope.results.findings.finding import Exhibit, Finding, Panel, Statement
+from kernscope.wording import listed
 
 
 @dataclass(frozen=True)

@@ -3,21 +3,40 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from kernscope.explain.excerpt import Excerpt, column_title
+from kernscope.explain.segments import Segment
 from kernscope.explain.table import Grid, cut
 from kernscope.results.display import Display
 from kernscope.results.findings.columns import ChangedColumns
 from kernscope.results.findings.finding import Exhibit, Finding, Panel, Statement
+from kernscope.results.findings.leads import Leads
 
 _NUMBERED, _QUOTED, _TABULATED, _PICTURED = 5, 3, 8, 24
 _TABULATED_COLUMNS = 4
 _IN_A_LINE, _IN_A_CELL = 110, 300
+
+
+def agreeing(
+    drawn: Excerpt, columns: ChangedColumns, segments: Sequence[Segment], leads: Leads
+) -> Excerpt:
+    """If the leading finding is a share of the rows, the typical rows are among them."""
+    names, first = drawn.data.pooled.names, leads.first_segment
+    if columns.changed and not (leads.before_columns or columns.is_diffuse):
+        column = columns.changed[0]
+        if drawn.are_texts:
+            words = [row.index for row in columns.changed if row.size * column.size > 0]
+            return drawn.within(drawn.holding(words), int(column.size > 0))
+        if column.measure == "share":
+            first = next((row for row in segments if row.columns == (column.name,)), None)
+    if first is None:
+        return drawn
+    return drawn.within(drawn.among([*first.rows.values()]), names.index(first.sample))
 
 
 @dataclass(frozen=True)
@@ -25,6 +44,8 @@ class TypicalRows(Finding):
     excerpt: Callable[[], Excerpt]
     columns: ChangedColumns | None
     """None if the data have none."""
+    whole: Callable[[], Excerpt]
+    """For the map, with the witness as the test has it."""
     reject: bool
     display: Display
 
@@ -77,12 +98,12 @@ class TypicalRows(Finding):
             if columns and drawn.are_images:
                 sheet = partial(rows.images, drawn, drawn.typical(sample, _PICTURED))
                 panels.append(Panel("typical", title, sheet, self.reject))
-        if np.ptp(drawn.witness) and (columns or coordinates is not None):
+        if np.ptp(self.whole().witness) and (columns or coordinates is not None):
             # A map with no units adds little to a few columns that are drawn in theirs.
             is_needless = columns and (columns.are_few or len(columns.rows()) == 1)
             is_wanted = coordinates is not None or (columns and drawn.is_plane) or not is_needless
             title = f"Where the samples differ{chance}"
-            draw = partial(rows.witness_map, drawn, coordinates)
+            draw = partial(rows.witness_map, self.whole(), coordinates)
             panels.insert(1, Panel("map", title, draw, self.reject and is_wanted))
         return panels
 

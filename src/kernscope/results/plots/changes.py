@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,17 +24,20 @@ from kernscope.results.plots.style import (
 )
 
 
-def _drawn_samples(row: ColumnChange) -> list[str]:
+def _drawn_samples(values: Mapping[str, float]) -> list[str]:
     """All the samples, or as many as there are colours, from the least to the most."""
-    names = list(row.values)
+    names = list(values)
     if len(names) <= len(SAMPLES):
         return names
-    names.sort(key=row.values.__getitem__)
+    names.sort(key=values.__getitem__)
     return [names[i] for i in np.linspace(0, len(names) - 1, len(SAMPLES)).astype(int)]
 
 
 def words(rows: Sequence[ColumnChange], axes: Axes) -> None:
-    rows, names = [row for row in rows if row.measure == rows[0].measure], _drawn_samples(rows[0])
+    rows, names = (
+        [row for row in rows if row.measure == rows[0].measure],
+        _drawn_samples(rows[0].values),
+    )
     values = [[row.values[name] for row in rows] for name in names]
     _grouped_bars(axes, [label(row.name, 20) for row in rows], names, values)
     axes.set_xlabel("the word's mean weight in a text")
@@ -55,12 +58,30 @@ def _grouped_bars(
 
 
 def shares(row: ColumnChange, axes: Axes) -> None:
-    names = _drawn_samples(row)
+    names = _drawn_samples(row.values)
     values = [abs(row.values[name]) for name in names]
     bars = axes.barh(range(len(names)), values, 0.66, color=SAMPLES[: len(names)])
     axes.bar_label(bars, [spelled_shares(share, 0)[0] for share in values], padding=3)
     name_rows(axes, [label(name, 16) for name in names], least=3)
     axes.set_xlim(0, 1.25 * max(values) or 1)
+    in_percent(axes.xaxis)
+
+
+def segments(rules: Sequence[str], shares: Sequence[Mapping[str, float]], axes: Axes) -> None:
+    """Each rule is written above its bars, where it has the whole width."""
+    names = _drawn_samples(shares[0])
+    height = len(names) + 1.6
+    for place, (rule, own) in enumerate(zip(rules, shares, strict=True)):
+        values, top = [own[name] for name in names], place * height
+        bars = axes.barh(top + np.arange(len(names)), values, 0.85, color=SAMPLES[: len(names)])
+        axes.bar_label(bars, [spelled_shares(share, 0)[0] for share in values], padding=3, size=8)
+        words = " " + label(rule, 52, lines=2 if len(rules) < 3 else 1)
+        axes.text(0, top - 0.55, words, va="bottom", size=8.5, in_layout=False)
+    places = [place * height + i for place in range(len(rules)) for i in range(len(names))]
+    axes.set_yticks(places, [label(name, 12) for name in names] * len(rules))
+    axes.tick_params(axis="y", length=0)
+    axes.set_ylim(max(len(rules), 1.3) * height - 1.8, -1.8)
+    axes.set_xlim(0, 1.2 * max(own[name] for own in shares for name in names) or 1)
     in_percent(axes.xaxis)
 
 
@@ -71,7 +92,7 @@ def has_distribution(row: ColumnChange, drawn: Excerpt) -> bool:
 
 def distribution(row: ColumnChange, drawn: Excerpt, axes: Axes) -> None:
     """A quantity's values, or a category's commonest levels, in each sample."""
-    pooled, names = drawn.data.pooled, _drawn_samples(row)
+    pooled, names = drawn.data.pooled, _drawn_samples(row.values)
     places = [np.flatnonzero(drawn.sample == pooled.names.index(name)) for name in names]
     if levels := column_levels(pooled, row.index):
         values = np.array([[np.nanmean(drawn.values(j, own)) for j in levels] for own in places])

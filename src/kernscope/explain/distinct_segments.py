@@ -1,0 +1,168 @@
+"""Of the many significant segments, the few simple ones that each show something new.
+
+A segment is new if it helps a logistic model of a row's sample that already has the listed ones.
+This only drops significant segments, so it cannot add to the family-wise error.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from kernscope.engine.bins import UNUSED, Bins
+from kernscope.explain.segment_kinds import NeighbourhoodKind, RuleKind
+from kernscope.explain.segment_scan import Candidate
+from kernscope.features.landmarks import row_values
+from kernscope.inputs.blind import Blind
+
+_MOST_LISTED, _MOST_TRIALS = 12, 60
+_MOST_MARKS, _MOST_VALUES, _ROWS_AT_ONCE = 2**25, 2**24, 4096
+"""With the trials, these bound the time and the memory."""
+_KEPT_EVIDENCE = 0.6
+"""A segment is new if it stays significant beside the listed ones, or keeps this much of its
+evidence."""
+_WORTH_A_CONDITION = 9.0
+"""As a squared z-score, what a rule must show beyond its conditions taken one by one."""
+_SAME_PLACE = 0.25
+"""Two ranges of one column, or two neighbourhoods, are one if they share this much of either."""
+_WORTH_A_TRIAL = 0.25
+"""A segment's residual understates what it would add to the model, but seldom by more."""
+_NEWTON_STEPS, _RIDGE, _SETTLED = 25, 0.02, 0.01
+
+
+def distinct(found: Sequence[Candidate], data: Blind, bins: Bins) -> list[Candidate]:
+    if len(found) < 2:
+        return list(found)
+    judge = _Judge(found, data, bins)
+    listed: list[int] = []
+    trials = 0
+    for i in range(len(found)):
+        if len(listed) == _MOST_LISTED or trials == _MOST_TRIALS:
+            break
+        if judge.is_worth_a_trial(i, listed):
+            trials += 1
+            if judge.is_simplest(i, listed) and (not listed or judge.is_new(i, listed)):
+                listed.append(i)
+    # A later segment may turn out to be all that an earlier one showed.
+    for i in listed[-2::-1]:
+        if not judge.is_new(i, others := [other for other in listed if other != i]):
+            listed = others
+    return [found[i] for i in listed or [0]]
+
+
+class _Judge:
+    def __init__(self, found: Sequence[Candidate], data: Blind, bins: Bins) -> None:
+        most = min(_MOST_MARKS // len(found), max(_MOST_VALUES // row_values(data), _ROWS_AT_ONCE))
+        used = np.flatnonzero(bins.of_row[data.order[:most]] != UNUSED)
+        self._found, self._bins, numbers = found, bins, data.order[used]
+        self._rows, self._members = data.rows(most)[used], bins.of_row[numbers]
+        self._held = np.empty((len(found), len(used)), bool)
+        for kind in dict.fromkeys(each.kind for each in found):
+            own = [i for i, each in enumerate(found) if each.kind is kind]
+            places = np.array([found[i].place for i in own])
+            for first in range(0, len(used), _ROWS_AT_ONCE):
+                span = slice(first, first + _ROWS_AT_ONCE)
+                self._held[own, span] = kind.hold(self._rows[span], numbers[span], places)
+        self._fits: dict[object, tuple[float, np.ndarray]] = {}
+
+    def is_worth_a_trial(self, i: int, listed: list[int]) -> bool:
+        if not listed:
+            return True
+        if any(self._repeats(i, other) for other in listed):
+            return False
+        chances = self._fit(i, listed)[1][self._held[i]]
+        labels = self._bins.sample[self._members[self._held[i]]] == self._found[i].sample
+        square = (labels.sum() - chances.sum()) ** 2 / (chances @ (1 - chances) + 1e-9)
+        return bool(square >= _WORTH_A_TRIAL * self._required(i))
+
+    def is_simplest(self, i: int, listed: list[int]) -> bool:
+        kind, place = self._found[i].kind, self._found[i].place
+        if not isinstance(kind, RuleKind) or len(parts := kind.parts(place)) == 1:
+            return True
+        alone = kind.fitted.conditions[parts].hold(self._rows)
+        shorter = [*alone, *(alone & np.roll(alone, 1, axis=0))] if len(parts) > 2 else [*alone]
+        gain = self._fit(i, listed, shorter)[0] - self._fit(i, listed, [*shorter, self._held[i]])[0]
+        required = self._required(i) if listed else 0.0
+        return gain * self._scale(i) >= min(
+            max(_WORTH_A_CONDITION, required), _KEPT_EVIDENCE * self._found[i].evidence
+        )
+
+    def is_new(self, i: int, listed: list[int]) -> bool:
+        gain = self._fit(i, listed)[0] - self._fit(i, listed, [self._held[i]])[0]
+        return gain * self._scale(i) >= self._required(i)
+
+    def _required(self, i: int) -> float:
+        return min(self._found[i].needed, _KEPT_EVIDENCE * self._found[i].evidence)
+
+    def _scale(self, i: int) -> float:
+        """The model takes rows as independent. This discounts it as the design did the evidence."""
+        gain = self._fit(i, [])[0] - self._fit(i, [], [self._held[i]])[0]
+        return min(self._found[i].evidence / max(gain, 1e-9), 1.0)
+
+    def _repeats(self, i: int, other: int) -> bool:
+        """Whether they are two stretches of one smooth change, which the model could not tell."""
+        a, b = self._found[i], self._found[other]
+        if a.kind is not b.kind or a.sample != b.sample:
+            return False
+        held = self._held[[i, other]]
+        overlap = held.all(axis=0).sum() > _SAME_PLACE * held.sum(axis=1).min()
+        if isinstance(a.kind, NeighbourhoodKind):
+            return bool(overlap and a.gains == b.gains)
+        if not isinstance(a.kind, RuleKind) or a.kind.subject(a.place) != a.kind.subject(b.place):
+            return False
+        are_ranges = len(a.kind.course(a.place)) and len(a.kind.course(b.place))
+        return bool(
+            (overlap or a.gains != b.gains) if are_ranges else overlap and a.gains == b.gains
+        )
+
+    def _fit(
+        self, i: int, listed: list[int], further: Sequence[np.ndarray] = ()
+    ) -> tuple[float, np.ndarray]:
+        """The model against which segment `i` is judged."""
+        own = self._found[i]
+        courses = [j for j in listed if self._subject(j) != self._subject(i)]
+        key = own.sample, tuple(listed), tuple(courses)
+        if not further and key in self._fits:
+            return self._fits[key]
+        marks = [np.ones(len(self._members), bool), *self._held[listed], *further]
+        # What follows from a quantity's shift is no finding, wherever the threshold was put.
+        for each in (self._found[j] for j in courses):
+            if isinstance(each.kind, RuleKind) and len(steps := each.kind.course(each.place)):
+                marks.extend(each.kind.fitted.conditions[steps].hold(self._rows))
+        labels = self._bins.sample[self._members] == own.sample
+        fit = _logistic(np.array(marks), labels, self._bins.shares[self._members, own.sample])
+        if not further:
+            self._fits[key] = fit
+        return fit
+
+    def _subject(self, i: int) -> object:
+        return self._found[i].kind.subject(self._found[i].place)
+
+
+def _logistic(marks: np.ndarray, labels: np.ndarray, prior: np.ndarray) -> tuple[float, np.ndarray]:
+    """The deviance and each row's chance, from (marks, rows) and the chances by stratum alone."""
+    # Rows that are alike are fitted as one. Irrational weights tell the patterns apart.
+    keys = prior + np.einsum("m,mr->r", np.sin(1.0 + np.arange(len(marks)) ** 2), marks)
+    _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
+    rows, hits = np.bincount(pattern), np.bincount(pattern, labels)
+    design, offset = marks[:, first].astype(float), special.logit(prior[first].clip(1e-9, 1 - 1e-9))
+
+    def deviance(weights: np.ndarray) -> float:
+        logits = offset + weights @ design
+        return 2 * (rows @ np.logaddexp(0, logits) - hits @ logits) + _RIDGE * weights @ weights
+
+    weights = np.zeros(len(design))
+    least = deviance(weights)
+    for _ in range(_NEWTON_STEPS):
+        chances = special.expit(offset + weights @ design)
+        curvature = design * (rows * chances * (1 - chances)) @ design.T
+        slope = design @ (hits - rows * chances) - _RIDGE * weights
+        step = np.linalg.solve(curvature + _RIDGE * np.eye(len(design)), slope)
+        while (reached := deviance(weights + step)) > least + _SETTLED:
+            step /= 2
+        weights, least, gain = weights + step, reached, least - reached
+        if gain < _SETTLED:
+            break
+    return float(least), special.expit(offset + weights @ design)[pattern]

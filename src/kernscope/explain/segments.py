@@ -1,0 +1,125 @@
+"""The parts of the data whose share changed, with their rows."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from kernscope._runtime.arrays import slices, to_host
+from kernscope.engine.row_sums import block_rows
+from kernscope.explain.distinct_segments import distinct
+from kernscope.explain.evidence import Evidence
+from kernscope.explain.segment_kinds import NeighbourhoodKind, RareKind, RuleKind, rule_words
+from kernscope.explain.segment_scan import Candidate, candidates
+from kernscope.explain.spelling import spelled_shares
+from kernscope.explain.table import Row, Table
+from kernscope.features.embeddings import vector_data
+from kernscope.inputs.pooled import Pooled
+
+_MOST_SEARCHED = 2048
+"""Of a neighbourhood's rows, for the one that it is named after."""
+
+
+@dataclass(frozen=True)
+class Segment(Row):
+    rule: str
+    columns: tuple[str, ...]
+    """The columns in the rule; none for a neighbourhood."""
+    shares: dict[str, float]
+    """Of each sample's tested rows."""
+    counts: dict[str, int]
+    rows: dict[str, np.ndarray] = field(compare=False, repr=False)
+    """Each sample's rows in it, by their positions from 0 in the sample as it was given."""
+    pvalue: float
+    """Family-wise, over the whole search."""
+    sample: str
+    """The one that has the most of it."""
+    change: str
+    score: float
+    """The evidence, in standard deviations of its null."""
+    headings: ClassVar = {"rule": "segment", "pvalue": "p-value", "change": "share of rows"}
+
+
+def segments(evidence: Evidence, level: float, control: int | None) -> Table[Segment]:
+    """Those that are significant, or else the one that comes close, if any does."""
+    data = vector_data(evidence.data)
+    found = distinct(candidates(evidence, data, level), data, evidence.bins)
+    members = _members(data.pooled, found)
+    return Table(
+        _segment(evidence, data.pooled, each, rows, control)
+        for each, rows in zip(found, members, strict=True)
+    )
+
+
+def _members(pooled: Pooled, found: list[Candidate]) -> list[np.ndarray]:
+    """Each one's pooled rows, with those that the test's bins left out."""
+    pieces: list[list[np.ndarray]] = [[] for _ in found]
+    for block in slices(pooled.size, block_rows(pooled)) if found else ():
+        numbers = np.arange(*block.indices(pooled.size))
+        rows = to_host(pooled.take(numbers))
+        for kind in dict.fromkeys(each.kind for each in found):
+            own = [i for i, each in enumerate(found) if each.kind is kind]
+            held = kind.hold(rows, numbers, np.array([found[i].place for i in own]))
+            for i, marks in zip(own, held, strict=True):
+                pieces[i].append(numbers[marks])
+    return [np.concatenate(own) for own in pieces]
+
+
+def _segment(
+    evidence: Evidence, pooled: Pooled, found: Candidate, members: np.ndarray, control: int | None
+) -> Segment:
+    names, by_sample = (
+        pooled.names,
+        np.split(members, np.searchsorted(members, pooled.starts[1:-1])),
+    )
+    shares = judged = np.array([len(own) for own in by_sample]) / pooled.sizes
+    if (mix := evidence.mix()) is not None:
+        weights = evidence.bins.by_row(mix)
+        totals = np.add.reduceat(weights, pooled.starts[:-1])
+        judged = np.array([weights[own].sum() for own in by_sample]) / totals
+    pair = _pair(judged, found, control)
+    change = _change(shares, pair, names)
+    if (adjusted := _change(judged, pair, names)) != change:
+        change += f"; within strata, {adjusted}"
+    most = int(judged.argmax())
+    if isinstance(found.kind, RuleKind | RareKind):
+        rule, columns = rule_words(pooled, found.kind.terms(found.place))
+    else:
+        rule, columns = _neighbourhood(pooled, found, by_sample, most), ()
+    return Segment(
+        rule=rule,
+        columns=columns,
+        shares=dict(zip(names, shares.tolist(), strict=True)),
+        counts={name: len(own) for name, own in zip(names, by_sample, strict=True)},
+        rows={names[g]: pooled.as_given(g, own) for g, own in enumerate(by_sample)},
+        pvalue=found.pvalue,
+        sample=names[most],
+        change=change,
+        score=math.sqrt(found.evidence),
+    )
+
+
+def _pair(shares: np.ndarray, found: Candidate, control: int | None) -> tuple[int, int]:
+    """The sample to quote against, and the one that departs from it."""
+    if len(shares) == 2 and control is None:
+        return 0, 1
+    own = found.sample if control is None else control
+    gaps = abs(shares - shares[own])
+    gaps[own] = -1
+    return (int(gaps.argmax()), own) if control is None else (own, int(gaps.argmax()))
+
+
+def _change(shares: np.ndarray, pair: tuple[int, int], names: tuple[str, ...]) -> str:
+    before, after = spelled_shares(*shares[list(pair)])
+    return f"{after} of {names[pair[1]]} against {before} of {names[pair[0]]}"
+
+
+def _neighbourhood(pooled: Pooled, found: Candidate, by_sample: list[np.ndarray], most: int) -> str:
+    assert isinstance(found.kind, NeighbourhoodKind)
+    own = by_sample[most][:: -(-len(by_sample[most]) // _MOST_SEARCHED)]
+    reach = found.kind.balls.reach(to_host(pooled.take(own)), np.array([found.place]))[0]
+    central = pooled.as_given(most, own[[reach.argmin()]])[0]
+    return f"the {sum(map(len, by_sample)):,} rows around row {central} of {pooled.names[most]}"

@@ -1,0 +1,85 @@
+"""Balls of rows around many centres, at many sizes, found without labels."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array
+from kernscope._runtime.jit import jit
+from kernscope.engine.runner import Runner
+from kernscope.features import sets
+from kernscope.features.feature_map import FeatureMap
+from kernscope.features.landmarks import searched_rows
+from kernscope.inputs.blind import Blind
+
+_MOST_CENTRES, _MOST_ROWS = 384, 8192
+"""Enough that a cohort of 1% of the rows seldom lacks a centre."""
+_SMALLEST, _GROWTH = 8, 1.5
+"""The rows in the smallest ball, and the factor to the next. The largest holds up to half."""
+_SETTLING_STEPS, _SETTLING_ROWS = 2, 12
+"""A centre moves to the mean of its nearest rows, since in many dimensions a single row lies at
+the edge of its own cluster."""
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbourhoods:
+    """Numbered by centre, and then by size. Distances are in the leading principal components."""
+
+    map: FeatureMap
+    centres: np.ndarray
+    squared_radii: np.ndarray
+    """(centres, sizes), ascending."""
+
+    @classmethod
+    def fit(cls, data: Blind, runner: Runner) -> Self | None:
+        rows = searched_rows(data)[:_MOST_ROWS]
+        if rows.shape[0] < 2 * _SETTLING_ROWS:
+            return None
+        map_ = FeatureMap.fit(data, [sets.LINEAR], runner)[0]
+        points = sets.coordinates(map_.transform(rows))
+        centres = points[:_MOST_CENTRES]
+        for _ in range(_SETTLING_STEPS):
+            nearest = np.argpartition(_squares(centres, points), _SETTLING_ROWS, axis=1)
+            centres = points[np.unique(np.sort(nearest[:, :_SETTLING_ROWS]), axis=0)].mean(axis=1)
+        ordered = np.sort(_squares(centres, points), axis=1)
+        steps = int(np.log(len(points) / 2 / _SMALLEST) / np.log(_GROWTH))
+        sizes = (_SMALLEST * _GROWTH ** np.arange(steps + 1)).astype(int)
+        # Midway between two rows, and past any that tie, so that rounding moves none across.
+        radii = (ordered[:, sizes - 1] + ordered[:, sizes]) / 2 + 1e-9 * ordered[:, sizes[-1:]]
+        return cls(map_, centres, radii)
+
+    def __len__(self) -> int:
+        return self.squared_radii.size
+
+    def reach(self, rows: Array, chosen: np.ndarray) -> np.ndarray:
+        """(chosen balls, rows): the squared distance from the centre, less the squared radius."""
+        centres = self.centres[chosen // self.squared_radii.shape[1]]
+        points = sets.coordinates(self.map.transform(rows))
+        return _squares(centres, points) - self.squared_radii.ravel()[chosen, None]
+
+    def count(self, bins: int, rows: Array, members: np.ndarray) -> np.ndarray:
+        """(balls, bins)"""
+        counts = np.zeros((*self.squared_radii.shape, bins), np.float32)
+        squares = _squares(self.centres, sets.coordinates(self.map.transform(rows)))
+        _count(squares, self.squared_radii, members, counts)
+        return counts.reshape(-1, bins)
+
+
+def _squares(centres: np.ndarray, points: np.ndarray) -> np.ndarray:
+    middle = centres.mean(axis=0)
+    centres, points = centres - middle, points - middle
+    squares = centres @ (-2 * points.T)
+    squares += np.einsum("ij,ij->i", centres, centres)[:, None]
+    squares += np.einsum("ij,ij->i", points, points)
+    return squares
+
+
+@jit
+def _count(squares: np.ndarray, radii: np.ndarray, members: np.ndarray, counts: np.ndarray) -> None:
+    for centre in range(len(squares)):
+        for row in range(len(members)):
+            size = radii.shape[1] - 1
+            while size >= 0 and squares[centre, row] <= radii[centre, size]:
+                counts[centre, size, members[row]] += 1
+                size -= 1
