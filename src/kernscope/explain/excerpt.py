@@ -56,9 +56,11 @@ class Excerpt:
         """With the typical rows taken from those `inside`, of which this sample has more."""
         if not inside[self.sample == sample].any():
             return self
-        # The witness now only breaks the ties.
-        order = _ORDINARY / 2 * self.witness / (abs(self.witness).max() or 1.0)
-        return replace(self, witness=inside * (1 if sample else -1) + order)
+        relative = self.witness / (abs(self.witness).max() or 1.0)
+        # In that sample, which goes first, the witness now only breaks the ties.
+        own = inside * (1 if sample else -1) + _ORDINARY / 2 * relative
+        other = (_WELL_BEHIND - _ORDINARY) * relative
+        return replace(self, witness=np.where(self.sample == sample, own, other))
 
     @property
     def is_whole(self) -> bool:

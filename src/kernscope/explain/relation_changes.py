@@ -53,7 +53,8 @@ def relation_changes(
     evidence: Evidence, pvalues: Mapping[str, float], level: float, control: int | None
 ) -> Table[RelationChange]:
     """For the views with these names and p-values; the clearest first, and each relation once."""
-    reader, found = _Reader(evidence, control), []
+    reader = _Reader(evidence, control)
+    found: list[RelationChange] = []
     for family in evidence.families:
         if isinstance(family, ProbeViews) and (name := family.views[0].name) in pvalues:
             found += reader.changes(family, pvalues[name], level)
@@ -107,7 +108,7 @@ class _Reader:
         if self._control is not None:
             pair = [self._control, int(abs(means - means[self._control]).argmax())]
         elif bins.samples > 2:
-            pair = sorted([means.argmin(), means.argmax()], key=lambda g: abs(means[g]))
+            pair = sorted([int(means.argmin()), int(means.argmax())], key=lambda g: abs(means[g]))
         names = [self._pooled.names[sample] for sample in pair]
         return TwoSamples(self._pooled, [self._drawn(sample) for sample in pair], names)
 

@@ -25,7 +25,7 @@ def read_ties(samples: TwoSamples, features: np.ndarray) -> Described:
     if min(map(len, values)) < 2 * _MOST_PARTNERS:
         return NOTHING
     standard = [_standardised(own) for own in values]
-    correlations = sum(own.T @ own for own in standard) / sum(map(len, standard))
+    correlations = np.sum([own.T @ own for own in standard], axis=0) / sum(map(len, standard))
     options = [_all_ties(samples, values, correlations)]
     if len(features) <= min(_MOST_COLUMNS, min(map(len, values)) / _ROWS_TO_A_COLUMN):
         options.append(_one_tie(samples, features, standard, correlations))
@@ -107,7 +107,8 @@ def _one_tie(
 
 def _partners(correlations: np.ndarray, column: int, least: float) -> list[int]:
     """The few columns that predict this one nearly as well as all do, by forward selection."""
-    left, chosen = correlations.copy(), []
+    left = correlations.copy()
+    chosen: list[int] = []
     while len(chosen) < _MOST_PARTNERS:
         gains = left[column] ** 2 / np.maximum(left.diagonal(), _RIDGE)
         gains[[column, *chosen]] = -1

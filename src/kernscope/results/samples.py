@@ -125,7 +125,7 @@ class KSampleResult(Result):
     def _leads(self) -> Leads:
         if not (self.reject and (columns := self._changed_columns(Display()))):
             return Leads()
-        found = columns.changed, columns.is_diffuse, self._segments(), self._relations()
+        found = self.columns(), columns.is_diffuse, self._segments(), self._relations()
         return Leads.among(*found, self._listed_level)
 
     def _joint_findings(self, display: Display) -> list[Finding]:

@@ -27,25 +27,21 @@ class Leads:
     @classmethod
     def among(
         cls,
-        columns: Sequence[ColumnChange],
+        every: Sequence[ColumnChange],
         are_diffuse: bool,
         segments: Sequence[Segment],
         relations: Sequence[RelationChange],
         level: float,
     ) -> Self:
-        """The columns are the significant ones. The others may only come close, and the closest
-        is then given if there is nothing else to say.
-        """
-        pvalues = [[row.pvalue for row in rows] for rows in (columns, segments, relations)]
+        """If nothing is significant, only the finding that comes closest is given."""
+        pvalues = [[row.pvalue for row in rows] for rows in (every, segments, relations)]
         least = min((pvalue for own in pvalues for pvalue in own), default=1.0)
-        if least <= level:
-            bar = max(least, _SECONDARY * level)
-            segments = [row for row in segments if row.pvalue <= bar]
-            relations = [row for row in relations if row.pvalue <= bar]
-        elif relations and not (segments and segments[0].pvalue < relations[0].pvalue):
-            segments, relations = [], relations[:1]
-        else:
-            relations = []
+        bar = max(least, _SECONDARY * level)
+        segments = [row for row in segments if row.pvalue <= bar]
+        if least > level:  # the columns tell of their own near misses
+            segments = [row for row in segments if len(row.columns) != 1]
+        relations = [row for row in relations if row.pvalue <= bar]
+        columns = [row for row in every if row.pvalue <= level]
         by_column = 0.0 if are_diffuse else max((row.score for row in columns), default=0.0)
         changed = {row.name for row in columns}
         told = [row for row in segments if len(row.columns) != 1 or row.columns[0] not in changed]
@@ -59,7 +55,7 @@ class Leads:
         relations = [row for row in relations if row.columns or row.score > by_column]
         if relations and not relations[0].columns:  # a few pairs would only be its luckiest
             relations = [row for row in relations if row.score >= relations[0].score]
-        best = max((row.score for row in (*told, *relations)), default=0.0)
+        best = max([0.0, *(row.score for row in told), *(row.score for row in relations)])
         return cls(told, relations, best > by_column)
 
     @property
