@@ -14,7 +14,7 @@ def test_a_change_is_judged_against_the_best_of_every_kind_on_each_labelling(rng
     x, y = rng.standard_normal((2, 300, 4))
     evidence = ks.two_sample(x, y + np.array([0.2, 0.1, 0, 0]), kernel=Linear(), **QUICK)._evidence
     scan = ColumnScan(evidence, evidence.data)
-    kinds = [(scan._of_scores(), 1.0), (scan._of_cells(scan.cells["intervals"]), 0.2)]
+    kinds = [(scan._of_sums(scan._sums["scores"]), 1.0), (scan._of_cells("intervals"), 0.2)]
     bars = [np.quantile(own.largest, 0.9) - 2 * np.log(share) for own, share in kinds]
     largest = np.max([own.largest - bar for (own, _), bar in zip(kinds, bars, strict=True)], axis=0)
     findings = scan.findings()

@@ -15,8 +15,8 @@ from kernscope.results.findings.finding import (
     Panel,
     Statement,
     first_few,
-    listed,
 )
+from kernscope.wording import listed
 
 _PAIRS = (
     "Each p-value allows for all the pairs having been tested. Strength runs from 0 to 1, as a "
