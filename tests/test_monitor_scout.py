@@ -111,6 +111,12 @@ def test_a_change_of_precision_makes_no_heap(rng):
     assert proof.claim.view != "heaped values" or proof.finding.evidence < 0
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("centre", "spread"), [(0, 1e-300), (1, 1e-10), (0, 1e307)])
+def test_values_that_float32_cannot_hold_are_searched(centre, spread, rng):
+    assert not watched(*(centre + spread * rng.normal(size=(2, 400, 4)))).alarm
+
+
 @pytest.mark.parametrize("width", [2, 1500])
 def test_each_later_row_is_ranked_once_among_rows_that_no_search_saw(width, rng):
     """With many columns the ring of latest rows is short, and a batch outruns it."""

@@ -38,7 +38,7 @@ class Leverage:
     @classmethod
     def fit(cls, pooled: Pooled, seen: Seen) -> Self | None:
         rows = seen.rows[: max(_ROWS_TO_A_COLUMN * min(pooled.width, _BLOCK), _LEAST_ROWS)]
-        varies = np.ptp(seen.scores[: len(rows)], axis=0) > 0
+        varies = (np.ptp(seen.scores[: len(rows)], axis=0) > 0) & (rows != rows[0]).any(axis=0)
         columns = np.flatnonzero(are_quantities(pooled) & varies)[: _BLOCK * _MOST_BLOCKS]
         if len(columns) < 3:
             return None
