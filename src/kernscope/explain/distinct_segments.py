@@ -49,7 +49,7 @@ def distinct(found: Sequence[Candidate], data: Blind, bins: Bins) -> list[Candid
     for i in listed[-2::-1]:
         if not judge.is_new(i, others := [other for other in listed if other != i]):
             listed = others
-    return [found[i] for i in listed or [0]]
+    return sorted((found[i] for i in listed or [0]), key=lambda each: each.pvalue)
 
 
 class _Judge:
@@ -82,24 +82,28 @@ class _Judge:
         if not isinstance(kind, RuleKind) or len(parts := kind.parts(place)) == 1:
             return True
         alone = kind.fitted.conditions[parts].hold(self._rows)
-        shorter = [*alone, *(alone & np.roll(alone, 1, axis=0))] if len(parts) > 2 else [*alone]
-        gain = self._fit(i, listed, shorter)[0] - self._fit(i, listed, [*shorter, self._held[i]])[0]
+        # A rule of three must also outdo each pair of its conditions, beside the third.
+        pairs = [[pair] for pair in alone & np.roll(alone, 1, axis=0)] if len(parts) > 2 else [[]]
+        gain = min(self._gain(i, listed, [*alone, *pair]) for pair in pairs)
         required = self._required(i) if listed else 0.0
         return gain * self._scale(i) >= min(
             max(_WORTH_A_CONDITION, required), _KEPT_EVIDENCE * self._found[i].evidence
         )
 
     def is_new(self, i: int, listed: list[int]) -> bool:
-        gain = self._fit(i, listed)[0] - self._fit(i, listed, [self._held[i]])[0]
-        return gain * self._scale(i) >= self._required(i)
+        return self._gain(i, listed) * self._scale(i) >= self._required(i)
+
+    def _gain(self, i: int, listed: list[int], further: Sequence[np.ndarray] = ()) -> float:
+        return self._fit(i, listed, further)[0] - self._fit(i, listed, [*further, self._held[i]])[0]
 
     def _required(self, i: int) -> float:
         return min(self._found[i].needed, _KEPT_EVIDENCE * self._found[i].evidence)
 
     def _scale(self, i: int) -> float:
         """The model takes rows as independent. This discounts it as the design did the evidence."""
-        gain = self._fit(i, [])[0] - self._fit(i, [], [self._held[i]])[0]
-        return min(self._found[i].evidence / max(gain, 1e-9), 1.0)
+        if not self._bins.clustered:
+            return 1.0
+        return min(self._found[i].evidence / max(self._gain(i, []), 1e-9), 1.0)
 
     def _repeats(self, i: int, other: int) -> bool:
         """Whether they are two stretches of one smooth change, which the model could not tell."""

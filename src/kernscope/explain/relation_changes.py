@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -27,9 +27,10 @@ from kernscope.statistics.feature_views import ProbeViews, squared_gaps, standar
 _MOST_READ = 12
 _MOST_VALUES, _ROWS = 2**22, (1000, 2**16)
 """Each sample's figures come from a bounded number of its rows."""
-_CONFIRMED, _PLAINLY_CONFIRMED = 0.35, 30.0
+_CONFIRMED, _PLAINLY_CONFIRMED = 0.2, 25.0
 """A view also moves when single columns do. The relation itself changed if its own measure has
-this part of the view's evidence, or that much, as a squared z-score."""
+that much evidence, as a squared z-score; or, if none of its columns changed, this part of the
+view's."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,16 @@ class RelationChange(Row):
 
 
 def relation_changes(
-    evidence: Evidence, pvalues: Mapping[str, float], level: float, control: int | None
+    evidence: Evidence,
+    pvalues: Mapping[str, float],
+    changed: Set[str],
+    level: float,
+    control: int | None,
 ) -> Table[RelationChange]:
-    """For the views with these names and p-values; the clearest first, and each relation once."""
-    reader = _Reader(evidence, control)
+    """For the views with these names and p-values, beside the columns that `changed`; the clearest
+    first, and each relation once.
+    """
+    reader = _Reader(evidence, changed, control)
     found: list[RelationChange] = []
     for family in evidence.families:
         if isinstance(family, ProbeViews) and (name := family.views[0].name) in pvalues:
@@ -68,7 +75,8 @@ def relation_changes(
 
 
 class _Reader:
-    def __init__(self, evidence: Evidence, control: int | None) -> None:
+    def __init__(self, evidence: Evidence, changed: Set[str], control: int | None) -> None:
+        self._changed = changed
         self._evidence, self._pooled, self._control = evidence, evidence.data.pooled, control
         self._rows: dict[int, np.ndarray] = {}
 
@@ -89,7 +97,9 @@ class _Reader:
             described = _read(samples, family, int(place))
             columns = tuple(self._pooled.feature(index).column for index in described.features)
             is_judged = not set(columns) & set(self._evidence.unjudged)
-            needed = min(_CONFIRMED * squares[place, 0], _PLAINLY_CONFIRMED)
+            needed = _PLAINLY_CONFIRMED
+            if not (self._changed & set(columns) if columns else self._changed):
+                needed = min(_CONFIRMED * squares[place, 0], needed)
             if described.sentence and is_judged and described.evidence >= needed:
                 yield RelationChange(
                     change=described.sentence,

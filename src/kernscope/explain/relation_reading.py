@@ -13,7 +13,7 @@ import numpy as np
 from scipy import stats
 
 from kernscope.explain.spelling import spelled_correlations, spelled_shares
-from kernscope.explain.table import labelled
+from kernscope.explain.table import all_labelled, labelled
 from kernscope.features.values import GivenValues
 from kernscope.inputs.pooled import Pooled
 
@@ -55,6 +55,9 @@ class TwoSamples:
     def name(self, feature: int) -> str:
         return labelled(self.pooled.feature(feature).column)
 
+    def all_named(self, features: Sequence[int]) -> str:
+        return all_labelled([self.pooled.feature(feature).column for feature in features])
+
     def against(self, before: str, after: str) -> str:
         return f"{after} in {self.names[1]}, against {before} in {self.names[0]}"
 
@@ -63,19 +66,18 @@ def read_relation(samples: TwoSamples, features: Sequence[int]) -> Described:
     values = samples.complete(features)
     if min(map(len, values)) < _LEAST_ROWS or not all(np.ptp(v, axis=0).all() for v in values):
         return NOTHING
-    names = [samples.name(feature) for feature in features]
     read = _of_two if len(features) == 2 else _of_three
-    options = read(samples, names, values)
+    options = read(samples, features, values)
     enough = _PLAINER * max(evidence for _, evidence in options)
     sentence, evidence = next(option for option in options if option[1] >= enough)
     return Described(sentence, tuple(features), evidence)
 
 
 def _of_two(
-    samples: TwoSamples, names: list[str], values: list[np.ndarray]
+    samples: TwoSamples, features: Sequence[int], values: list[np.ndarray]
 ) -> list[tuple[str, float]]:
     """The plainest first."""
-    a, b = names
+    (a, b), pair = map(samples.name, features), samples.all_named(features)
     ranks = [stats.rankdata(own, axis=0) for own in values]
     sizes = [stats.rankdata(abs(own - np.median(own, axis=0)), axis=0) for own in values]
 
@@ -84,18 +86,18 @@ def _of_two(
         evidence = np.diff(np.arctanh(r))[0] ** 2 / sum(1 / (len(own) - 3) for own in values)
         return f"{words} {samples.against(*spelled_correlations(*r))}", float(evidence)
 
-    plain = option(f"{a} and {b} correlate", values, values)
-    ranked = option(f"{a} and {b} have a rank correlation of", ranks, ranks)
+    plain = option(f"{pair} correlate", values, values)
+    ranked = option(f"{pair} have a rank correlation of", ranks, ranks)
     bent = "{} and the distance of {} from its median have a rank correlation of"
-    both = f"the distances of {a} and {b} from their medians have a rank correlation of"
+    both = f"the distances of {pair} from their medians have a rank correlation of"
     bends = [option(bent.format(a, b), ranks, sizes), option(bent.format(b, a), sizes, ranks)]
     bends.append(option(both, sizes, sizes))
     # A few wild rows can make any difference to the plain correlation.
     plain = plain[0], min(plain[1], ranked[1] / _PLAINER)
-    return [plain, ranked, max(bends, key=lambda bend: bend[1]), _pattern(samples, names, ranks)]
+    return [plain, ranked, max(bends, key=lambda bend: bend[1]), _pattern(samples, pair, ranks)]
 
 
-def _pattern(samples: TwoSamples, names: list[str], ranks: list[np.ndarray]) -> tuple[str, float]:
+def _pattern(samples: TwoSamples, pair: str, ranks: list[np.ndarray]) -> tuple[str, float]:
     quarters = [((own - 0.5) * _GRID / len(own)).astype(int) for own in ranks]
     shares = [np.bincount(own @ [_GRID, 1], minlength=_GRID**2) / len(own) for own in quarters]
     tables = [own.reshape(_GRID, _GRID) for own in shares]
@@ -106,16 +108,16 @@ def _pattern(samples: TwoSamples, names: list[str], ranks: list[np.ndarray]) -> 
     first, second = (_QUARTERS[quarter] for quarter in divmod(cell, _GRID))
     figures = samples.against(*spelled_shares(shares[0][cell], shares[1][cell]))
     sentence = (
-        f"{names[0]} and {names[1]} go together in another pattern: the rows in both the {first} "
+        f"{pair} go together in another pattern: the rows in both the {first} "
         f"quarter of one and the {second} of the other are {figures}"
     )
     return sentence, float(squares[cell])
 
 
 def _of_three(
-    samples: TwoSamples, names: list[str], values: list[np.ndarray]
+    samples: TwoSamples, features: Sequence[int], values: list[np.ndarray]
 ) -> list[tuple[str, float]]:
-    options = []
+    names, options = [*map(samples.name, features)], []
     for third in range(3):
         a, b = (place for place in range(3) if place != third)
         is_high = [own[:, third] > np.median(own[:, third]) for own in values]
@@ -127,8 +129,9 @@ def _of_three(
         evidence = (np.arctanh(r) @ [1, -1, -1, 1]) ** 2 / sum(1 / (len(own) - 3) for own in halves)
         before, after = (" and ".join(spelled_correlations(*own)) for own in (r[:2], r[2:]))
         sentence = (
-            f"how {names[a]} goes with {names[b]} depends on {names[third]}: above and below its "
-            f"median, their rank correlations are {samples.against(before, after)}"
+            f"where {names[third]} is above and below its median, "
+            f"{samples.all_named([features[a], features[b]])} have rank correlations of "
+            f"{samples.against(before, after)}"
         )
         options.append((sentence, float(evidence)))
     return [max(options, key=lambda option: option[1])]

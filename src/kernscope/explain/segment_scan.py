@@ -6,10 +6,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse, special
 
 from kernscope._runtime.randomness import Stream
+from kernscope.engine.bins import Bins
 from kernscope.explain.evidence import Evidence
-from kernscope.explain.segment_kinds import Counted, Kind, counted_kinds
+from kernscope.explain.segment_kinds import Kind, counted_kinds
 from kernscope.explain.table import NEAR_MISS
 from kernscope.inference.multiplicity import handicap_of, share_at_least
 from kernscope.inputs.blind import Blind
@@ -60,25 +62,32 @@ def candidates(evidence: Evidence, data: Blind, level: float) -> list[Candidate]
     places, observed, handicaps = (np.concatenate([each[i] for each in scored]) for i in (1, 2, 3))
     merits = observed - handicaps
     pvalues = share_at_least(largest, merits - ROUNDING * (observed + 1))
-    order = np.argsort(-merits, kind="stable")
-    chosen = order[pvalues[order] <= level] if pvalues.min() <= level else order[:1]
+    leanings = (_leanings(bins, counted.counts[own]) for counted, own, _, _ in scored)
+    ratios, samples, gains = (np.concatenate(each) for each in zip(*leanings, strict=True))
+    # A large change inflates the spread between bins, which levels out the evidence of all the
+    # segments that show it. Among the significant ones, the plain ratio is the better guide.
+    chosen = np.argsort(handicaps - ratios, kind="stable")
+    chosen = chosen[pvalues[chosen] <= level] if pvalues.min() <= level else merits.argmax()[None]
     found: list[Candidate] = []
     taken: Counter[object] = Counter()
     for i in chosen[pvalues[chosen] <= max(NEAR_MISS, level)].tolist():
-        counted, place = scored[of_kind[i]][0], int(places[i])
-        taken[subject := (of_kind[i], counted.kind.subject(place))] += 1
-        if taken[subject] <= _TO_A_SUBJECT and len(found) < _MOST_CANDIDATES:
+        kind, place = scored[of_kind[i]][0].kind, int(places[i])
+        taken[subject := (of_kind[i], kind.subject(place))] += 1
+        if taken[subject] <= _TO_A_SUBJECT:
             numbers = float(pvalues[i]), float(observed[i]), float(critical + handicaps[i])
-            leaning = _leaning(evidence, counted, place)
-            found.append(Candidate(counted.kind, place, *numbers, *leaning))
+            found.append(Candidate(kind, place, *numbers, int(samples[i]), bool(gains[i])))
+        if len(found) == _MOST_CANDIDATES:
+            break
     return found
 
 
-def _leaning(evidence: Evidence, counted: Counted, place: int) -> tuple[int, bool]:
-    bins, counts = evidence.bins, counted.counts
-    own, span = np.zeros(bins.count), slice(*counts.indptr[place : place + 2])
-    own[counts.indices[span]] = counts.data[span]
-    excess, rows = np.bincount(bins.sample, bins.centred(own)), np.bincount(bins.sample, bins.sizes)
-    squares = excess**2 / np.maximum(rows * (rows.sum() - rows), 1)
-    sample = 1 if bins.samples == 2 else int(squares.argmax())
-    return sample, bool(excess[sample] > 0)
+def _leanings(bins: Bins, counts: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each segment: its likelihood ratio if rows were independent within strata, the sample
+    that departs most, and whether that one has more of it.
+    """
+    found, expected = counts @ np.eye(bins.samples)[bins.sample], counts @ bins.shares
+    rows = np.bincount(bins.sample, bins.sizes)
+    others = (np.maximum(rows - own, 1e-9) for own in (found, expected))
+    ratios = 2 * (special.kl_div(found, expected) + special.kl_div(*others))
+    sample = np.ones(len(found), int) if bins.samples == 2 else ratios.argmax(axis=1)
+    return ratios.sum(axis=1), sample, (found > expected)[np.arange(len(found)), sample]

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, overload
 
 import numpy as np
 
+from kernscope.wording import listed
+
 if TYPE_CHECKING:
     from jinja2 import Environment
 
@@ -51,6 +53,13 @@ def cut(text: str, most: int) -> str:
 def labelled(name: str) -> str:
     """A column's name for a sentence, where a bare number would not read as one."""
     return f"column {name}" if name.isdigit() else name
+
+
+def all_labelled(names: Sequence[str]) -> str:
+    """As `labelled`, for a list: "columns 3, 5 and 8"."""
+    if len(names) > 1 and all(name.isdigit() for name in names):
+        return f"columns {listed(names, len(names))}"
+    return listed([*map(labelled, names)], len(names)) if names else ""
 
 
 def shown(value: object) -> str:

@@ -6,7 +6,6 @@ import numpy as np
 
 from kernscope.explain.relation_reading import NOTHING, Described, TwoSamples
 from kernscope.explain.spelling import spelled_apart, spelled_spreads
-from kernscope.wording import listed
 
 _MOST_COLUMNS, _ROWS_TO_A_COLUMN = 128, 4
 """Beyond these, a fit of each column on all the others would be slow, or mostly noise."""
@@ -96,7 +95,7 @@ def _one_tie(
     for measure, (before, after) in measures.items():
         if (after > before) == (z[column] > 0):
             sizes = spelled_spreads(feature.kind, feature.scale * before, feature.scale * after)
-            partners = listed([samples.name(each) for each in named[1:]], _MOST_PARTNERS)
+            partners = samples.all_named(named[1:])
             sentence = (
                 f"{samples.name(named[0])} follows {partners} {'less' if z[column] > 0 else 'more'}"
                 f" closely: {measure} is {samples.against(*sizes)}"

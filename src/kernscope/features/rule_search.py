@@ -11,6 +11,8 @@ from kernscope.features.screening import screen
 _MOST_JOINED = {2: 448, 3: 64}
 """How many conditions all meet one another, by the length of the rule. They bound the time."""
 _ROWS_FOR_TRIPLES = 4096
+_BAND_HANDICAP = 6.0
+"""As a squared z-score, what a second threshold must add. Its best choice adds some by chance."""
 _LEAST_ROWS = 10
 """Fewer pooled rows, even all in one sample, would not stand out among the rules."""
 _LARGEST_SHARE, _IMPLIED = 0.5, 0.9
@@ -27,7 +29,9 @@ def rules_to_try(fitted: RoundConditions, rows: np.ndarray, most: int) -> dict[i
     """By their length: every condition alone, at most `most` pairs, and half as many triples."""
     conditions = fitted.conditions
     each = np.arange(len(conditions))
-    tried = {1: Tried(Rules(conditions, np.column_stack([each, each])), np.zeros(len(each)))}
+    are_bands = [-np.inf < term.above < term.upto < np.inf for term in fitted.terms]
+    costs = _BAND_HANDICAP * np.array(are_bands)
+    tried = {1: Tried(Rules(conditions, np.column_stack([each, each])), costs)}
     grades = np.array([term.grade for term in fitted.terms])
     joinable = np.flatnonzero(grades <= BAND)
     alone = np.zeros(len(each))
@@ -51,7 +55,8 @@ def rules_to_try(fitted: RoundConditions, rows: np.ndarray, most: int) -> dict[i
         if usable.any():
             kept, handicaps = _likeliest(evidence[usable], most // (length - 1))
 
-            tried[length] = Tried(Rules(conditions, own[parts[usable][kept]]), handicaps)
+            parts = own[parts[usable][kept]]
+            tried[length] = Tried(Rules(conditions, parts), handicaps + costs[parts].sum(axis=1))
     return tried
 
 

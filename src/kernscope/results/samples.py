@@ -118,8 +118,10 @@ class KSampleResult(Result):
         # Without a significant view, those that come close are all that can explain a rejection.
         most = level if self.views[0].pvalue <= level else max(NEAR_MISS, self.views[0].pvalue)
         seen = {view.name: view.pvalue for view in self.views if view.pvalue <= most}
+        changed = {row.name for row in self.columns() if row.pvalue <= level}
         return self._once(
-            ("relations", control), lambda kept: relation_changes(kept, seen, level, control)
+            ("relations", control),
+            lambda kept: relation_changes(kept, seen, changed, level, control),
         )
 
     def _leads(self) -> Leads:
@@ -231,7 +233,10 @@ class TwoSampleResult(KSampleResult):
         if self._evidence is None:
             return []
         columns = self._changed_columns(display)
-        rows = TypicalRows(self._typical_excerpt, columns, self._excerpt, self.reject, display)
+        is_named = self._leads().names_columns
+        rows = TypicalRows(
+            self._typical_excerpt, columns, self._excerpt, self.reject, display, is_named
+        )
         remarks, size = Remarks(lambda: self._remarks), Remarks(self._separation)
         if columns is None:
             return [remarks, rows, size]

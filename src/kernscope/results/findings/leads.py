@@ -40,7 +40,8 @@ class Leads:
         segments = [row for row in segments if row.pvalue <= bar]
         if least > level:  # the columns tell of their own near misses
             segments = [row for row in segments if len(row.columns) != 1]
-        relations = [row for row in relations if row.pvalue <= bar]
+        # Where many nameless columns moved, as in an embedding, so did any number of relations.
+        relations = [row for row in relations if row.pvalue <= bar and not are_diffuse]
         columns = [row for row in every if row.pvalue <= level]
         by_column = 0.0 if are_diffuse else max((row.score for row in columns), default=0.0)
         changed = {row.name for row in columns}
@@ -57,6 +58,10 @@ class Leads:
             relations = [row for row in relations if row.score >= relations[0].score]
         best = max([0.0, *(row.score for row in told), *(row.score for row in relations)])
         return cls(told, relations, best > by_column)
+
+    @property
+    def names_columns(self) -> bool:
+        return any([*(row.columns for row in self.segments), *(r.columns for r in self.relations)])
 
     @property
     def first_segment(self) -> Segment | None:

@@ -8,10 +8,9 @@ from functools import partial
 
 from kernscope.explain.excerpt import Excerpt
 from kernscope.explain.relation_changes import RelationChange
-from kernscope.explain.table import labelled
+from kernscope.explain.table import all_labelled
 from kernscope.features.values import QUANTITIES
 from kernscope.results.findings.finding import Finding, Panel, Statement, first_few
-from kernscope.wording import listed
 
 
 @dataclass(frozen=True)
@@ -37,9 +36,10 @@ class ChangedRelations(Finding):
         row, drawn = self.rows[0], self.excerpt()
         kinds = [drawn.data.pooled.feature(index).kind for index in row.features]
         is_drawable = bool(kinds) and all(kind in QUANTITIES for kind in kinds)
-        title = listed([*map(labelled, row.columns)]) if row.columns else "Many columns"
+        title = f"{all_labelled(row.columns) or 'many columns'} (p = {row.pvalue:.2g})"
+        is_shown = row.pvalue <= self.level
         if not is_drawable:
             draw = partial(relations.words, self._sentence(row))
-            return [Panel("relation", title, draw, True, is_text=True)]
+            return [Panel("relation", title, draw, is_shown, is_text=True)]
         draw = partial(relations.scatter, row, drawn)
-        return [Panel("relation", title, draw, True, self._sentence(row))]
+        return [Panel("relation", title, draw, is_shown, row.change)]

@@ -48,6 +48,8 @@ class TypicalRows(Finding):
     """For the map, with the witness as the test has it."""
     reject: bool
     display: Display
+    is_named: bool = False
+    """Whether a rule or a relation already says where the samples differ."""
 
     def _heading(self, sample: int) -> str:
         names = self.excerpt().data.pooled.names
@@ -100,7 +102,7 @@ class TypicalRows(Finding):
                 panels.append(Panel("typical", title, sheet, self.reject))
         if np.ptp(self.whole().witness) and (columns or coordinates is not None):
             # A map with no units adds little to a few columns that are drawn in theirs.
-            is_needless = columns and (columns.are_few or len(columns.rows()) == 1)
+            is_needless = columns and (self.is_named or columns.are_few or len(columns.rows()) == 1)
             is_wanted = coordinates is not None or (columns and drawn.is_plane) or not is_needless
             title = f"Where the samples differ{chance}"
             draw = partial(rows.witness_map, self.whole(), coordinates)
