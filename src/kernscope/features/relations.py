@@ -20,6 +20,13 @@ _MOST_KEPT = {"slope": 64, "closeness": 48, "curve": 48, "three-way": 16, "patte
 the time of the search, and of the pass."""
 _MOST_PRODUCTS, _LEAST_ROWS = 2**29, 512
 """The search takes as many rows as this many multiplications allow, and at least that many."""
+_EVERY_SLOPE_UP_TO, _UNSEEN_SLOPES = 24, 0.25
+"""Among so few columns every slope is tried, with this chance in all: one that turns round cancels
+in the pooled rows."""
+_LEAST_BELIEF = 0.03
+"""Relations cost little to test, so even unlikely ones are kept."""
+_RIDGE = 0.01
+"""Keeps partial correlations finite where columns repeat."""
 _CLOSE = 0.5
 """From this correlation on, the gap between two columns shows a change more than their product."""
 _MOST_SCORE, _MOST_SIDE = 3.0, 0.8
@@ -147,11 +154,16 @@ def _search(basis: np.ndarray) -> Iterator[tuple[str, _Found]]:
         return (a @ b.T).ravel()[upper] * np.float32(rows**-0.5)
 
     def best(kind: str, squares: np.ndarray, freedom: int = 1) -> tuple[Screened, np.ndarray]:
-        screened = screen(squares, len(upper), _MOST_KEPT[kind], freedom)
+        screened = screen(squares, len(upper), _MOST_KEPT[kind], freedom, _LEAST_BELIEF)
         return screened, np.column_stack(np.divmod(upper[screened.kept], width))
 
-    slopes = z_scores(basis[0], basis[0])
-    screened, pairs = best("slope", slopes**2)
+    correlations = basis[0] @ basis[0].T / np.float32(rows)
+    slopes = correlations.ravel()[upper] * np.float32(rows**0.5)
+    screened, pairs = best("slope", _direct(correlations, rows).ravel()[upper] ** 2)
+    if width <= _EVERY_SLOPE_UP_TO:
+        chances = np.full(len(upper), _UNSEEN_SLOPES / len(upper))
+        chances[screened.kept] += screened.chances
+        screened, pairs = Screened.of(chances), np.column_stack(np.divmod(upper, width))
     yield "slope", _Found(screened, pairs, np.ones((len(pairs), 1)), np.array([[[0, 0]]]), both)
 
     if (is_close := abs(slopes) > _CLOSE * rows**0.5).any():
@@ -182,13 +194,26 @@ def _search(basis: np.ndarray) -> Iterator[tuple[str, _Found]]:
         yield "pattern", _Found(screened, pairs, weights, degrees, both)
 
 
+def _direct(correlations: np.ndarray, rows: int) -> np.ndarray:
+    """Z-scores of the partial correlations, where the rows allow them. A new link then stands out
+    among the many that other columns pass on.
+    """
+    width = len(correlations)
+    if width > min(_MOST_COLUMNS["curve"], rows / 2):
+        return correlations * np.float32(rows**0.5)
+    precision = np.linalg.inv(correlations + _RIDGE * np.eye(width))
+    scale = precision.diagonal() ** -0.5
+    return precision * scale * scale[:, None] * (rows - width) ** 0.5
+
+
 def _three_way(sides: np.ndarray) -> _Found:
     width, sides = len(sides), sides[:, : 4 * _LEAST_ROWS]
     sums = np.zeros((width,) * 3, np.float32)
     for middle in range(1, width - 1):
         sums[:middle, middle, middle + 1 :] = sides[:middle] * sides[middle] @ sides[middle + 1 :].T
     some, tried = np.flatnonzero(sums), width * (width - 1) * (width - 2) // 6
-    screened = screen(sums.ravel()[some] ** 2 / sides.shape[1], tried, _MOST_KEPT["three-way"])
+    squares = sums.ravel()[some] ** 2 / sides.shape[1]
+    screened = screen(squares, tried, _MOST_KEPT["three-way"], least=_LEAST_BELIEF)
     threes = np.column_stack(np.unravel_index(some[screened.kept], sums.shape))
     each = np.full((1, 1, 3), _SIDE), np.array([[0, 1, 2]])
     return _Found(screened, threes, np.ones((len(threes), 1)), *each)

@@ -16,7 +16,7 @@ _EXPECTED_REAL = 0.15
 _NEGLIGIBLE = 3e-3
 """A pattern with less than this part of the best one's chance is dropped."""
 _LEAST_BELIEF = 0.15
-"""Patterns whose chances add up to less are not worth their time."""
+"""Cells whose chances add up to less are not worth their time."""
 
 
 class Screened(NamedTuple):
@@ -40,7 +40,9 @@ class Screened(NamedTuple):
 
 
 def likeliest(evidence: np.ndarray, tried: int, most: int, freedom: int = 1) -> Screened:
-    """At most `most` of the patterns whose sums of `freedom` squared z-scores these are."""
+    """At most `most` of the patterns whose sums of `freedom` squared z-scores these are; none
+    if their chances add up to less than `least`.
+    """
     kept = np.arange(len(evidence))
     if len(kept) > most:
         kept = np.sort(np.argpartition(evidence, -most)[-most:])
@@ -50,8 +52,10 @@ def likeliest(evidence: np.ndarray, tried: int, most: int, freedom: int = 1) -> 
     return Screened(kept, chances)
 
 
-def screen(evidence: np.ndarray, tried: int, most: int, freedom: int = 1) -> Screened:
+def screen(
+    evidence: np.ndarray, tried: int, most: int, freedom: int = 1, least: float = _LEAST_BELIEF
+) -> Screened:
     """Of the `likeliest`, those that are worth a test."""
     kept, chances = likeliest(evidence, tried, most, freedom)
-    worthy = (chances >= _NEGLIGIBLE * chances.max(initial=0)) & (chances.sum() >= _LEAST_BELIEF)
+    worthy = (chances >= _NEGLIGIBLE * chances.max(initial=0)) & (chances.sum() >= least)
     return Screened(kept[worthy], chances[worthy])
