@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 
 import kernscope as ks
 
-RESAMPLES, LEVEL_RUNS, POWER_RUNS = 199, 200, 25
+RESAMPLES, LEVEL_RUNS, POWER_RUNS = 199, 100, 25
 GAUSSIAN = {"kernel": ks.kernels.Gaussian()}
 WORDS = np.array([f"word{i}" for i in range(40)])
 

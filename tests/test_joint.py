@@ -162,6 +162,12 @@ def test_subjects_strata_and_copies_are_no_evidence(rng):
     assert (copied.design, copied.reject) == ("distinct rows", False)
 
 
+def test_short_strata_in_order_keep_the_level(rng):
+    labels = np.repeat(np.arange(30), 6)
+    tables = rng.normal(size=(8, 180, 4)) + rng.normal(size=(8, 30, 1))[:, labels]
+    assert np.mean([joint(own, strata=labels, series=True).pvalue for own in tables]) > 0.3
+
+
 def test_series_are_paired_by_their_index(rng):
     x = pd.Series(rng.normal(size=50))
     for parts in ([x, x.sample(frac=1, random_state=0)], {"x": x, "y": x[::-1]}):

@@ -12,6 +12,8 @@ from kernscope.resampling.serial.series import Series
 
 _LEAST_MEMORIES = 25
 """A series that is shorter than so many times its memory is hard to tell from a random walk."""
+_LEAST_STRATUM = 64
+"""In shorter strata too many rows have little past, and those would be alike in every variable."""
 _SPANS = np.array([1, 2, 4, 16, 64])
 """A row is predicted from the means of so many rows before it, which covers slow and fast moves."""
 _NEARBY, _CALMEST = 9, 0.02
@@ -23,7 +25,10 @@ stands still is credited with this share of the mean square, so that its roundin
 def may_wander(series: Series | None, layout: RePair) -> bool:
     if series is None or not isinstance(layout, ByShifts):
         return False
-    return bool(np.bincount(layout.orbits).mean() < _LEAST_MEMORIES * series.memory)
+    lengths = np.bincount(layout.orbits)
+    if len(lengths) > 1 and lengths.mean() < _LEAST_STRATUM:
+        return False
+    return bool(lengths.mean() < _LEAST_MEMORIES * series.memory)
 
 
 def innovations(centred: np.ndarray, orbits: np.ndarray) -> np.ndarray:
