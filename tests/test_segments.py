@@ -132,7 +132,7 @@ def test_a_pair_is_named_with_its_correlations(rng):
     x, y = rng.standard_normal((2, 400, 40))
     y[:, 4] = 0.6 * y[:, 7] + 0.8 * y[:, 4]
     before, after = (np.corrcoef(rows[:, 4], rows[:, 7])[0, 1] for rows in (x, y))
-    sentence = f"column 4 and column 7 correlate {after:.2f} in y, against {before:z.2f} in x"
+    sentence = f"columns 4 and 7 correlate {after:.2f} in y, against {before:z.2f} in x"
     assert sentence in ks.two_sample(x, y, **QUICK).summary()[2]
 
 

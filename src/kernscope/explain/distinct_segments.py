@@ -20,11 +20,12 @@ from kernscope.inputs.blind import Blind
 _MOST_LISTED, _MOST_TRIALS = 12, 60
 _MOST_MARKS, _MOST_VALUES, _ROWS_AT_ONCE = 2**25, 2**24, 4096
 """With the trials, these bound the time and the memory."""
-_KEPT_EVIDENCE = 0.6
-"""A segment is new if it stays significant beside the listed ones, or keeps this much of its
-evidence."""
-_WORTH_A_CONDITION = 9.0
-"""As a squared z-score, what a rule must show beyond its conditions taken one by one."""
+_MARGIN, _KEPT_EVIDENCE = 3.0, 0.8
+"""A segment is new if, beside the listed ones, it stays significant with that margin (as a squared
+z-score), or keeps this much of its evidence."""
+_WORTH_A_CONDITION, _OF_ITS_EVIDENCE = 9.0, 0.6
+"""What any segment must add, as a squared z-score. A first rule must show that much beyond its
+conditions taken one by one, or else this part of its evidence."""
 _SAME_PLACE = 0.25
 """Two ranges of one column, or two neighbourhoods, are one if they share this much of either."""
 _WORTH_A_TRIAL = 0.25
@@ -65,6 +66,7 @@ class _Judge:
             for first in range(0, len(used), _ROWS_AT_ONCE):
                 span = slice(first, first + _ROWS_AT_ONCE)
                 self._held[own, span] = kind.hold(self._rows[span], numbers[span], places)
+        self._gains_alone: dict[int, float] = {}
         self._fits: dict[object, tuple[float, np.ndarray]] = {}
 
     def is_worth_a_trial(self, i: int, listed: list[int]) -> bool:
@@ -75,7 +77,7 @@ class _Judge:
         chances = self._fit(i, listed)[1][self._held[i]]
         labels = self._bins.sample[self._members[self._held[i]]] == self._found[i].sample
         square = (labels.sum() - chances.sum()) ** 2 / (chances @ (1 - chances) + 1e-9)
-        return bool(square >= _WORTH_A_TRIAL * self._required(i))
+        return bool(square >= _WORTH_A_TRIAL * max(self._found[i].needed, _WORTH_A_CONDITION))
 
     def is_simplest(self, i: int, listed: list[int]) -> bool:
         kind, place = self._found[i].kind, self._found[i].place
@@ -85,25 +87,30 @@ class _Judge:
         # A rule of three must also outdo each pair of its conditions, beside the third.
         pairs = [[pair] for pair in alone & np.roll(alone, 1, axis=0)] if len(parts) > 2 else [[]]
         gain = min(self._gain(i, listed, [*alone, *pair]) for pair in pairs)
-        required = self._required(i) if listed else 0.0
-        return gain * self._scale(i) >= min(
-            max(_WORTH_A_CONDITION, required), _KEPT_EVIDENCE * self._found[i].evidence
-        )
+        if listed:
+            return gain >= self._required(i)
+        return gain >= min(_WORTH_A_CONDITION / self._scale(i), _OF_ITS_EVIDENCE * self._alone(i))
 
     def is_new(self, i: int, listed: list[int]) -> bool:
-        return self._gain(i, listed) * self._scale(i) >= self._required(i)
+        return self._gain(i, listed) >= self._required(i)
 
     def _gain(self, i: int, listed: list[int], further: Sequence[np.ndarray] = ()) -> float:
         return self._fit(i, listed, further)[0] - self._fit(i, listed, [*further, self._held[i]])[0]
 
+    def _alone(self, i: int) -> float:
+        if i not in self._gains_alone:
+            self._gains_alone[i] = self._gain(i, [])
+        return self._gains_alone[i]
+
     def _required(self, i: int) -> float:
-        return min(self._found[i].needed, _KEPT_EVIDENCE * self._found[i].evidence)
+        significant = (self._found[i].needed + _MARGIN) / self._scale(i)
+        return max(min(significant, _KEPT_EVIDENCE * self._alone(i)), _WORTH_A_CONDITION)
 
     def _scale(self, i: int) -> float:
         """The model takes rows as independent. This discounts it as the design did the evidence."""
         if not self._bins.clustered:
             return 1.0
-        return min(self._found[i].evidence / max(self._gain(i, []), 1e-9), 1.0)
+        return min(self._found[i].evidence / max(self._alone(i), 1e-9), 1.0)
 
     def _repeats(self, i: int, other: int) -> bool:
         """Whether they are two stretches of one smooth change, which the model could not tell."""

@@ -42,6 +42,7 @@ class Excerpt:
     sample: np.ndarray
     witness: np.ndarray
     """Zero midway between the two samples' means. Empty unless there are two samples."""
+    may_be_typical: np.ndarray | bool = True
 
     def among(self, members: Sequence[np.ndarray]) -> np.ndarray:
         """Which of these rows are among each of two samples' `members`, numbered as given."""
@@ -54,13 +55,14 @@ class Excerpt:
 
     def within(self, inside: np.ndarray, sample: int) -> Excerpt:
         """With the typical rows taken from those `inside`, of which this sample has more."""
-        if not inside[self.sample == sample].any():
+        is_own = self.sample == sample
+        if not (inside & is_own).any():
             return self
+        # They go first, and among them the witness only breaks the ties.
         relative = self.witness / (abs(self.witness).max() or 1.0)
-        # In that sample, which goes first, the witness now only breaks the ties.
-        own = inside * (1 if sample else -1) + _ORDINARY / 2 * relative
-        other = (_WELL_BEHIND - _ORDINARY) * relative
-        return replace(self, witness=np.where(self.sample == sample, own, other))
+        leading = (1 if sample else -1) + _ORDINARY / 2 * relative
+        witness = np.where(inside & is_own, leading, (_WELL_BEHIND - _ORDINARY) * relative)
+        return replace(self, witness=witness, may_be_typical=inside | ~is_own)
 
     @property
     def is_whole(self) -> bool:
@@ -103,10 +105,16 @@ class Excerpt:
                     cells[row] = word
         return cells
 
+    def levels(self, names: dict[int, str], places: np.ndarray) -> list[str]:
+        """These rows' levels in a category, given its `column_levels`."""
+        held = np.nan_to_num([self.values(index, places) for index in names]) > 0.5
+        words = [*names.values()]
+        return [words[own.argmax()] if own.any() else "" for own in held.T]
+
     def typical(self, sample: int, count: int) -> np.ndarray:
         """The places of this sample's rows at which it most outweighs the other."""
         lead = self.witness * (1 if sample else -1)
-        places = np.flatnonzero((self.sample == sample) & (lead > 0))
+        places = np.flatnonzero((self.sample == sample) & (lead > 0) & self.may_be_typical)
         places = places[np.lexsort((self.rows[places], -lead[places]))[:count]]
         # If the rows that stand out are few, ordinary ones must not make up the number.
         return places[lead[places] >= _ORDINARY * lead[places].max(initial=0)]

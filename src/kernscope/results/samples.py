@@ -233,9 +233,8 @@ class TwoSampleResult(KSampleResult):
         if self._evidence is None:
             return []
         columns = self._changed_columns(display)
-        is_named = self._leads().names_columns
         rows = TypicalRows(
-            self._typical_excerpt, columns, self._excerpt, self.reject, display, is_named
+            self._typical_excerpt, columns, self.reject, display, self._leads().columns
         )
         remarks, size = Remarks(lambda: self._remarks), Remarks(self._separation)
         if columns is None:

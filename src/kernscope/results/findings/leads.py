@@ -60,8 +60,9 @@ class Leads:
         return cls(told, relations, best > by_column)
 
     @property
-    def names_columns(self) -> bool:
-        return any([*(row.columns for row in self.segments), *(r.columns for r in self.relations)])
+    def columns(self) -> list[str]:
+        named = [*(row.columns for row in self.segments), *(row.columns for row in self.relations)]
+        return [name for names in named for name in names]
 
     @property
     def first_segment(self) -> Segment | None:

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from kernscope.explain.excerpt import Excerpt, column_title
+from kernscope.explain.excerpt import Excerpt, column_levels, column_title
 from kernscope.explain.segments import Segment
 from kernscope.explain.table import Grid, cut
 from kernscope.results.display import Display
@@ -44,12 +44,10 @@ class TypicalRows(Finding):
     excerpt: Callable[[], Excerpt]
     columns: ChangedColumns | None
     """None if the data have none."""
-    whole: Callable[[], Excerpt]
-    """For the map, with the witness as the test has it."""
     reject: bool
     display: Display
-    is_named: bool = False
-    """Whether a rule or a relation already says where the samples differ."""
+    named: Sequence[str] = ()
+    """The columns of the rules and relations that the verdict gives."""
 
     def _heading(self, sample: int) -> str:
         names = self.excerpt().data.pooled.names
@@ -100,13 +98,13 @@ class TypicalRows(Finding):
             if columns and drawn.are_images:
                 sheet = partial(rows.images, drawn, drawn.typical(sample, _PICTURED))
                 panels.append(Panel("typical", title, sheet, self.reject))
-        if np.ptp(self.whole().witness) and (columns or coordinates is not None):
+        if np.ptp(drawn.witness) and (columns or coordinates is not None):
             # A map with no units adds little to a few columns that are drawn in theirs.
-            is_needless = columns and (self.is_named or columns.are_few or len(columns.rows()) == 1)
+            is_needless = columns and (self.named or columns.are_few or len(columns.rows()) == 1)
             is_wanted = coordinates is not None or (columns and drawn.is_plane) or not is_needless
             title = f"Where the samples differ{chance}"
-            draw = partial(rows.witness_map, self.whole(), coordinates)
-            panels.insert(1, Panel("map", title, draw, self.reject and is_wanted))
+            draw = partial(rows.witness_map, drawn, coordinates)
+            panels.insert(1, Panel("map", title, draw, self.reject and bool(is_wanted)))
         return panels
 
     def exhibits(self) -> list[Exhibit]:
@@ -125,7 +123,14 @@ class TypicalRows(Finding):
         if (words := self._words(places)) is not None:
             cells.append(["text" if self.display.labels is None else "label", *words])
         if columns and not (drawn.are_texts or columns.is_diffuse or drawn.are_images):
-            for row in (columns.changed or columns.rows())[:_TABULATED_COLUMNS]:
+            named = [row for row in columns.rows() if row.name in self.named]
+            others = [row for row in columns.changed if row.name not in self.named]
+            for row in ([*named, *others] or columns.rows())[:_TABULATED_COLUMNS]:
+                if row.name in self.named and (
+                    levels := column_levels(drawn.data.pooled, row.index)
+                ):
+                    cells.append([row.name, *drawn.levels(levels, places)])
+                    continue
                 title = column_title(drawn.data.pooled, row.index)
                 cells.append([title, *drawn.spelled(row.index, places)])
         return Grid(list(zip(*cells, strict=True)))
