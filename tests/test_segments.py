@@ -10,7 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kernscope as ks
+from kernscope.features.conditions import Conditions, Rules
 from kernscope.features.round_cuts import roundest
+from kernscope.inputs.pooled import Pooled
 from kernscope.kernels import Gaussian
 
 QUICK = {"n_resamples": 199, "series": False, "rng": 0}
@@ -122,6 +124,18 @@ def test_a_segment_leads_the_verdict_its_rows_and_the_record(rng):
 @given(st.floats(-1e12, 1e12), st.floats(1e-3, 1e6), st.sampled_from(["number", "clock"]))
 def test_a_round_cut_lies_in_its_range(low, width, kind):
     assert low <= roundest(kind, low, low + width) < low + width
+
+
+def test_rules_are_counted_in_their_bins(rng):
+    rows, members = rng.random((700, 3)), rng.integers(-1, 4, 700).astype(np.int16)
+    conditions = Conditions(
+        Pooled((rows,), ("x",), np.asarray), np.arange(3), np.zeros(3), np.full(3, 0.8)
+    )
+    parts = np.array([[0, 0, 0], [0, 1, 1], [0, 1, 2]])
+    naive = [
+        [np.sum((rows[members == b][:, p] <= 0.8).all(axis=1)) for b in range(5)] for p in parts
+    ]
+    assert Rules(conditions, parts).count(5, rows, members).tolist() == naive
 
 
 def test_cuts_are_round():

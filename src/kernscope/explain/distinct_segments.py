@@ -26,6 +26,8 @@ z-score), or keeps this much of its evidence."""
 _WORTH_A_CONDITION, _OF_ITS_EVIDENCE = 9.0, 0.6
 """What any segment must add, as a squared z-score. A first rule must show that much beyond its
 conditions taken one by one, or else this part of its evidence."""
+_SAME_ROWS = 0.6
+"""Any two segments are one if this much of their rows is in both."""
 _SAME_PLACE = 0.25
 """Two ranges of one column, or two neighbourhoods, are one if they share this much of either."""
 _WORTH_A_TRIAL = 0.25
@@ -115,9 +117,11 @@ class _Judge:
     def _repeats(self, i: int, other: int) -> bool:
         """Whether they are two stretches of one smooth change, which the model could not tell."""
         a, b = self._found[i], self._found[other]
+        held = self._held[[i, other]]
+        if held.all(axis=0).sum() > _SAME_ROWS * held.any(axis=0).sum():
+            return True
         if a.kind is not b.kind or a.sample != b.sample:
             return False
-        held = self._held[[i, other]]
         overlap = held.all(axis=0).sum() > _SAME_PLACE * held.sum(axis=1).min()
         if isinstance(a.kind, NeighbourhoodKind):
             return bool(overlap and a.gains == b.gains)

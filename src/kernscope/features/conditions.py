@@ -122,8 +122,7 @@ def _compare(
 class Rules:
     conditions: Conditions
     parts: np.ndarray
-    """(rules, conditions in each), ascending by the first, which is the rarest. A shorter rule
-    repeats a condition."""
+    """(rules, two or three conditions in each). A shorter rule repeats a condition."""
 
     def __len__(self) -> int:
         return len(self.parts)
@@ -135,20 +134,47 @@ class Rules:
     def count(self, bins: int, rows: Array, members: np.ndarray) -> np.ndarray:
         """(rules, bins)"""
         counts = np.zeros((len(self), bins), np.float32)
-        _count(self.conditions.hold(rows) & (members != UNUSED), self.parts, members, counts)
+        used = np.flatnonzero(members != UNUSED)
+        # Rows become bits, with whole words to each bin, so that 64 are counted at once.
+        words = -(-np.bincount(members[used], minlength=bins) // 64)
+        bits = np.zeros((len(self.conditions), words.sum()), np.uint64)
+        _pack(self.conditions.hold(rows), used, members, 64 * (np.cumsum(words) - words), bits)
+        _count(bits, self.parts, np.repeat(np.arange(bins), words), counts)
         return counts
 
 
 @jit
-def _count(held: np.ndarray, parts: np.ndarray, members: np.ndarray, counts: np.ndarray) -> None:
-    rows = np.zeros(0, np.intp)
+def _pack(
+    held: np.ndarray, used: np.ndarray, members: np.ndarray, free: np.ndarray, bits: np.ndarray
+) -> None:
+    """`free` is each bin's next bit."""
+    places = np.zeros(len(used), np.uint64)
+    for i in range(len(used)):
+        places[i] = free[members[used[i]]]
+        free[members[used[i]]] += 1
+    for condition in range(len(held)):
+        own, out = held[condition], bits[condition]
+        for i in range(len(used)):
+            out[places[i] >> np.uint64(6)] |= np.uint64(own[used[i]]) << (places[i] & np.uint64(63))
+
+
+@jit
+def _count(bits: np.ndarray, parts: np.ndarray, of_word: np.ndarray, counts: np.ndarray) -> None:
     for rule in range(len(parts)):
-        if not rule or parts[rule, 0] != parts[rule - 1, 0]:
-            rows = np.flatnonzero(held[parts[rule, 0]])
-        second, last, total = held[parts[rule, 1]], held[parts[rule, -1]], counts[rule]
-        for row in rows:
-            if second[row] & last[row]:
-                total[members[row]] += 1
+        first, second, last = bits[parts[rule, 0]], bits[parts[rule, 1]], bits[parts[rule, -1]]
+        total = counts[rule]
+        for word in range(len(of_word)):
+            total[of_word[word]] += _ones(first[word] & second[word] & last[word])
+
+
+@jit
+def _ones(word: np.uint64) -> np.float32:
+    """The bits that are set, added up in pairs, then fours, then bytes."""
+    fours = np.uint64(0x3333333333333333)
+    word = word - ((word >> np.uint64(1)) & np.uint64(0x5555555555555555))
+    word = (word & fours) + ((word >> np.uint64(2)) & fours)
+    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return np.float32(np.int32((word * np.uint64(0x0101010101010101)) >> np.uint64(56)))
 
 
 def tails(pooled: Pooled, seen: Seen) -> Conditions:

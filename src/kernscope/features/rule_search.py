@@ -44,7 +44,7 @@ def rules_to_try(fitted: RoundConditions, rows: np.ndarray, most: int) -> dict[i
         own = own[grades[own] < BAND] if len(own) > _MOST_JOINED[length] // 2 else own
         balance = np.minimum(alone, len(rows) - alone)[own]
         own = own[np.lexsort((-balance, grades[own]))[: _MOST_JOINED[length]]]
-        own = own[np.argsort(alone[own], kind="stable")]  # `Rules` wants the rarest first
+        own = own[np.argsort(alone[own], kind="stable")]  # so that a pair has its rarer first
         if len(np.unique(conditions.column[own])) < length:
             continue
         held = conditions[own].hold(rows if length == 2 else rows[:_ROWS_FOR_TRIPLES])
