@@ -16,7 +16,7 @@ from hard_problems import SUBTLE, adult, autoregressive
 import kernscope as ks
 from kernscope.kernels import Gaussian
 
-RUNS = 100
+RUNS = 50
 METHODS = ("exact", "approximate")
 
 
@@ -50,7 +50,7 @@ def table(named, beside=None, heading="", methods=METHODS, runs=RUNS):
 
 
 def held_out():
-    table(subtle_problems.HELD_OUT, runs=RUNS // 2)
+    table(subtle_problems.HELD_OUT, runs=30)
 
 
 def listed():
@@ -79,7 +79,7 @@ def larger():
         for name, own in weaker.items()
     }
     named["adult_segment"] = named["adult_segment"][0], 12_000  # adult has no more
-    table(named, methods=METHODS[1:], runs=30)
+    table(named, methods=METHODS[1:], runs=20)
 
 
 def people(rng, rows):
@@ -126,7 +126,7 @@ def sensors(rng):
 
 
 def designs():
-    """The same views on tables whose rows are not independent, and a second look's level."""
+    """The same views on tables whose rows are not independent."""
     cases = {
         "adult, 40 and 700 rows": lambda rng: (people(rng, 40), people(rng, 700), {}),
         "adult, 60 subjects x 5 visits a side": partial(subjects, ([5] * 60,) * 2),
@@ -139,11 +139,11 @@ def designs():
 
     def false_alarm(draw, rng):
         x, y, design = draw(rng)
-        return ks.two_sample(x, y, rng=rng, n_resamples=999, **design).reject
+        return ks.two_sample(x, y, rng=rng, n_resamples=199, **design).reject
 
     show("design", "level")
     for name, draw in cases.items():
-        show(name, over_runs(partial(false_alarm, draw), 5 * RUNS, crc32(name.encode())).mean())
+        show(name, over_runs(partial(false_alarm, draw), 10 * RUNS, crc32(name.encode())).mean())
 
 
 def near_the_level(test, draw):

@@ -18,7 +18,7 @@ _IN_DOUBT = 0.2
 """Bins seldom carry a p-value from under 0.05 to beyond this."""
 _LEAST_TO_SETTLE = 999
 """With fewer resamples, their own noise is as large as that of the bins."""
-_TO_FIT_TAILS = 5999
+_TO_FIT_TAILS = 3999
 """These fit a view's p-value of 0.002 about as closely as the usual 1,999 count one of 0.02."""
 
 

@@ -23,6 +23,9 @@ _LEADERS, _LEAST_LEADERS = 0.0025, 2
 _MOST_MISFIT = 2.0
 """Short of the leaders, a fitted p-value stays within this factor of the rank's, since a tail can
 have any shape."""
+_SQUARES_SCALE, _TRUST = 2.0, 0.75
+"""A squared z-score's tail has about this scale. A fit that is anywhere near moves that far toward
+it, which takes out most of its noise."""
 _SLOPES_TO_THE_RANGE = 20
 """Ties can flatten the tail, so its scale is at least the view's range over this: about what an
 exponential law gives for a billion values."""
@@ -100,7 +103,8 @@ def judge(
         view_pvalues = np.zeros(1)
     else:
         surprise = np.empty(values.shape)  # one over each value's p-value within its own view
-        _invert_ranks(values, np.argsort(values, axis=1), draws.tolerance, surprise)
+        is_square = np.full(len(values), draws.is_square)
+        _invert_ranks(values, np.argsort(values, axis=1), draws.tolerance, is_square, surprise)
         surprise = surprise[:, :ranked] * (np.array(weights) / sum(weights))[:, None]
         combined, tolerance, evidence = np.log(surprise.sum(axis=0)), _TIE, surprise[:, 0].copy()
         view_pvalues = share_at_least(surprise.max(axis=0), evidence * (1 - _TIE))
@@ -126,7 +130,11 @@ def judge(
 
 @jit
 def _invert_ranks(
-    values: np.ndarray, order: np.ndarray, tolerance: np.ndarray, out: np.ndarray
+    values: np.ndarray,
+    order: np.ndarray,
+    tolerance: np.ndarray,
+    is_square: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """One over each value's p-value within its view. Far out, a rank is noisy, and cannot say how
     far ahead a leader is, so there the p-value comes from the tail's slope.
@@ -137,6 +145,8 @@ def _invert_ranks(
     for view in range(len(values)):
         ordered, below = values[view][order[view]], 0
         edge, scale = ordered[-1 - tail], _tail_scale(ordered, tail, leaders)
+        if is_square[view] and abs(scale - _SQUARES_SCALE) < _SQUARES_SCALE / 2:
+            scale += _TRUST * (_SQUARES_SCALE - scale)
         for i in range(count):
             while ordered[below] < ordered[i] - tolerance[view]:
                 below += 1

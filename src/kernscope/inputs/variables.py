@@ -36,6 +36,7 @@ def pool_variables(
     kinds: Sequence[Kind | None],
     missing: str | None,
     types: Mapping[str, str] | None,
+    counted: np.ndarray | None = None,
 ) -> tuple[dict[str, Pooled], list[Note]]:
     """`kinds` has what the kernels take: one for all the variables, or one for each."""
     table = parts.get(TABLE)
@@ -48,7 +49,7 @@ def pool_variables(
         kinds = ["vectors" if any(kinds) else None]
     variables: dict[str, Pooled] = {}
     notes: list[Note] = []
-    pooled = pool_parts(parts, for_each(kinds, list(parts)), missing, _LEAST_ROWS, types)
+    pooled = pool_parts(parts, for_each(kinds, list(parts)), missing, _LEAST_ROWS, types, counted)
     for name, own in zip(parts, pooled, strict=True):
         variables |= _columns(own, order) if name == TABLE else {name: own}
         notes += own.notes if name == TABLE else [note.of(name) for note in own.notes]

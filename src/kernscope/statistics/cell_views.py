@@ -46,7 +46,7 @@ class CellViews:
     handicaps: np.ndarray
 
     def draws(self, relabellings: Relabellings) -> Draws:
-        return _draws(most_lopsided(self.cells.counts, relabellings, self.handicaps)[1])
+        return _draws(most_lopsided(self.cells.counts, relabellings, self.handicaps)[1], True)
 
     def weights(self, bins: Bins, contrast: np.ndarray) -> np.ndarray:
         """What each cell adds to the witness of a row in it."""
@@ -99,7 +99,7 @@ class RuleViews:
     handicaps: np.ndarray
 
     def draws(self, relabellings: Relabellings) -> Draws:
-        return _draws(most_lopsided(self.counts, relabellings, self.handicaps)[1])
+        return _draws(most_lopsided(self.counts, relabellings, self.handicaps)[1], True)
 
     def witness(self, index: int, bins: Bins, contrast: np.ndarray, rows: Array) -> np.ndarray:
         gaps = _most_lopsided_gap(self.counts, self.handicaps, bins, contrast)
@@ -122,8 +122,8 @@ def _gaps(
     return gaps, gaps**2 / np.maximum(rates * (1 - rates) * (contrast**2 @ bins.sizes), 1e-300)
 
 
-def _draws(values: np.ndarray) -> Draws:
-    return Draws(values[None], np.array([ROUNDING * (values.max() + 1)]))
+def _draws(values: np.ndarray, is_square: bool = False) -> Draws:
+    return Draws(values[None], np.array([ROUNDING * (values.max() + 1)]), is_square=is_square)
 
 
 class CellScan:

@@ -70,7 +70,10 @@ class FeatureViews:
                 own[index] = features[start:stop].sum(axis=0)
         bias = relabellings.by_own_sample(own)
         tolerance = _ROUNDING * (values.max(axis=1) + bias.max(axis=1)) + 1e-10
-        return Draws(values - bias, tolerance)
+        is_square = np.array([span.largest for span in self.spans]) & (
+            relabellings.bins.samples == 2
+        )
+        return Draws(values - bias, tolerance, is_square=is_square)
 
     def witness(self, index: int, bins: Bins, contrast: np.ndarray, rows: Array) -> np.ndarray:
         features, scales = standardised(self.sums, bins, self.standardise)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -38,6 +38,8 @@ class Draws:
     """(views, resamples)"""
     tolerance: np.ndarray
     """For each view, the rounding within which two values are a tie."""
+    is_square: np.ndarray | bool = field(default=False, kw_only=True)
+    """For each view, whether it is the largest of some squared z-scores, whose tail is known."""
 
     @property
     def varies(self) -> bool:
@@ -45,8 +47,9 @@ class Draws:
 
     @staticmethod
     def stack(pieces: Iterable[Draws]) -> Draws:
-        values, tolerances = zip(*((p.values, p.tolerance) for p in pieces), strict=True)
-        return Draws(np.concatenate(values), np.concatenate(tolerances))
+        each = [(p.values, p.tolerance, np.full(len(p.values), p.is_square)) for p in pieces]
+        values, tolerance, is_square = map(np.concatenate, zip(*each, strict=True))
+        return Draws(values, tolerance, is_square=is_square)
 
 
 class Family(Protocol[R_contra]):
