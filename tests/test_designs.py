@@ -211,11 +211,14 @@ def test_rows_that_are_left_out_do_not_mark_a_samples_subjects(rng):
     assert np.median([pvalue() for _ in range(9)]) > 0.15
 
 
-def test_rows_that_are_left_out_do_not_link_the_sides_of_large_subjects(rng):
+@pytest.mark.parametrize(
+    "test", [ks.independence, lambda *parts, **own: ks.joint_independence(parts, **own)]
+)
+def test_rows_that_are_left_out_do_not_link_the_sides_of_large_subjects(test, rng):
     who = np.arange(24).repeat(np.round(2 * 1.15 ** np.arange(24)).astype(int))
 
     def pvalue():
         x, y = rng.standard_normal((2, 24, 8))[:, who] + rng.normal(0, 0.1, (2, len(who), 8))
-        return ks.independence(x, y, groups=who, n_resamples=99, rng=rng).pvalue
+        return test(x, y, groups=who, n_resamples=99, rng=rng).pvalue
 
     assert np.median([pvalue() for _ in range(9)]) > 0.15

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import working
 from kernscope.api.ambiguity import under_every_reading
@@ -20,7 +22,7 @@ from kernscope.notes import Note, Weight
 from kernscope.resampling.design import Design
 from kernscope.resampling.detection import across_sides
 from kernscope.resampling.jointly import Jointly, JointPairings
-from kernscope.resampling.matching import pairing_scheme
+from kernscope.resampling.matching import paired_rows, pairing_scheme
 from kernscope.resampling.pairings import InBins
 from kernscope.resampling.serial.innovations import may_wander
 from kernscope.results.joint import JointResult
@@ -97,13 +99,22 @@ def _test(
 ) -> JointResult:
     count = max(map(len, kernels), default=1)
     kinds = [common_kind(own[i % len(own)] for own in kernels) for i in range(count)]
-    with working(options.runner.workers):
-        pooled, notes = pool_variables(given, kinds if kernels else [None], options.missing, types)
-        names, sides = tuple(pooled), list(pooled.values())
+
+    def read(counted: np.ndarray | None = None) -> tuple[tuple[str, ...], list[Blind], list[Note]]:
+        taken = kinds if kernels else [None]
+        pooled, notes = pool_variables(given, taken, options.missing, types, counted)
         # Each has its own random order, so nothing fitted can see which rows are paired.
-        data = [Blind(own, options.rng(Stream.ROW_ORDER, i)) for i, own in enumerate(sides)]
-        data = [own.settled() if kernels else vector_data(own.settled()) for own in data]
+        each = enumerate(pooled.values())
+        data = [Blind(own, options.rng(Stream.ROW_ORDER, i)).settled() for i, own in each]
+        return tuple(pooled), data if kernels else [*map(vector_data, data)], notes
+
+    with working(options.runner.workers):
+        names, data, notes = read()
+        sides = [own.original for own in data]
         design = across_sides(stated.design(sides), data, stated.series)
+        layout = _scheme(data, design, options, by_rows=True)[0].layout
+        if not (counted := paired_rows(layout, sides[0].size)).all():
+            names, data, notes = read(counted)
         is_gram = any(kernel.precomputed for own in kernels for kernel in own)
         has_columns = not is_gram and all(side.kind != "objects" for side in sides)
         default = _Default(data, design, options) if has_columns else None
