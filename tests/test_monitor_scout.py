@@ -140,3 +140,12 @@ def test_suspects_picked_from_noise_keep_villes_bound():
         peaks += [peak for own in monitor._state.scout.inquiries for peak in own.gamblers.peak]
     assert len(peaks) > 300
     assert 0.01 < np.mean(np.array(peaks) >= np.log(10)) < 0.1
+
+
+@pytest.mark.parametrize(("is_table", "value"), [(True, 23456.789), (False, 0.7)])
+def test_a_value_that_was_filled_in_is_given_with_every_digit(is_table, value, rng):
+    reference, stream = value * rng.lognormal(0, 0.5, (2, 1500, 2))
+    stream[rng.random(1500) < 0.08, 1] = value
+    if is_table:
+        reference, stream = ({"a": own[:, 0], "b": own[:, 1]} for own in (reference, stream))
+    assert f"is exactly {value} in" in str(ks.Monitor(reference, rng=0).update(stream))

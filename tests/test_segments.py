@@ -171,3 +171,34 @@ def test_a_rounded_column_is_called_so(rng):
     top = ks.two_sample(x, y, **QUICK).columns()[0]
     assert (top.name, top.level) == ("1", "a multiple of 0.1")
     assert top.values["y"] == pytest.approx(np.mean(y[:, 1] == y[:, 1].round(1)))
+
+
+def test_the_example_of_an_odd_pair_is_one_that_the_rows_hold(rng):
+    kids = rng.integers(0, 6, (2, 800))
+    x, y = (pd.DataFrame({"kids": own, "shop": np.array([*"abcdef"])[own]}) for own in kids)
+    y.loc[:47, "kids"] = (kids[1, :48] + 3) % 6
+    (found,) = ks.two_sample(x, y, **QUICK).to_dict()["relations"]
+    example = re.search("such as (.*):", found["change"])[1].replace(" with ", " and ")
+    assert len(meeting(y, example)) > len(meeting(x, example)) == 0
+
+
+def test_a_copied_column_is_no_change_in_all_the_ties(rng):
+    flags = rng.random((2, 300, 5)) < 0.4
+    for x, y in (flags, rng.standard_normal((2, 300, 5))):
+        y[:, 1] = y[:, 0]
+        verdict = str(ks.two_sample(x, y, **QUICK))
+        assert re.search(r"columns 0 and 1|column 0 .* and column 1", verdict)
+        assert "as a whole" not in verdict
+
+
+def test_ties_that_all_loosen_are_told_as_a_whole(rng):
+    noise = rng.standard_normal((2, 200, 12)) * np.array([0.4, 0.55])[:, None, None]
+    x, y = rng.standard_normal((2, 200, 1)) + noise
+    assert "12 columns are more loosely tied as a whole" in str(ks.two_sample(x, y, **QUICK))
+
+
+def test_a_date_that_was_filled_in_is_given_with_its_fraction_of_a_second(rng):
+    seconds = rng.integers(0, 10**7, (2, 200)).astype(float)
+    seconds[1, ::4] = 3601.25
+    x, y = (pd.DataFrame({"born": pd.to_datetime(10**9 + own, unit="s")}) for own in seconds)
+    assert ks.two_sample(x, y, **QUICK).segments()[0].rule == "born = 2001-09-09T02:46:41.25"

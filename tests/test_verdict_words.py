@@ -90,5 +90,5 @@ def test_the_method_says_what_was_run_and_lists_what_it_cites(run, said, unsaid)
     for words in (*said, f"kernscope {ks.__version__}", "seed 7"):
         assert words in paragraph
     assert unsaid not in paragraph
-    cited = set(re.findall(r"(\w+)(?: et al\.| and \w+)?, (\d{4})[;)]", paragraph))
-    assert cited == {re.match(r"(\w+).*?\((\d{4})\)", source).groups() for source in sources}
+    cited = set(re.findall(r"([\w-]+)(?: et al\.| and \w+)?, (\d{4})[;)]", paragraph))
+    assert cited == {re.match(r"([\w-]+).*?\((\d{4})\)", source).groups() for source in sources}

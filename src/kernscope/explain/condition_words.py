@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from kernscope.explain.spelling import spelled
+from kernscope.explain.spelling import spelled, spelled_exactly
 from kernscope.explain.table import labelled
 from kernscope.features.round_cuts import Term
 from kernscope.features.values import QUANTITIES, any_feature
@@ -34,9 +34,7 @@ def condition_words(pooled: Pooled, term: Term) -> str:
 
 
 def _in_full(kind: str, value: float) -> str:
-    if not math.isfinite(value):
-        return ""
-    return repr(float(value)).removesuffix(".0") if kind == "number" else spelled(kind, value)
+    return spelled_exactly(kind, value) if math.isfinite(value) else ""
 
 
 def _ends_around_midnight(pooled: Pooled, index: int) -> list[str]:

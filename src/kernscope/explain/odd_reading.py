@@ -11,8 +11,8 @@ from kernscope.explain.relation_reading import NOTHING, Described, TwoSamples
 from kernscope.explain.spelling import spelled_shares
 from kernscope.features.conditions import Conditions
 from kernscope.features.oddness import Oddness
-from kernscope.features.round_cuts import FINE, Term
-from kernscope.features.values import QUANTITIES
+from kernscope.features.round_cuts import FINE, Term, roundest
+from kernscope.features.values import QUANTITIES, as_given
 from kernscope.wording import listed
 
 _MOST_PARTNERS, _LEAST_PART = 3, 0.3
@@ -39,7 +39,7 @@ def read_oddness(samples: TwoSamples, probe: Oddness, column: int) -> Described:
     rates = np.array(shares) / np.maximum(chance, 1e-12) * min(chance)
     evidence = 4 * np.diff(np.sqrt(rates))[0] ** 2 / sum(1 / each.shape[1] for each in held)
     first, second = np.unravel_index((gaps * is_odd).argmax(), gaps.shape)
-    example = " with ".join(_words(conditions, int(place)) for place in (own[first], second))
+    example = " with ".join(_words(samples, conditions, int(each)) for each in (own[first], second))
     features = [int(conditions.feature[conditions.column == c][0]) for c in (column, *partners)]
     name, *others = map(samples.name, features)
     sentence = (
@@ -49,12 +49,22 @@ def read_oddness(samples: TwoSamples, probe: Oddness, column: int) -> Described:
     return Described(sentence, tuple(features), float(evidence))
 
 
-def _words(conditions: Conditions, place: int) -> str:
+def _words(samples: TwoSamples, conditions: Conditions, place: int) -> str:
     index, low, high = int(conditions.feature[place]), conditions.low[place], conditions.high[place]
     feature = conditions.pooled.feature(index)
     if feature.kind not in QUANTITIES:
         return condition_words(conditions.pooled, Term(index, FINE, lacks=math.isinf(low)))
-    above, upto = (float(f"{feature.offset + feature.scale * end:.6g}") for end in (low, high))
-    if feature.kind != "number":
-        above, upto = (feature.offset + feature.scale * end for end in (low, high))
+    # An end may be a value that the range holds or one that it leaves out, so the rows decide.
+    values = np.unique(np.concatenate(samples.complete([index])))
+    start, stop = np.searchsorted(values, low), np.searchsorted(values, high, "right")
+
+    def given(rank: np.intp) -> float:
+        return as_given(feature, float(values[rank]), samples.rows[0].dtype)
+
+    if stop - start == 1:
+        return condition_words(conditions.pooled, Term(index, FINE, given(start), given(start)))
+    above, upto = (
+        roundest(feature.kind, given(rank - 1), given(rank)) if 0 < rank < len(values) else end
+        for rank, end in ((start, -math.inf), (stop, math.inf))
+    )
     return condition_words(conditions.pooled, Term(index, FINE, above, upto))

@@ -12,13 +12,23 @@ _DAY = 86400
 
 
 def spelled(kind: str, value: float) -> str:
-    """One value, in full."""
+    """One value, to the second or to six digits."""
     if kind == "date":
         return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00")
     if kind == "clock":
         minutes, seconds = divmod(round(value) % _DAY, 60)
         return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}".removesuffix(":00")
     return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:,.6g}"
+
+
+def spelled_exactly(kind: str, value: float) -> str:
+    """For a user to look up: every digit of a number, and a time to the microsecond."""
+    if kind not in ("date", "clock"):
+        return repr(float(value)).removesuffix(".0")
+    if not round(value * 1e6) % 10**6:
+        return spelled(kind, value)
+    moment = str(np.datetime64(round(value * 1e6), "us")).rstrip("0")
+    return moment if kind == "date" else moment.partition("T")[2]
 
 
 def spelled_apart(kind: str, first: float, second: float) -> list[str]:

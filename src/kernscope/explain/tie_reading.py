@@ -11,6 +11,9 @@ _MOST_COLUMNS, _ROWS_TO_A_COLUMN = 128, 4
 """Beyond these, a fit of each column on all the others would be slow, or mostly noise."""
 _MOST_DEVIATIONS, _RIDGE = 8, 1e-4
 _COMPONENTS, _POWER_STEPS = 3, 8
+_PAIR, _OF_THEIR_DUE = 2, 0.3
+"""A change is in the whole only if, without the pair of columns that changed most, the others
+keep this part of their share of the evidence."""
 _TIED = 0.5
 """A column is tied to the others if they leave less of its variance than this."""
 _NEARLY_AS_CLEAR = 0.7
@@ -69,7 +72,11 @@ def _all_ties(samples: TwoSamples, values: list[np.ndarray], correlations: np.nd
             f"the {len(partner):,} columns are more {'loosely' if z > 0 else 'tightly'} tied as a "
             f"whole: in standard deviations, {words} is {samples.against(*sizes)}"
         )
-        options.append(Described(sentence, (), z**2))
+        moved = np.sign(z) * (np.mean(each[1] ** 2, axis=0) - np.mean(each[0] ** 2, axis=0))
+        rest = np.argsort(moved)[:-_PAIR]
+        beyond = np.sign(z) * _z_scores(*(np.mean(own[:, rest] ** 2, axis=1) for own in each))
+        is_whole = beyond**2 >= _OF_THEIR_DUE * z**2 * len(rest) / len(partner) and beyond > 0
+        options.append(Described(sentence, (), z**2) if is_whole else NOTHING)
     return max(options, key=lambda option: option.evidence)
 
 

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from kernscope.features.conditions import Conditions
 from kernscope.features.heaps import Heaps
-from kernscope.features.values import QUANTITIES, GivenValues, halfway
+from kernscope.features.values import QUANTITIES, GivenValues, as_given, encoded_as, halfway
 from kernscope.inputs.pooled import Feature, Pooled
 from kernscope.inputs.tables.codes import OTHER
 
@@ -92,8 +92,7 @@ def _levels(index: int, feature: Feature, values: np.ndarray) -> _Found:
 
 class _Quantity:
     def __init__(self, index: int, feature: Feature, values: np.ndarray, dtype: np.dtype) -> None:
-        self._index, self._feature = index, feature
-        self._dtype = dtype if dtype.kind == "f" else np.dtype(float)
+        self._index, self._feature, self._dtype = index, feature, dtype
         self._encoded = np.sort(values[~np.isnan(values)])
 
     def terms(self, heaped: np.ndarray) -> _Found:
@@ -103,7 +102,7 @@ class _Quantity:
             return
         is_few = len(distinct) <= _FEW_VALUES
         for value in (distinct if is_few else heaped).tolist():
-            given = self._given(value)
+            given = as_given(feature, value, self._dtype)
             grade = COARSE if len(distinct) == 2 else FINE
             yield Term(self._index, grade, given, given), value, value
         if len(distinct) == 2:
@@ -132,31 +131,22 @@ class _Quantity:
                     first, last = (first, last + 1) if is_upper else (first - 1, last)
                 if first < 0 or last == len(distinct):
                     continue
-                low, high = (self._given(float(distinct[place])) for place in (first, last))
+                low, high = (
+                    as_given(feature, float(v), self._dtype) for v in distinct[[first, last]]
+                )
                 cut = roundest(feature.kind, low, high)
                 edge = self._edge(cut, high - low)
                 if (below := int(np.searchsorted(self._encoded, edge, "right"))) not in parted:
                     parted.add(below)
                     yield edge, cut, grade
 
-    def _encode(self, given: float) -> float:
-        with np.errstate(over="ignore"):
-            return float(self._dtype.type((given - self._feature.offset) / self._feature.scale))
-
     def _edge(self, cut: float, room: float) -> float:
         """Encoded, such that a value which equals the cut is not above it, in float32 either."""
         with np.errstate(over="ignore"):
             single = float(np.float32(cut))
         cut = single if 0 < single - cut < _RESOLVED * room else cut
-        return self._encode(cut + 2 * math.ulp(max(abs(cut), abs(self._feature.offset))))
-
-    def _given(self, encoded: float) -> float:
-        """The shortest number that is encoded as this."""
-        given = self._feature.offset + self._feature.scale * encoded
-        if self._encode(0.0) == encoded:
-            return 0.0
-        shorter = (float(f"{given:.{digits}g}") for digits in (6, 9, 12, 15, 16))
-        return next((value for value in shorter if self._encode(value) == encoded), given)
+        cut += 2 * math.ulp(max(abs(cut), abs(self._feature.offset)))
+        return encoded_as(self._feature, cut, self._dtype)
 
 
 def roundest(kind: str, low: float, high: float) -> float:

@@ -54,7 +54,6 @@ def rules_to_try(fitted: RoundConditions, rows: np.ndarray, most: int) -> dict[i
         usable &= found <= _LARGEST_SHARE * held.shape[1]
         if usable.any():
             kept, handicaps = _likeliest(evidence[usable], most // (length - 1))
-
             parts = own[parts[usable][kept]]
             tried[length] = Tried(Rules(conditions, parts), handicaps + costs[parts].sum(axis=1))
     return tried

@@ -40,9 +40,7 @@ class Screened(NamedTuple):
 
 
 def likeliest(evidence: np.ndarray, tried: int, most: int, freedom: int = 1) -> Screened:
-    """At most `most` of the patterns whose sums of `freedom` squared z-scores these are; none
-    if their chances add up to less than `least`.
-    """
+    """At most `most` of the patterns whose sums of `freedom` squared z-scores these are."""
     kept = np.arange(len(evidence))
     if len(kept) > most:
         kept = np.sort(np.argpartition(evidence, -most)[-most:])
@@ -55,7 +53,9 @@ def likeliest(evidence: np.ndarray, tried: int, most: int, freedom: int = 1) -> 
 def screen(
     evidence: np.ndarray, tried: int, most: int, freedom: int = 1, least: float = _LEAST_BELIEF
 ) -> Screened:
-    """Of the `likeliest`, those that are worth a test."""
+    """Of the `likeliest`, those that are worth a test: none, if their chances add up to less
+    than `least`.
+    """
     kept, chances = likeliest(evidence, tried, most, freedom)
     worthy = (chances >= _NEGLIGIBLE * chances.max(initial=0)) & (chances.sum() >= least)
     return Screened(kept[worthy], chances[worthy])

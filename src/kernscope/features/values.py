@@ -31,6 +31,20 @@ def halfway(feature: Feature) -> float:
     return (0.5 - feature.offset) / feature.scale
 
 
+def encoded_as(feature: Feature, given: float, dtype: np.dtype) -> float:
+    """What the user's value becomes in rows of this type."""
+    with np.errstate(over="ignore"):
+        value = (given - feature.offset) / feature.scale
+        return float(dtype.type(value)) if dtype.kind == "f" else value
+
+
+def as_given(feature: Feature, encoded: float, dtype: np.dtype) -> float:
+    """The shortest number that is encoded as this."""
+    given = feature.offset + feature.scale * encoded
+    shorter = (0.0, *(float(f"{given:.{digits}g}") for digits in (6, 9, 12, 15, 16)))
+    return next((own for own in shorter if encoded_as(feature, own, dtype) == encoded), given)
+
+
 class GivenValues:
     """Some columns of encoded rows, in float64, with NaN for each stand-in."""
 

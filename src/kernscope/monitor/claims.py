@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernscope.explain.spelling import spelled, spelled_shares
+from kernscope.explain.spelling import spelled, spelled_exactly, spelled_shares
 from kernscope.features.leverage import Leverage
 from kernscope.features.relations import Relations
-from kernscope.features.values import QUANTITIES
+from kernscope.features.values import QUANTITIES, as_given
 from kernscope.inputs.pooled import Feature
 from kernscope.inputs.tables.codes import OTHER
 from kernscope.monitor.patterns import OddPairs, Rows, Segments
@@ -86,7 +86,8 @@ def _condition(rows: Rows, index: int, low: float, high: float, step: float) -> 
     elif step:
         what = f"is a multiple of {spelled('number', step)}"
     elif low == high:
-        what = f"is exactly {_given(feature, low)}"
+        precision = np.dtype(float if rows.pooled.features else np.float32)  # as in `Encoding`
+        what = f"is exactly {spelled_exactly(feature.kind, as_given(feature, low, precision))}"
     else:
         # A bound is a value of the data, or else the number next to one that it leaves out.
         bound = low if np.isfinite(low) else high

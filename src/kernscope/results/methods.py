@@ -17,6 +17,8 @@ _SOURCES = {
     "Dann et al., 2022": "Dann, E., Henderson, N. C., Teichmann, S. A., Morgan, M. D. and Marioni, "
     "J. C. (2022). Differential abundance testing on single-cell data using k-nearest neighbor "
     "graphs. Nature Biotechnology 40, 245-253.",
+    "Domingo-Enrich et al., 2025": "Domingo-Enrich, C., Dwivedi, R. and Mackey, L. (2025). Cheap "
+    "permutation testing. arXiv:2502.07672.",
     "Gretton et al., 2005": "Gretton, A., Bousquet, O., Smola, A. and Schölkopf, B. (2005). "
     "Measuring statistical dependence with Hilbert-Schmidt norms. Algorithmic Learning Theory, "
     "63-77.",
@@ -75,7 +77,10 @@ _LIMITS = {
     "gamma": "a shifted gamma law that matches three moments of the statistic's limiting law "
     "({source})",
 }
-_BINS = " Large samples are resampled in bins of rows, formed at random under that design."
+_BINS = (
+    " Large samples are resampled in bins of rows, formed at random under that design "
+    "(as in Domingo-Enrich et al., 2025)."
+)
 _SCREENED = {
     "one relation": "relations among two or three columns",
     "leverage": "linear ties among columns",

@@ -50,12 +50,13 @@ class Leads:
         best_named = max([by_column, *(row.score for row in relations)])
         if not any(not row.columns and row.score > best_named for row in told):
             told = [row for row in told if row.columns]
-        told = [row for row in told if not _is_outdone(row, relations)]
-        relations = [row for row in relations if not _is_outdone(row, told)]
         # What is said of all the columns at once may only echo the few that changed.
         relations = [row for row in relations if row.columns or row.score > by_column]
         if relations and not relations[0].columns:  # a few pairs would only be its luckiest
             relations = [row for row in relations if row.score >= relations[0].score]
+        # Last, so that nothing gives way to a finding which is then not told.
+        told = [row for row in told if not _is_outdone(row, relations)]
+        relations = [row for row in relations if not _is_outdone(row, told)]
         best = max([0.0, *(row.score for row in told), *(row.score for row in relations)])
         return cls(told, relations, best > by_column)
 
