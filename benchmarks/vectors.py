@@ -16,7 +16,7 @@ from kernscope.statistics import mmd, quadratic
 
 @jit
 def plain_loop(table, labels, sample, out):
-    """The same look-ups, with the eight tables' totals in scalars for LLVM to vectorise."""
+    """Look-ups of single pairs, with the eight tables' totals in scalars for LLVM to vectorise."""
     count, members = labels.shape[1], np.zeros(labels.shape[1] + 1, np.uint64)
     for draw in range(len(labels)):
         found = 0
@@ -45,10 +45,10 @@ if __name__ == "__main__":
         test = partial(ks.k_sample, list(rng.standard_normal((samples, rows, 10))), rng=0)
         times, pvalue = [fastest(test, most=200)], test().pvalue
         for patch in (
-            (quadratic, "_sum_within", plain_loop),
-            (mmd, "sums_within", matrix_products),
+            mock.patch.multiple(quadratic, _sum_within=plain_loop, _BY_SUBSETS_FROM=np.inf),
+            mock.patch.object(mmd, "sums_within", matrix_products),
         ):
-            with mock.patch.object(*patch):
+            with patch:
                 assert test().pvalue == pvalue
                 times.append(fastest(test, most=200))
         show(f"{samples} samples of {rows} x 10", *(1000 * seconds for seconds in times))
