@@ -16,9 +16,6 @@ from hard_problems import SUBTLE, adult, autoregressive
 import kernscope as ks
 from kernscope.kernels import Gaussian
 
-RUNS = 50
-METHODS = ("exact", "approximate")
-
 
 def dealt_again(rng, x, y):
     if not isinstance(x, pd.DataFrame):
@@ -29,41 +26,41 @@ def dealt_again(rng, x, y):
     return rows[: len(x)], rows[len(x) :].reset_index(drop=True)
 
 
-def rejections(draw, n, methods, rng):
-    """Under each method, and then under one of them once the rows are dealt again."""
+def rejects(draw, n, null, method, rng):
     x, y = draw(rng, n)
-    found = [ks.two_sample(x, y, method=method, rng=rng).reject for method in methods]
-    null = ks.two_sample(*dealt_again(rng, x, y), method=rng.choice(methods), rng=rng)
-    return [*found, null.reject]
+    return ks.two_sample(*dealt_again(rng, x, y) if null else (x, y), method=method, rng=rng).reject
 
 
-def table(named, beside=None, heading="", methods=METHODS, runs=RUNS):
-    show("problem", *methods, *filter(None, [heading]), "level")
+def table(named, runs, beside=None, heading=""):
+    """`runs` is by method. The level is on the same rows, dealt again, under the first method."""
+    show("problem", *runs, *filter(None, [heading]), "level")
+    cases = [*((False, *case) for case in runs.items()), (True, *next(iter(runs.items())))]
     rows = []
     for name, problem in named.items():
-        *powers, level = over_runs(
-            partial(rejections, *problem, methods), runs, crc32(name.encode())
-        ).mean(axis=0)
+        *powers, level = (
+            over_runs(partial(rejects, *problem, null, method), count, crc32(name.encode())).mean()
+            for null, method, count in cases
+        )
         rows.append([*powers, *([beside[name]] if beside else []), level])
         show(name, *rows[-1])
     show("mean", *np.mean(rows, axis=0))
 
 
 def held_out():
-    table(subtle_problems.HELD_OUT, runs=30)
+    table(subtle_problems.HELD_OUT, {"exact": 25})
 
 
 def listed():
     with (SHARED / "hard_peers.csv").open() as file:
         rows = list(csv.DictReader(file))
     best = {n: max(float(r["figure"]) for r in rows if r["problem"] == n) for n in SUBTLE}
-    table(SUBTLE, best, "best peer")
+    table(SUBTLE, {"exact": 40, "approximate": 20}, best, "best peer")
 
 
 def published():
     figures = dict(zip(subtle_problems.PUBLISHED, (0.485, 0.915, 0.985), strict=True))
-    table(subtle_problems.PUBLISHED, figures, "published", runs=2 * RUNS)
-    table(subtle_problems.TOPICS, methods=METHODS[:1])
+    table(subtle_problems.PUBLISHED, {"exact": 100, "approximate": 100}, figures, "published")
+    table(subtle_problems.TOPICS, {"exact": 50})
 
 
 def larger():
@@ -79,7 +76,7 @@ def larger():
         for name, own in weaker.items()
     }
     named["adult_segment"] = named["adult_segment"][0], 12_000  # adult has no more
-    table(named, methods=METHODS[1:], runs=20)
+    table(named, {"approximate": 20})
 
 
 def people(rng, rows):
@@ -143,7 +140,7 @@ def designs():
 
     show("design", "level")
     for name, draw in cases.items():
-        show(name, over_runs(partial(false_alarm, draw), 10 * RUNS, crc32(name.encode())).mean())
+        show(name, over_runs(partial(false_alarm, draw), 300, crc32(name.encode())).mean())
 
 
 def near_the_level(test, draw):

@@ -7,15 +7,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 from scipy import special
 
 from kernscope.explain.column_reading import ColumnReader, Reading
 from kernscope.explain.column_scan import ColumnScan, Finding
 from kernscope.explain.evidence import Evidence
-from kernscope.explain.spelling import spelled, spelled_apart, spelled_shares, spelled_spreads
+from kernscope.explain.spelling import (
+    spelled,
+    spelled_apart,
+    spelled_exactly,
+    spelled_shares,
+    spelled_spreads,
+)
 from kernscope.explain.table import NEAR_MISS, Row, Table
 from kernscope.features.embeddings import vector_data
-from kernscope.features.values import QUANTITIES, last_encoded
+from kernscope.features.values import QUANTITIES, as_given, last_encoded
 
 _SPREADS = ("sd", "IQR")
 _WORDS = dict.fromkeys(_SPREADS, ("narrower", "wider")) | {"share": ("less often", "more often")}
@@ -171,6 +178,9 @@ def _range(reading: Reading) -> str | None:
     if reading.span is None:
         return None
     feature = reading.feature
+    if reading.span[0] == reading.span[1]:
+        given = (as_given(feature, reading.span[0], np.dtype(t)) for t in (float, np.float32))
+        return f"exactly {min((spelled_exactly(feature.kind, v) for v in given), key=len)}"
     low, high = (
         spelled(feature.kind, feature.offset + feature.scale * end) if math.isfinite(end) else None
         for end in reading.span
@@ -178,7 +188,7 @@ def _range(reading: Reading) -> str | None:
     if low is None and high is None:
         return "any value"
     if low == high:
-        return f"exactly {low}"
+        return f"about {low}"
     if high is None:
         return f"{low} and above" if reading.closed else f"above {low}"
     if low is None:

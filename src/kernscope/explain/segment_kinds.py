@@ -27,8 +27,8 @@ from kernscope.inputs.pooled import Pooled
 _RULE_WEIGHTS = {1: 1.0, 2: 1.0, 3: 0.2}
 _RARE_WEIGHT, _NEIGHBOURHOOD_WEIGHT = 0.3, 0.6
 """Each kind's share of the level, relative to the others'. What is easier to read gets more."""
-_RULED_ARRAY, _RULED_TABLE = 32, 256
-"""Rules are tried on up to this many quantities."""
+_RULED_ARRAY, _RULED_TABLE = 16, 256
+"""Rules are tried on up to this many quantities. A wider array is likely an embedding."""
 _FEW_COLUMNS = 8
 """Rules can enclose a cohort among so few. More, if all are quantities, get neighbourhoods."""
 _MOST_PAIRS, _MOST_COUNTS = (1024, 8192), 2**21

@@ -110,28 +110,28 @@ class NearLinearLadder:
 
     def _cell_views(self, share: float) -> MmdViews:
         """The mean over trees of the kernel that is 1 / (its rows) within a cell, and else 0."""
-        tables = self.runner.keep([Task(self._cell_tables, tree) for tree in range(_TREES)])
-        between = np.sum(tables, axis=0) / _TREES
+        between = np.array(self.runner.keep([Task(self._cell_table, i) for i in self.levels]))
         rows, weight = self.bins.sizes.sum(), share / len(self.levels)
         views = [View("cells", f"about {rows / 2**i:,.0f} rows", weight) for i in self.levels]
         sums = KernelSums(between, np.zeros(between.shape[:2]))
         return MmdViews(views, sums, self._cell_witness, dtype=np.float32)
 
-    def _cell_counts(self, tree: int, level: int) -> np.ndarray:
-        counts = self.counts[tree]
-        while counts.shape[1] > 2**level:
-            counts = counts[:, ::2] + counts[:, 1::2]
+    def _cell_counts(self, level: int) -> np.ndarray:
+        """(trees, bins, cells)"""
+        counts = self.counts
+        while counts.shape[2] > 2**level:
+            counts = counts[..., ::2] + counts[..., 1::2]
         return counts
 
-    def _cell_tables(self, tree: int) -> np.ndarray:
-        counts = (self._cell_counts(tree, level) for level in self.levels)
-        features = [c / np.sqrt(np.maximum(c.sum(axis=0), 1)) for c in counts]
-        return gram_sums(features, self.bins).between
+    def _cell_table(self, level: int) -> np.ndarray:
+        counts = np.hstack([*self._cell_counts(level)])
+        counts /= np.sqrt(_TREES * np.maximum(counts.sum(axis=0), 1))
+        return gram_sums([counts], self.bins).between[0]
 
     def _cell_witness(self, index: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
         level, total = self.levels[index], np.zeros(rows.shape[0])
         leaves = self.sketch.leaves(self.sketch.map.transform(rows))
-        for tree, cells in enumerate(leaves >> (self.levels[-1] - level)):
-            counts = self._cell_counts(tree, level)
+        leaves >>= self.levels[-1] - level
+        for cells, counts in zip(leaves, self._cell_counts(level), strict=True):
             total += (contrast @ counts / np.maximum(counts.sum(axis=0), 1))[cells]
         return total / _TREES

@@ -86,7 +86,7 @@ VIEWS = (
     OfFeatures("one shape", sets.SHAPES, largest, (0.06, 0.01)),
     # The rest come on top, as far as the pooled rows hold what they look for.
     OfProbe("one relation", Relations.fit, (0.12, 0.02)),
-    OfProbe("leverage", Leverage.fit, (0.08, 0.02)),
+    OfProbe("leverage", Leverage.fit, (0.14, 0.02)),
     OfProbe("odd combinations", Oddness.fit, (0.20, 0.10)),
     OfSums("one segment", lambda summed, view: summed.rules.views(view), (0.14, 0.05)),
     OfSums("heaped values", lambda summed, view: summed.cells.heaps(view), (0.18, 0.05)),
