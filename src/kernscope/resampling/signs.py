@@ -1,6 +1,7 @@
 """Flipping the signs of bins, for terms that have mean zero under the null."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Self
 
@@ -23,11 +24,17 @@ class Signs:
     enumerated: bool
     work: float = 0.0
 
+    @cached_property
+    def single(self) -> np.ndarray:
+        return self.values.astype(np.float32)
+
 
 @dataclass(frozen=True, eq=False)
 class FlipSigns:
     bins: Bins
     """Independent of one another, so that each may take a sign."""
+    units: np.ndarray
+    """For each row, a number that it shares with the rows that it depends on, or UNUSED."""
     notes: tuple[Note, ...] = ()
 
     @classmethod
@@ -47,7 +54,7 @@ class FlipSigns:
         of_row[used] = (rng.permutation(len(distinct)) % _MOST_BINS)[unit]
         sizes = np.bincount(of_row[used]).astype(np.float64)
         zeros = np.zeros(len(sizes), np.int16)
-        return cls(Bins(of_row, zeros, zeros, sizes), notes)
+        return cls(Bins(of_row, zeros, zeros, sizes), units, notes)
 
     def draw(self, count: int, rng: np.random.Generator) -> Signs:
         free = self.bins.count - 1  # flipping them all changes nothing

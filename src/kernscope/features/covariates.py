@@ -1,0 +1,197 @@
+"""The functions of covariates that a regression can choose from, each kind from coarse to fine."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import count
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from kernscope._runtime.jit import jit
+
+_LIKE_ITS_SCORE = 0.98
+"""Above this correlation, a variable's normal score is no new function."""
+_KNOT_REACH = 1.3
+"""Knots lie at normal scores this many times as far out as even shares of the rows would put them,
+since the tails are long and hold few rows."""
+_FIRST_BUMPS, _BUMP_GROWTH = 24, 1.5
+_BUMP_WIDTH = 3.0
+"""In distances between neighbouring centres. Wide bumps fit smooth functions best."""
+_BUMP_CANDIDATES = 2048
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    """Along the last axis. A constant becomes zero."""
+    centred = values - values[..., :1]
+    centred /= abs(centred).max(axis=-1, keepdims=True) + 1e-300
+    centred -= centred.mean(axis=-1, keepdims=True)
+    return centred / (np.sqrt((centred * centred).mean(axis=-1, keepdims=True)) + 1e-300)
+
+
+@lru_cache(maxsize=2)
+def _normal_quantiles(rows: int) -> np.ndarray:
+    """At every half rank."""
+    return ndtri(np.arange(1, 2 * rows) / (2 * rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A column, or a function of some that has proved useful: a product, a step or a fit."""
+
+    values: np.ndarray
+    """Standardised."""
+    columns: frozenset[int] = frozenset()
+    """The covariates that it is known to be made of."""
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        return np.argsort(self.values)
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """Where each distinct value starts in `order`, and then the number of rows."""
+        ordered = self.values[self.order]
+        return np.flatnonzero(np.concatenate([[True], ordered[1:] > ordered[:-1], [True]]))
+
+    @property
+    def distinct(self) -> int:
+        return len(self.edges) - 1
+
+    @cached_property
+    def score(self) -> np.ndarray:
+        """The normal quantile of each row's mid-rank, standardised."""
+        edges, scores = self.edges, np.empty(len(self.values))
+        levels = _normal_quantiles(len(scores))[edges[:-1] + edges[1:] - 1]
+        scores[self.order] = levels.repeat(edges[1:] - edges[:-1])
+        return standardised(scores)
+
+    @cached_property
+    def normality(self) -> float:
+        return float(self.values @ self.score) / len(self.values)
+
+    @cached_property
+    def forms(self) -> np.ndarray:
+        """The values, and their scores if those differ: a link may be simple in either."""
+        if self.normality > _LIKE_ITS_SCORE:
+            return self.values[None]
+        return np.array([self.values, self.score])
+
+    @cached_property
+    def bend(self) -> np.ndarray:
+        """The part of the score's square that is not linear in it."""
+        if self.distinct <= 2:
+            return np.zeros(len(self.values))
+        square = self.score * self.score
+        return standardised(square - self.score * (square @ self.score / len(square)))
+
+    def curves(self) -> Iterator[np.ndarray]:
+        """Cubics, and then cubic splines with twice the knots each time."""
+        from scipy.interpolate import BSpline  # slow to import
+
+        squares = self.forms * self.forms
+        yield np.vstack([self.forms, squares, squares * self.forms])
+        ordered, known = self.values[self.order], np.empty(0)
+        for level in count(2):
+            if 2**level > 4 * self.distinct:
+                return
+            shares = ndtr(_KNOT_REACH * ndtri(np.arange(1, 2**level) / 2**level))
+            inner = np.unique(ordered[(shares * (len(ordered) - 1)).astype(np.intp)])
+            inner = inner[(ordered[0] < inner) & (inner < ordered[-1])]
+            # With the coarser splines, those that peak at the new knots span all the finer ones.
+            new, known = np.flatnonzero(~np.isin(inner, known)), inner
+            if len(new):
+                knots = np.concatenate([ordered[:1].repeat(4), inner, ordered[-1:].repeat(4)])
+                chosen = np.eye(len(inner) + 4)[:, new + 2]
+                yield BSpline.construct_fast(knots, chosen, 3)(self.values).T
+
+    def roughness(self, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For 4, 16, 64... ranges of its values: how many hold rows, and the sum of squares that
+        their means explain of each residual.
+        """
+        return _by_ranges(residuals, self.order, self.edges)
+
+    def sharpest_step(self, residuals: np.ndarray) -> tuple[float, np.ndarray]:
+        """The largest sum of squares that a jump between two windows explains, and that step."""
+        gain, place = _sharpest_step(residuals, self.order, self.edges)
+        return gain, (self.values >= self.values[self.order[place]]).astype(np.float64)
+
+
+def bumps(variables: Sequence[Variable]) -> Iterator[np.ndarray]:
+    """Gaussian kernels in several variables, ever more and narrower."""
+    points = np.array([v.values if len(v.forms) == 1 else v.score for v in variables])
+    squares = np.einsum("ij,ij->j", points, points)
+    # Evenly spaced ranks, so that the centres do not depend on the order of the rows.
+    candidates = np.argsort(squares)[:: -(-len(squares) // _BUMP_CANDIDATES)]
+    near, gaps = np.ascontiguousarray(points[:, candidates].T), np.full(len(candidates), np.inf)
+    for level in count():
+        chosen = _farthest(near, gaps, int(_FIRST_BUMPS * _BUMP_GROWTH**level))
+        if not len(chosen):
+            return
+        centres, spacing = candidates[chosen], max(gaps.max(), 1 / _BUMP_WIDTH**2 / 2**level)
+        exponents = 2 * points[:, centres].T @ points - squares - squares[centres, None]
+        exponents *= 1 / (_BUMP_WIDTH**2 * spacing)
+        yield np.exp(exponents.clip(-40, out=exponents), out=exponents)
+
+
+@jit
+def _farthest(points: np.ndarray, gaps: np.ndarray, most: int) -> np.ndarray:
+    """More centres, each the point farthest from the others. Updates their squared `gaps`."""
+    chosen = np.zeros(most, np.intp)
+    for index in range(most):
+        chosen[index] = centre = gaps.argmax()
+        if gaps[centre] == 0:
+            return chosen[:index]
+        for i in range(len(points)):
+            square = 0.0
+            for j in range(points.shape[1]):
+                square += (points[i, j] - points[centre, j]) ** 2
+            gaps[i] = min(gaps[i], square)
+    return chosen
+
+
+@jit
+def _running_sums(values: np.ndarray, order: np.ndarray) -> np.ndarray:
+    sums = np.zeros(len(order) + 1)
+    for i in range(len(order)):
+        sums[i + 1] = sums[i] + values[order[i]]
+    return sums
+
+
+@jit
+def _by_ranges(
+    residuals: np.ndarray, order: np.ndarray, edges: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    rows = len(order)
+    levels = max(min(int(np.log2(rows) / 2) - 1, 4), 1)
+    filled, gains = np.zeros(levels), np.zeros((levels, len(residuals)))
+    for target in range(len(residuals)):
+        sums = _running_sums(residuals[target], order)
+        for level in range(levels):
+            ranges, first = 4 ** (level + 1), 0
+            for part in range(1, ranges + 1):
+                last = edges[np.searchsorted(edges, part * rows // ranges)]
+                if last > first:
+                    gains[level, target] += (sums[last] - sums[first]) ** 2 / (last - first)
+                    filled[level] += target == 0
+                first = last
+    return filled, gains
+
+
+@jit
+def _sharpest_step(
+    residuals: np.ndarray, order: np.ndarray, edges: np.ndarray
+) -> tuple[float, int]:
+    rows, best, place = len(order), 0.0, 0
+    for target in range(len(residuals)):
+        sums, window = _running_sums(residuals[target], order), 4
+        while window <= rows // 4:
+            for edge in edges[1:-1]:
+                before, after = min(window, edge), min(window, rows - edge)
+                jump = (sums[edge + after] - sums[edge]) * before
+                jump -= (sums[edge] - sums[edge - before]) * after
+                scale = float(before) * after * (before + after)
+                if jump * jump > best * scale:
+                    best, place = jump * jump / scale, edge
+            window *= 4
+    return best, place

@@ -1,0 +1,140 @@
+"""Functions of one side of a conditional test, and a span that predicts them.
+
+If x and y are independent given z, so are any function of x and z and any of y and z. So a side's
+functions may be built from its own residuals, provided that they are then regressed again.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr
+
+from kernscope.features.covariates import Variable, standardised
+from kernscope.features.regression import EXHAUSTED, Covariates, Regression, leading_axes
+from kernscope.features.span import Span
+
+_MOST_TARGETS = 8
+"""Of more functions than this, the search for the regression sees the principal components."""
+_NEARLY_NORMAL = 0.95
+"""A column that correlates so well with its normal scores is regressed in its own units."""
+_SOFT_LIMIT = 4.0
+"""Residuals level off at this many deviations, so that no few rows carry a product."""
+_LOG_FLOOR = 0.2
+"""Added to squared residuals before their log, which would otherwise dwell on the smallest."""
+_WAVES = np.arange(3, 7)
+"""Half periods over a residual's range. The first two are its size and its square."""
+_LEAST_DISTINCT = 16
+"""Waves in the residuals of a column with fewer values would be waves in the covariates."""
+
+
+@dataclass(frozen=True, eq=False)
+class Functions:
+    values: np.ndarray
+    """(functions, rows)"""
+    columns: np.ndarray
+    """The encoded column behind each, or -1 if there are several."""
+
+
+@dataclass(frozen=True, eq=False)
+class Adjusted:
+    """One side: "location" and "spread" of each column, and "shape" of them all."""
+
+    functions: dict[str, Functions]
+    span: Span
+    unfinished: bool
+
+    @classmethod
+    def fit(
+        cls, columns: np.ndarray, covariates: Covariates, further: np.ndarray | None = None
+    ) -> Self:
+        """The span is also to predict the `further` functions."""
+        regression = Regression(covariates)
+        variables = [Variable(values) for values in standardised(columns)]
+        targets = _explained(variables, regression)
+        span = regression.span
+        fits = span.fitted(targets)
+        left = targets - fits
+        varies = (left * left).mean(axis=1) > EXHAUSTED
+        distinct = np.array([variable.distinct for variable in variables]) * varies
+        graded = np.flatnonzero(distinct > 2)
+        location = left * varies[:, None]
+        location[graded], scales = _evened(span.restored(left[graded], None), span)
+        sizes = location[graded]
+        shapes = _shapes(location[distinct >= _LEAST_DISTINCT], location[varies])
+        functions = {
+            "location": Functions(location, np.arange(len(location))),
+            "spread": Functions(sizes * sizes, graded),
+            "shape": Functions(shapes, np.full(len(shapes), -1)),
+        }
+        later = [_leading(own) for own in (sizes, sizes * sizes, shapes) if len(own)]
+        if further is not None:
+            later = [further[:_MOST_TARGETS]]
+        if later:
+            known = [*_leading(fits)[:2], *scales[scales.any(axis=1)][:1]]
+            regression.explain(np.vstack(later), known)
+        return cls(functions, span, regression.unfinished)
+
+
+def joint_span(sides: Sequence[Adjusted]) -> Span:
+    """What either side needs. Taking it from both leaves a bias only where both fits fail."""
+    smaller, larger = sorted((side.span for side in sides), key=lambda span: span.size)
+    span = larger.copy()
+    span.add(span.beyond(smaller.basis))
+    return span
+
+
+def _leading(functions: np.ndarray) -> np.ndarray:
+    if len(functions) <= _MOST_TARGETS:
+        return functions
+    return leading_axes(standardised(functions), _MOST_TARGETS)
+
+
+def _explained(variables: Sequence[Variable], regression: Regression) -> np.ndarray:
+    """Each column as its values or its normal scores, whichever the covariates predict better."""
+    values = np.array([variable.values for variable in variables])
+    odd = [i for i, variable in enumerate(variables) if 0 < variable.normality < _NEARLY_NORMAL]
+    if not odd:
+        regression.explain(_leading(values))
+        return values
+    forms = np.array([values[odd], [variables[i].score for i in odd]])
+    chosen = np.full(len(odd), -1)
+    for _ in range(2):
+        span = regression.span
+        errors = ((span.residuals(forms) / span.freedom()) ** 2).mean(axis=2)
+        # The scores have no outliers, so the values must do clearly better.
+        better = (errors[1] < 2 * errors[0]).astype(np.intp)
+        if (better != chosen).any():
+            chosen, values[odd] = better, forms[better, np.arange(len(odd))]
+            regression.explain(_leading(values))
+    return values
+
+
+def _evened(residuals: np.ndarray, span: Span) -> tuple[np.ndarray, np.ndarray]:
+    """Bounded residuals of about one size everywhere, and the log of the size that they had."""
+    sizes = _in_deviations(residuals)
+    logs = np.log(sizes * sizes + _LOG_FLOOR)
+    logs -= logs.mean(axis=1, keepdims=True)
+    fits = span.fitted(logs)
+    explained, total = (fits * fits).sum(axis=1), (logs * logs).sum(axis=1)
+    by_chance = (total - explained) * span.size / max(span.rows - span.size, 1)
+    fits *= (1 - 2 * by_chance / (explained + 1e-300)).clip(0)[:, None]
+    sizes = _in_deviations(sizes * np.exp(-fits.clip(-3, 3) / 2))
+    return _SOFT_LIMIT * np.tanh(sizes / _SOFT_LIMIT), fits
+
+
+def _in_deviations(residuals: np.ndarray) -> np.ndarray:
+    """By the mean absolute value, which is the root of 2 / pi for a standard normal."""
+    return residuals * ((2 / np.pi) ** 0.5 / (abs(residuals).mean(axis=1, keepdims=True) + 1e-300))
+
+
+def _shapes(continuous: np.ndarray, every: np.ndarray) -> np.ndarray:
+    """Waves in the leading residuals, and their products."""
+    lead = continuous[:_MOST_TARGETS]
+    degrees = _WAVES[: max(len(_WAVES) * 2 // max(len(lead), 2), 2)]
+    angles = (np.pi * ndtr(lead)).astype(np.float32)
+    waves = np.cos(degrees[:, None, None].astype(np.float32) * angles).reshape(-1, every.shape[1])
+    factors = _leading(every)
+    first, second = np.triu_indices(len(factors), 1)
+    return np.vstack([waves, factors[first] * factors[second]])

@@ -1,0 +1,89 @@
+"""Least squares on a set of functions that grows block by block.
+
+Here and in the rest of the regression, a function is a row of an array, with a value for each row
+of the data.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+_NEW = 1e-9
+"""A function with a smaller share of its squares outside the span adds only rounding."""
+_LEAST_FREEDOM = 0.02
+"""One less the leverage stops here. Beyond it a row is fitted exactly, and has no residual."""
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """Rows that depend on one another: a subject's, a block of a series, or copies."""
+
+    of_row: np.ndarray
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.of_row).clip(1)
+
+    @cached_property
+    def _members(self) -> sparse.csr_array:
+        rows = len(self.of_row)
+        return sparse.csr_array((np.ones(rows), self.of_row, np.arange(rows + 1)))
+
+    def sums(self, functions: np.ndarray) -> np.ndarray:
+        return functions @ self._members
+
+
+class Span:
+    """An orthonormal basis, which starts with the constant."""
+
+    def __init__(self, rows: int) -> None:
+        self._store = np.full((1, rows), rows**-0.5)
+        self.size, self.rows = 1, rows
+
+    @property
+    def basis(self) -> np.ndarray:
+        return self._store[: self.size]
+
+    def copy(self) -> "Span":
+        other = Span(self.rows)
+        other.add(self.basis[1:])
+        return other
+
+    def fitted(self, functions: np.ndarray) -> np.ndarray:
+        return (functions @ self.basis.T) @ self.basis
+
+    def residuals(self, functions: np.ndarray) -> np.ndarray:
+        return functions - self.fitted(functions)
+
+    def beyond(self, functions: np.ndarray) -> np.ndarray:
+        """An orthonormal basis of what these functions would add."""
+        norms = np.sqrt(np.einsum("ij,ij->i", functions, functions)) + 1e-300
+        rest = self.residuals(functions)
+        shares, axes = np.linalg.eigh(rest @ rest.T / norms / norms[:, None])
+        kept = shares > _NEW
+        return (axes[:, kept] / np.sqrt(shares[kept]) / norms[:, None]).T @ rest
+
+    def add(self, block: np.ndarray) -> None:
+        """`block` comes from `beyond`."""
+        size = self.size + len(block)
+        if size > len(self._store):
+            store = np.empty((2 * size + 16, self.rows))
+            store[: self.size] = self.basis
+            self._store = store
+        self._store[self.size : size], self.size = block, size
+
+    def freedom(self) -> np.ndarray:
+        """The share of each row's noise that its residual keeps: one less its leverage."""
+        return (1 - np.einsum("ij,ij->j", self.basis, self.basis)).clip(_LEAST_FREEDOM)
+
+    def restored(self, residuals: np.ndarray, units: Units | None) -> np.ndarray:
+        """Residuals at the size of the noise, of which the fit took a part. It takes more of what
+        a unit's rows share.
+        """
+        if units is None:
+            return residuals / np.sqrt(self.freedom())
+        shared = (units.sums(residuals) / units.sizes)[:, units.of_row]
+        freedom = (1 - (units.sums(self.basis) ** 2).sum(axis=0) / units.sizes).clip(_LEAST_FREEDOM)
+        return self.restored(residuals - shared, None) + shared / np.sqrt(freedom)[units.of_row]

@@ -1,0 +1,164 @@
+"""Products of two sides' residuals, which have mean zero if the sides are independent given z."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from kernscope._runtime.jit import jit
+from kernscope.engine.bins import Bins
+from kernscope.features.regression import EXHAUSTED
+from kernscope.features.span import Span, Units
+from kernscope.resampling.signs import Signs
+from kernscope.statistics.views import Draws, View
+
+_ROUNDING = 1e-4
+"""Of a squared z-score that was summed in float32, for each entry."""
+_ENTRIES_AT_ONCE = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """Functions of one side, less what the covariates predict. Each is (functions, rows)."""
+
+    values: np.ndarray
+    restored: np.ndarray
+    """At the size of the noise."""
+    variances: np.ndarray
+    """The square that the covariates predict for each row."""
+
+    @classmethod
+    def of(cls, functions: np.ndarray, span: Span, units: Units | None) -> Self:
+        values = span.residuals(functions)
+        values[(values * values).sum(axis=1) <= EXHAUSTED * (functions * functions).sum(axis=1)] = 0
+        return cls(values, span.restored(values, units), span.fitted(values * values))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, chosen: slice | np.ndarray) -> "Residuals":
+        return Residuals(self.values[chosen], self.restored[chosen], self.variances[chosen])
+
+    def times(self, weights: np.ndarray) -> "Residuals":
+        """Each function times each of these functions of the covariates, which vary fastest."""
+        rows = weights.shape[1]
+        return Residuals(
+            (self.values[:, None] * weights).reshape(-1, rows),
+            (self.restored[:, None] * weights).reshape(-1, rows),
+            (self.variances[:, None] * (weights * weights)).reshape(-1, rows),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Sums over the rows that have mean zero under the null, each split among the bins."""
+
+    observed: np.ndarray
+    """(entries,)"""
+    by_bin: np.ndarray
+    """(entries, bins): with random signs, these vary as the observed sums do under the null."""
+
+    @classmethod
+    def of_products(cls, x: Residuals, y: Residuals, bins: Bins) -> Self:
+        """Of each function of x with each of y, which vary fastest.
+
+        Flipping signs takes a sum's variance from its own terms. If rare values happen never to
+        meet, those are all small, so the variance that the covariates predict is a floor.
+        """
+        used = bins.of_row >= 0
+        values = x.values if used.all() else x.values * used
+        seen = (values * values) @ (y.values * y.values).T
+        expected = (x.variances * used) @ y.variances.T
+        observed = values @ y.values.T * np.sqrt(seen / np.maximum(seen, expected).clip(1e-300))
+        by_bin = _sum_products(x.restored, y.values, bins.of_row, bins.count)
+        return cls(observed.ravel(), by_bin.reshape(-1, bins.count))
+
+    @classmethod
+    def join(cls, parts: Sequence["Terms"]) -> Self:
+        return cls(np.concatenate([p.observed for p in parts]), np.vstack([p.by_bin for p in parts]))
+
+    def __len__(self) -> int:
+        return len(self.observed)
+
+    @cached_property
+    def deviations(self) -> np.ndarray:
+        return np.sqrt(np.einsum("ij,ij->i", self.by_bin, self.by_bin))
+
+    def scaled(self, factors: np.ndarray) -> "Terms":
+        return Terms(self.observed * factors, self.by_bin * factors[:, None])
+
+    def studentised(self) -> "Terms":
+        return self.scaled(1 / np.where(self.deviations > 0, self.deviations, np.inf))
+
+    def squares(self, signs: Signs, chosen: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """(entries, resamples). No observed sum may pass the largest that signs can give."""
+        by_bin = self.by_bin[chosen].astype(np.float32)
+        sums = by_bin @ signs.single.T
+        sums[:, 0] = np.minimum(abs(self.observed[chosen]), abs(by_bin).sum(axis=1))
+        return sums * sums
+
+    def largest(self, signs: Signs) -> np.ndarray:
+        return np.max([self.squares(signs, some).max(axis=0) for some in self._pieces], axis=0)
+
+    def total(self, signs: Signs) -> np.ndarray:
+        return np.sum([self.squares(signs, some).sum(axis=0) for some in self._pieces], axis=0)
+
+    @property
+    def _pieces(self) -> list[slice]:
+        return [slice(i, i + _ENTRIES_AT_ONCE) for i in range(0, len(self), _ENTRIES_AT_ONCE)]
+
+
+@dataclass(frozen=True, eq=False)
+class LargestAndTotal:
+    """The largest squared z-score of some terms and, if they are several, the sum of them all."""
+
+    view: View
+    terms: Terms
+    """Studentised."""
+
+    @property
+    def views(self) -> list[View]:
+        if len(self.terms) == 1:
+            return [self.view]
+        name, weight = self.view.name, self.view.weight / 2
+        return [View(name, scale, weight) for scale in ("largest", "all")]
+
+    def draws(self, signs: Signs) -> Draws:
+        pieces = (self.terms.squares(signs, some) for some in self.terms._pieces)
+        largest, totals = zip(*((own.max(axis=0), own.sum(axis=0)) for own in pieces), strict=True)
+        values = np.array([np.max(largest, axis=0), np.sum(totals, axis=0)], np.float64)
+        count = len(self.views)
+        return Draws(values[:count], _ROUNDING * np.array([1, len(self.terms)])[:count])
+
+
+@dataclass(frozen=True, eq=False)
+class SquaredNorm:
+    """The sum of the terms' squares, less its mean under the null: a kernel's own statistic."""
+
+    view: View
+    terms: Terms
+
+    @property
+    def views(self) -> list[View]:
+        return [self.view]
+
+    def draws(self, signs: Signs) -> Draws:
+        by_chance = float(self.terms.deviations @ self.terms.deviations)
+        unit = by_chance**0.5 or 1.0
+        totals = self.terms.scaled(np.full(len(self.terms), 1 / unit)).total(signs)
+        values = totals.astype(np.float64) * unit**2 - by_chance
+        return Draws(values[None], np.array([_ROUNDING * by_chance]))
+
+
+@jit
+def _sum_products(x: np.ndarray, y: np.ndarray, of_row: np.ndarray, count: int) -> np.ndarray:
+    sums = np.zeros((len(x), len(y), count))
+    for a in range(len(x)):
+        for b in range(len(y)):
+            first, second, own = x[a], y[b], sums[a, b]
+            for i in range(len(of_row)):
+                if of_row[i] >= 0:
+                    own[of_row[i]] += first[i] * second[i]
+    return sums
