@@ -98,7 +98,7 @@ def associate(
     if not adaptive and outcome.verdict.null == "permutation":
         notes += best.notes
     crossed, shown = crossed_parts(first_look.draws), has_columns(hsics)
-    links = Links(data, names, design, first_look.resamples, runner.local(), shown, sides, crossed)
+    links = Links(data, names, design, shown, first_look.resamples, runner.local(), sides, crossed)
     return IndependenceResult(
         **options.fields(outcome.views, outcome.verdict, design, notes),
         method="exact" if exact else "approximate",

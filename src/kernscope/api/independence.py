@@ -6,6 +6,7 @@ from typing import Any
 
 from kernscope.api.ambiguity import under_every_reading
 from kernscope.api.association import associate
+from kernscope.api.conditioning import associate_given, require_conditional
 from kernscope.api.options import (
     KernelLike,
     Options,
@@ -16,6 +17,7 @@ from kernscope.api.options import (
     seed_of,
 )
 from kernscope.api.stated_design import StatedDesign
+from kernscope.inputs.covariates import Given
 from kernscope.inputs.detect import opened
 from kernscope.results.independence import IndependenceResult
 
@@ -32,6 +34,7 @@ def independence(
     n_resamples: int = 1999,
     alpha: float = 0.05,
     unbiased: bool = True,
+    given: Any = None,
     groups: Any = None,
     strata: Any = None,
     paired: bool = False,
@@ -49,6 +52,8 @@ def independence(
 
     kernel: None adapts over views and scales. One kernel serves both sides, a tuple gives one
         for each side, and a list of either gives one test that adapts over the list.
+    given: covariates, to test whether x and y are independent once those are known: data with a
+        row for each of theirs, or the names of columns of x or y. The p-value is then approximate.
     groups: each row's subject. Whole subjects of y are then moved against those of x.
     strata: each row's stratum, to test for dependence within strata. Either may be the names of
         columns of x or y, which are then not tested.
@@ -63,4 +68,9 @@ def independence(
     kernels, stated = kernels_by_side(kernel), StatedDesign(groups, strata, False, series)
     stated, sides = stated.from_columns({"x": opened(x), "y": opened(y)}, sides=True)
     named = dict(zip(sample_names(names, 2), sides.values(), strict=True))
-    return under_every_reading(partial(associate, named, kernels, options, stated), types)
+    if given is None:
+        return under_every_reading(partial(associate, named, kernels, options, stated), types)
+    require_conditional(options, stated)
+    covariates, named = Given.of_sides(given, named)
+    test = partial(associate_given, named, covariates, kernels, options, stated)
+    return under_every_reading(test, types)

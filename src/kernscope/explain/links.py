@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -30,7 +31,7 @@ from kernscope.statistics.lopsided import as_deviance
 Value = TypeVar("Value")
 
 _PROJECTED_VALUES = 2**22
-_FOLDS = 5
+FOLDS = 5
 _SHAPE_ROWS = 2048
 _LEAST_TREND = 0.5
 """A link is a trend only if the ranks' own z-score has this share of the best functions'."""
@@ -48,7 +49,7 @@ class ColumnLink(Row):
     partner: str | None
     """The other side's column that it goes with most; None when there are too many to pair."""
     shape: str
-    """rising, falling, by level, or not monotone."""
+    """rising, falling, by level, not monotone, or with covariates also changing."""
     score: float
     index: int
     partner_index: int | None
@@ -62,26 +63,18 @@ class ColumnLink(Row):
 
 
 @dataclass(frozen=True, eq=False)
-class Links:
-    """Explains from the default test's features and sums, or computes them when first asked."""
+class SideLinks(ABC):
+    """What an independence test's result asks of its explanation."""
 
     given: Sequence[Blind]
     names: Sequence[str]
     design: Design
-    pairings: Pairings
-    runner: Runner
     has_columns: bool
-    fitted: Sequence[Side]
-    crossed: Sequence[Crossed]
-    _known: dict[str, object] = field(default_factory=dict)
+    _known: dict[str, object] = field(default_factory=dict, init=False)
 
     @property
     def data(self) -> Sequence[Blind]:
         return self._once("data", lambda: [vector_data(side) for side in self.given])
-
-    @property
-    def sides(self) -> Sequence[Side]:
-        return self.fitted or self._once("sides", lambda: fit_sides(self.data, False, self.runner))
 
     def columns(self) -> Table[ColumnLink]:
         return self._once("columns", self._link_columns)
@@ -92,6 +85,11 @@ class Links:
     @property
     def is_stratified(self) -> bool:
         return self.design.strata is not None
+
+    @property
+    def within(self) -> str:
+        """What to add to a sentence about a link."""
+        return ", within strata" if self.is_stratified else ""
 
     def ends(self, link: ColumnLink) -> tuple[str | None, ...]:
         """What to call a link's column of x and its column of y."""
@@ -114,6 +112,26 @@ class Links:
             with single_threaded_blas():
                 self._known[name] = compute()
         return cast(Value, self._known[name])
+
+    @abstractmethod
+    def _link_columns(self) -> Table[ColumnLink]: ...
+
+    @abstractmethod
+    def _project(self) -> tuple[np.ndarray, np.ndarray]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Links(SideLinks):
+    """Explains from the default test's features and sums, or computes them when first asked."""
+
+    pairings: Pairings
+    runner: Runner
+    fitted: Sequence[Side]
+    crossed: Sequence[Crossed]
+
+    @property
+    def sides(self) -> Sequence[Side]:
+        return self.fitted or self._once("sides", lambda: fit_sides(self.data, False, self.runner))
 
     def _link_columns(self) -> Table[ColumnLink]:
         crossed = self.crossed
@@ -219,8 +237,8 @@ class Links:
         )
         if (orbits := self._strata(rows)) is not None:
             x, y = ({k: centred_within(f[k], orbits) for k in f if k != "cells"} for f in (x, y))
-        together = self.design.folds(self.data[0].pooled.size, _FOLDS)
-        folds = (np.arange(len(rows)) if together is None else together[rows]) % _FOLDS
+        together = self.design.folds(self.data[0].pooled.size, FOLDS)
+        folds = (np.arange(len(rows)) if together is None else together[rows]) % FOLDS
         u, v = np.zeros((2, len(rows)))
         for fold in np.unique(folds):
             held = folds == fold

@@ -36,6 +36,9 @@ class Functions:
     columns: np.ndarray
     """The encoded column behind each, or -1 if there are several."""
 
+    def at(self, rows: np.ndarray) -> "Functions":
+        return Functions(self.values[:, rows], self.columns)
+
 
 @dataclass(frozen=True, eq=False)
 class Adjusted:
@@ -47,11 +50,11 @@ class Adjusted:
 
     @classmethod
     def fit(
-        cls, columns: np.ndarray, covariates: Covariates, further: np.ndarray | None = None
+        cls, columns: Functions, covariates: Covariates, further: Sequence[np.ndarray] = ()
     ) -> Self:
-        """The span is also to predict the `further` functions."""
+        """The span is also to predict the `further` functions, the largest of each set first."""
         regression = Regression(covariates)
-        variables = [Variable(values) for values in standardised(columns)]
+        variables = [Variable(values) for values in standardised(columns.values)]
         targets = _explained(variables, regression)
         span = regression.span
         fits = span.fitted(targets)
@@ -62,19 +65,34 @@ class Adjusted:
         location = left * varies[:, None]
         location[graded], scales = _evened(span.restored(left[graded], None), span)
         sizes = location[graded]
-        shapes = _shapes(location[distinct >= _LEAST_DISTINCT], location[varies])
+        fine = distinct >= _LEAST_DISTINCT
+        shapes = _shapes(Functions(location[fine], columns.columns[fine]), location[varies])
         functions = {
-            "location": Functions(location, np.arange(len(location))),
-            "spread": Functions(sizes * sizes, graded),
-            "shape": Functions(shapes, np.full(len(shapes), -1)),
+            "location": Functions(location, columns.columns),
+            "spread": Functions(sizes * sizes, columns.columns[graded]),
+            "shape": shapes,
         }
-        later = [_leading(own) for own in (sizes, sizes * sizes, shapes) if len(own)]
-        if further is not None:
-            later = [further[:_MOST_TARGETS]]
+        later = [_leading(own) for own in (sizes, sizes * sizes, shapes.values) if len(own)]
+        later += [own[:_MOST_TARGETS] for own in further]
         if later:
             known = [*_leading(fits)[:2], *scales[scales.any(axis=1)][:1]]
             regression.explain(np.vstack(later), known)
         return cls(functions, span, regression.unfinished)
+
+    @classmethod
+    def of_labels(cls, samples: np.ndarray, covariates: Covariates) -> Self:
+        """A function for each sample that is present, or for the second of two."""
+        present = np.unique(samples)
+        present = present[1:] if len(present) == 2 else present
+        marks, regression = (samples == present[:, None]).astype(np.float64), Regression(covariates)
+        regression.explain(_leading(marks))
+        none = Functions(marks[:0], present[:0])
+        functions = {"location": Functions(marks, present), "spread": none, "shape": none}
+        return cls(functions, regression.span, regression.unfinished)
+
+    @property
+    def residuals(self) -> np.ndarray:
+        return self.span.residuals(self.functions["location"].values)
 
 
 def joint_span(sides: Sequence[Adjusted]) -> Span:
@@ -129,12 +147,13 @@ def _in_deviations(residuals: np.ndarray) -> np.ndarray:
     return residuals * ((2 / np.pi) ** 0.5 / (abs(residuals).mean(axis=1, keepdims=True) + 1e-300))
 
 
-def _shapes(continuous: np.ndarray, every: np.ndarray) -> np.ndarray:
+def _shapes(continuous: Functions, every: np.ndarray) -> Functions:
     """Waves in the leading residuals, and their products."""
-    lead = continuous[:_MOST_TARGETS]
+    lead = continuous.values[:_MOST_TARGETS]
     degrees = _WAVES[: max(len(_WAVES) * 2 // max(len(lead), 2), 2)]
     angles = (np.pi * ndtr(lead)).astype(np.float32)
     waves = np.cos(degrees[:, None, None].astype(np.float32) * angles).reshape(-1, every.shape[1])
     factors = _leading(every)
     first, second = np.triu_indices(len(factors), 1)
-    return np.vstack([waves, factors[first] * factors[second]])
+    columns = [np.tile(continuous.columns[: len(lead)], len(degrees)), np.full(len(first), -1)]
+    return Functions(np.vstack([waves, factors[first] * factors[second]]), np.concatenate(columns))

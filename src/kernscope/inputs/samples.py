@@ -46,15 +46,18 @@ def pool(
     aligned: bool = False,
     types: Mapping[str, str] | None = None,
     counted: np.ndarray | None = None,
+    covariates: bool = False,
 ) -> Pooled:
     """Check the named samples and put them in one encoding, which never sees their labels.
 
     `kind` is what the kernel takes, or None to detect it. `adaptive` lets a table's columns be
     rescaled and its identifiers left out. `aligned` samples are paired row by row, or by
-    their index where pandas objects hold the same labels. `counted` is as in `Pooled`.
+    their index where pandas objects hold the same labels. `counted` is as in `Pooled`, and
+    `covariates` as in `Declared`.
     """
     sides = [(samples, kind, adaptive)]
-    return _pool(sides, missing, least_rows, aligned, Declared.checked(types, counted))[0]
+    declared = replace(Declared.checked(types, counted), covariates=covariates)
+    return _pool(sides, missing, least_rows, aligned, declared)[0]
 
 
 def pool_sides(

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernscope._runtime.randomness import Stream
 from kernscope.inputs.blind import Blind
-from kernscope.inputs.pooled import RowContext
+from kernscope.inputs.pooled import Pooled, RowContext
 from kernscope.notes import Note, Weight
 from kernscope.resampling import copies
 from kernscope.resampling.design import Design
@@ -50,6 +50,46 @@ def across_sides(stated: Design, sides: Sequence[Blind], series: bool | None) ->
     has_subjects = stated.subjects is not None or _context(stated, sides).subjects is not None
     originals = None if has_subjects else copies.across_sides(sides)
     return _completed(replace(stated, originals=originals), sides, series)
+
+
+def without_memory(
+    stated: Design, sides: Sequence[Blind], covariates: np.ndarray, series: bool | None
+) -> Design:
+    """The subjects and copies of a conditional test. A copy has the same covariates too."""
+    pooled = sides[0].pooled
+    if stated.paired:  # a pair is a subject, unless it lies within one
+        pairs = np.arange(pooled.size) % pooled.sizes[0]
+        stated = Design(pairs if stated.subjects is None and not series else stated.subjects)
+    if not series and (stated.subjects is not None or _context(stated, sides).subjects is not None):
+        return _completed(stated, sides, False)
+    rows = [*sides, _as_side(covariates.T, sides[0])]
+    return _completed(replace(stated, originals=copies.across_sides(rows)), rows[-1:], False)
+
+
+def with_residual_memory(
+    design: Design,
+    sides: Sequence[Blind],
+    covariates: Blind,
+    series: bool | None,
+    residuals: Sequence[np.ndarray],
+) -> Design:
+    """`sides` are those of an independence test, or the pooled samples, whose labels have the first
+    of the two `residuals`. A trend or a season that the covariates explain is no memory.
+    """
+    if design.subjects is not None or series is False:
+        return design
+    clocks = [*sides, covariates] if covariates.pooled.size == sides[0].pooled.size else sides
+    context = replace(_context(design, clocks), subjects=None)
+    left = [_as_side(own, sides[0], context) for own in residuals[-len(sides) :]]
+    return _completed(design, left, series)
+
+
+def _as_side(values: np.ndarray, like: Blind, context: RowContext | None = None) -> Blind:
+    """Other values for the same rows."""
+    parts = tuple(np.split(np.ascontiguousarray(values), like.pooled.starts[1:-1]))
+    low, high = values.min(axis=0), values.max(axis=0)
+    pooled = Pooled(parts, like.pooled.names, np.asarray, low=low, high=high)
+    return like.with_pooled(replace(pooled, context=context or RowContext()))
 
 
 def _context(stated: Design, sides: Sequence[Blind]) -> RowContext:

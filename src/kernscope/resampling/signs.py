@@ -56,6 +56,15 @@ class FlipSigns:
         zeros = np.zeros(len(sizes), np.int16)
         return cls(Bins(of_row, zeros, zeros, sizes), units, notes)
 
+    def among(self, rows: np.ndarray) -> "FlipSigns":
+        """The same for these rows alone, without the bins that hold none of them."""
+        of_row = self.bins.of_row[rows]
+        used = of_row != UNUSED
+        _, of_row[used], sizes = np.unique(of_row[used], return_inverse=True, return_counts=True)
+        zeros = np.zeros(len(sizes), np.int16)
+        bins = Bins(of_row, zeros, zeros, sizes.astype(np.float64))
+        return FlipSigns(bins, self.units[rows], self.notes)
+
     def draw(self, count: int, rng: np.random.Generator) -> Signs:
         free = self.bins.count - 1  # flipping them all changes nothing
         if 2**free <= count + 1:

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from kernscope.errors import InputError
-from kernscope.explain.links import ColumnLink, Links
+from kernscope.explain.links import ColumnLink, SideLinks
 from kernscope.explain.table import NO_COLUMNS, SHOWN_ROWS, Table
 from kernscope.results.display import Display
 from kernscope.results.findings.finding import Finding, Remarks
@@ -20,7 +20,7 @@ from kernscope.results.result import Result
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class IndependenceResult(Result):
-    _links: Links
+    _links: SideLinks
     _normalised: float | None
     """For one pair of kernels, HSIC over the geometric mean of each side's with itself."""
 

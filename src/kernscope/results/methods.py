@@ -35,6 +35,9 @@ _SOURCES = {
     "Pfister et al., 2018": "Pfister, N., Bühlmann, P., Schölkopf, B. and Peters, J. (2018). "
     "Kernel-based tests for joint independence. Journal of the Royal Statistical Society B 80, "
     "5-31.",
+    "Shah and Peters, 2020": "Shah, R. D. and Peters, J. (2020). The hardness of conditional "
+    "independence testing and the generalised covariance measure. Annals of Statistics 48, "
+    "1514-1538.",
     "Westfall and Young, 1993": "Westfall, P. H. and Young, S. S. (1993). Resampling-Based "
     "Multiple Testing. Wiley.",
     "Wilson, 2019": "Wilson, D. J. (2019). The harmonic mean p-value for combining dependent "
@@ -64,6 +67,12 @@ _COMPUTED = {
     "approximate": "Kernel sums were approximated in near-linear time",
     "linear": "The linear-time estimate was used, in which each row enters at most once",
 }
+_OF_RESIDUALS = "{statistic}, of what the covariates do not predict,"
+_REGRESSED = (
+    "Functions of the data were regressed on linear terms, splines, steps, products and Gaussian "
+    "kernels of the covariates, chosen by forward selection, and the products of the residuals "
+    "were tested (as in Shah and Peters, 2020)."
+)
 _UNITS = {
     "series": "blocks of consecutive rows",
     "subjects": "whole subjects",
@@ -123,16 +132,20 @@ class Method:
     """On the design, and on what was left out."""
     further: Sequence[str]
     """Sentences on the explanations that the verdict quotes."""
+    given: Sequence[str] = ()
 
     def paragraph(self) -> str:
         question, statistic = _QUESTIONS[self.test]
         sizes = zip(self.names, self.sizes, strict=False)
         samples = listed([f"{name} (n = {size:,})" for name, size in sizes], 12)
         question = question.format(samples=samples, names=listed(self.names), rows=self.sizes[0])
+        if self.given:
+            question += f", given {listed(self.given, 12)}"
+            statistic = _OF_RESIDUALS.format(statistic=statistic)
         return " ".join(
             [
                 f"We tested whether {question}, {self._statistic(statistic)}.",
-                f"{_COMPUTED[self.method]}.",
+                _REGRESSED if self.given else f"{_COMPUTED[self.method]}.",
                 self._pvalue(),
                 *(fact for note in self.notes for fact in _without_advice(note)),
                 *self.further,
@@ -148,6 +161,8 @@ class Method:
     def _statistic(self, statistic: str) -> str:
         count = len(self.views)
         kernels = [_kernel(view.kernel) for view in self.views]
+        if count == 1 and self.views[0].kernel is None:
+            return "by kernscope's default test"
         if count == 1:
             return f"by {statistic} with the kernel {kernels[0]}"
         combined = "by the weighted harmonic mean of their p-values (Wilson, 2019)"
@@ -177,6 +192,11 @@ class Method:
         is_complete = self.smallest_pvalue > 1.000001 / (self.n_resamples + 1)
         count = f"all {self.n_resamples:,}" if is_complete else f"{self.n_resamples:,} random"
         units, bins = _UNITS.get(self.design, self.design), "" if is_complete else _BINS
+        if self.given:
+            return (
+                f"The p-value is approximate, from a wild bootstrap with {count} choices of signs "
+                f"for {units}, and relies on those regressions.{bins}"
+            )
         if self.null == "bootstrap":
             return (
                 f"The p-value is approximate, from a wild bootstrap with {count} choices of signs "

@@ -42,6 +42,11 @@ def view_table(views: Sequence[View], verdict: Verdict) -> Table[ViewRow]:
     )
 
 
+def proviso(given: Sequence[str]) -> str:
+    """What a sentence about a conditional test ends with."""
+    return f", given {listed([cut(name, 30) for name in given])}" if given else ""
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result:
     statistic: float
@@ -65,6 +70,8 @@ class Result:
     sizes: tuple[int, ...]
     unshared_columns: tuple[str, ...] = ()
     """The columns that some sample lacks, and that could therefore not be tested."""
+    given: tuple[str, ...] = ()
+    """The covariates that the test was conditioned on."""
 
     test: ClassVar[str]
     estimate_name: ClassVar[str]
@@ -89,7 +96,7 @@ class Result:
         names = (
             *("test", "reject", "pvalue", "alpha", "statistic", "threshold", "smallest_pvalue"),
             *("n_resamples", "method", "null", "design", "kernel", "seed", "names", "sizes"),
-            *("notes", "unshared_columns"),
+            *("notes", "unshared_columns", "given"),
         )
         record = {name: plain(getattr(self, name)) for name in names}
         return record | {"views": self.views.to_dicts()} | self._explanation()
@@ -167,6 +174,7 @@ class Result:
         verdict = self.verdicts[self.reject].format(names=listed(names))
         if self.smallest_pvalue > self.alpha:
             verdict = f"Too little information to test {listed(names)}"
+        verdict += proviso(self.given)
         if lacking := [*map(repr, self.unshared_columns)]:
             noun, verb = ("columns", "are") if len(lacking) > 1 else ("column", "is")
             verdict += f", {'and' if self.reject else 'but'} {noun} {listed(lacking)} {verb} "
@@ -182,7 +190,7 @@ class Result:
         statements = [Statement(self.unproven)] if self.smallest_pvalue <= self.alpha else []
         if self.reject:
             statements = [s for finding in self._findings(display) for s in finding.statements()]
-        if len(self.views) == 1:
+        if len(self.views) == 1 and self.kernel is not None:
             estimate = f"{self.estimate_name} = {self.statistic:.4g} with {rounded(self.kernel)}."
             statements.append(Statement(estimate))
         conclusion = self._conclusion(names or self.names)
@@ -211,6 +219,7 @@ class Result:
             alpha=self.alpha,
             seed=self.seed,
             notes=notes,
+            given=self.given,
             further=self._further_methods() if self.reject else [],
         )
 

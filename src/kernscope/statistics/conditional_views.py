@@ -9,7 +9,7 @@ import numpy as np
 from kernscope.engine.bins import Bins
 from kernscope.features.covariates import standardised
 from kernscope.features.regression import Covariates, leading_axes
-from kernscope.features.residuals import Adjusted, joint_span
+from kernscope.features.residuals import Adjusted
 from kernscope.features.span import Span, Units
 from kernscope.statistics.residual_products import LargestAndTotal, Residuals, Terms
 from kernscope.statistics.views import View
@@ -60,13 +60,10 @@ class Conditioned:
     """Both sides, with all that either's regression found taken from each."""
 
     sides: Sequence[Adjusted]
+    span: Span
     covariates: Covariates
     bins: Bins
     units: Units | None
-
-    @cached_property
-    def span(self) -> Span:
-        return joint_span(self.sides)
 
     def residuals(self, functions: np.ndarray) -> Residuals:
         return Residuals.of(functions, self.span, self.units)

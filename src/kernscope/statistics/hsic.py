@@ -50,6 +50,12 @@ def bind_sides(
     return list(product(*candidates))
 
 
+def hsic_view(bounds: Sequence[Bound]) -> View:
+    x, y = (bound.kernel for bound in bounds)
+    name = " and ".join(dict.fromkeys(type(kernel).__name__ for kernel in (x, y)))
+    return View(name, " and ".join(filter(None, map(scale_of, (x, y)))), 1.0, (x, y))
+
+
 @dataclass(frozen=True)
 class Hsic(Draws):
     norms: np.ndarray
@@ -73,9 +79,7 @@ class HsicView:
 
     @property
     def views(self) -> list[View]:
-        x, y = (bound.kernel for bound in self.bounds)
-        name = " and ".join(dict.fromkeys(type(kernel).__name__ for kernel in (x, y)))
-        return [View(name, " and ".join(filter(None, map(scale_of, (x, y)))), self.weight, (x, y))]
+        return [hsic_view(self.bounds).scaled(self.weight)]
 
     def draws(self, pairings: Pairings) -> Hsic:
         """Where the unbiased estimate says too little, it takes the biased one's ranks."""

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from kernscope._runtime.arrays import slices
 from kernscope._runtime.jit import jit
 from kernscope.engine.bins import Bins
 from kernscope.features.regression import EXHAUSTED
@@ -14,7 +15,7 @@ from kernscope.features.span import Span, Units
 from kernscope.resampling.signs import Signs
 from kernscope.statistics.views import Draws, View
 
-_ROUNDING = 1e-4
+ROUNDING = 1e-4
 """Of a squared z-score that was summed in float32, for each entry."""
 _ENTRIES_AT_ONCE = 2048
 
@@ -92,22 +93,20 @@ class Terms:
     def studentised(self) -> "Terms":
         return self.scaled(1 / np.where(self.deviations > 0, self.deviations, np.inf))
 
-    def squares(self, signs: Signs, chosen: slice | np.ndarray = slice(None)) -> np.ndarray:
-        """(entries, resamples). No observed sum may pass the largest that signs can give."""
-        by_bin = self.by_bin[chosen].astype(np.float32)
-        sums = by_bin @ signs.single.T
-        sums[:, 0] = np.minimum(abs(self.observed[chosen]), abs(by_bin).sum(axis=1))
-        return sums * sums
+    @cached_property
+    def reached(self) -> np.ndarray:
+        """The observed sums' sizes, which may not pass the largest that signs can give."""
+        return np.minimum(abs(self.observed), abs(self.by_bin).sum(axis=1))
 
-    def largest(self, signs: Signs) -> np.ndarray:
-        return np.max([self.squares(signs, some).max(axis=0) for some in self._pieces], axis=0)
-
-    def total(self, signs: Signs) -> np.ndarray:
-        return np.sum([self.squares(signs, some).sum(axis=0) for some in self._pieces], axis=0)
-
-    @property
-    def _pieces(self) -> list[slice]:
-        return [slice(i, i + _ENTRIES_AT_ONCE) for i in range(0, len(self), _ENTRIES_AT_ONCE)]
+    def largest_and_total(self, signs: Signs) -> np.ndarray:
+        """(2, resamples), of the sums' squares."""
+        out = np.zeros((2, len(signs.values)))
+        for some in slices(len(self), _ENTRIES_AT_ONCE):
+            sums = self.by_bin[some].astype(np.float32) @ signs.single.T
+            sums[:, 0] = self.reached[some]
+            sums *= sums
+            out[0], out[1] = np.maximum(out[0], sums.max(axis=0)), out[1] + sums.sum(axis=0)
+        return out
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,11 +125,8 @@ class LargestAndTotal:
         return [View(name, scale, weight) for scale in ("largest", "all")]
 
     def draws(self, signs: Signs) -> Draws:
-        pieces = (self.terms.squares(signs, some) for some in self.terms._pieces)
-        largest, totals = zip(*((own.max(axis=0), own.sum(axis=0)) for own in pieces), strict=True)
-        values = np.array([np.max(largest, axis=0), np.sum(totals, axis=0)], np.float64)
-        count = len(self.views)
-        return Draws(values[:count], _ROUNDING * np.array([1, len(self.terms)])[:count])
+        values, count = self.terms.largest_and_total(signs), len(self.views)
+        return Draws(values[:count], ROUNDING * np.array([1, len(self.terms)])[:count])
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,9 +143,9 @@ class SquaredNorm:
     def draws(self, signs: Signs) -> Draws:
         by_chance = float(self.terms.deviations @ self.terms.deviations)
         unit = by_chance**0.5 or 1.0
-        totals = self.terms.scaled(np.full(len(self.terms), 1 / unit)).total(signs)
-        values = totals.astype(np.float64) * unit**2 - by_chance
-        return Draws(values[None], np.array([_ROUNDING * by_chance]))
+        totals = self.terms.scaled(np.full(len(self.terms), 1 / unit)).largest_and_total(signs)[1]
+        values = totals * unit**2 - by_chance
+        return Draws(values[None], np.array([ROUNDING * by_chance]))
 
 
 @jit

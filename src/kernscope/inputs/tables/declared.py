@@ -24,6 +24,8 @@ class Declared:
     """By the name that the user wrote."""
     counted: np.ndarray | None = None
     """As in `Pooled`. Only these rows decide which levels and words get a feature."""
+    covariates: bool = False
+    """Whether the columns were named as covariates, so that none may be left out for its role."""
 
     @classmethod
     def checked(cls, types: Any, counted: np.ndarray | None = None) -> "Declared":

@@ -53,6 +53,7 @@ class Assigned:
 
 class Matched:
     def __init__(self, samples: Mapping[str, Any], declared: Declared) -> None:
+        self.covariates = declared.covariates
         self.sources = [Source(name, data) for name, data in samples.items()]
         lead = next((source for source in self.sources if source.named), self.sources[0])
         self.titles = keyed(lead)
@@ -133,13 +134,18 @@ class Matched:
         # To settle a spelling says nothing of a column's role.
         types = {k: t for k, t in self.types.items() if k in columns and t not in SPELLINGS}
         declared = {k: _DECLARED_ROLES[t] for k, t in types.items() if t in _DECLARED_ROLES}
-        if len(declared) == len(columns):
+        if len(declared) == len(columns) and not self.covariates:
             raise InputError("No column is left to test, besides the times and subjects in types=.")
         guessed: dict[str, Role] = {}
         if any(source.named for source in self.sources):
             for key in columns.keys() - types:
                 if found := role(self.titles[key], columns[key], starts, share, open_ended):
                     guessed[key] = found
+        if self.covariates:
+            roles = declared | guessed
+            labels = [key for key in roles if roles[key] in ("a category", "subjects")]
+            every = columns | {key: as_coded(columns[key]) for key in labels}
+            return Assigned(columns, starts, share, every, True, roles, None)
         if len(declared) + sum(found != "a category" for found in guessed.values()) == len(columns):
             guessed = {}  # A table of nothing else was given in order to compare these.
         roles = declared | guessed

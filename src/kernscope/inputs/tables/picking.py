@@ -72,11 +72,14 @@ class Named:
             return self.data
         return self.select([name for name in self._keys if name not in found])
 
+    def column(self, wanted: str) -> Any:
+        """The values of a column, or of a level of the index."""
+        values = self._level(wanted) if self.find(wanted) is None else None
+        return self._values(self.name(wanted)) if values is None else values
+
     def coded(self, wanted: str) -> Column:
         """A column, or a level of the index, as sorted levels. Long integers stay exact."""
-        values = self._level(wanted) if self.find(wanted) is None else None
-        if values is None:
-            values = self._values(self.name(wanted))
+        values = self.column(wanted)
         if not isinstance(values, np.ndarray):
             values = np.fromiter(values, object)
         present, codes = np.ma.compressed(values), np.full(len(values), -1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 
-from kernscope.explain.links import ColumnLink, Links
+from kernscope.explain.links import ColumnLink, SideLinks
 from kernscope.explain.table import NEAR_MISS, SHOWN_ROWS, cut
 from kernscope.results.findings.finding import (
     MOST_NAMED,
@@ -21,13 +21,14 @@ _VERBS = {
     "rising": "{y} rises with {x}",
     "falling": "{y} falls as {x} rises",
     "not monotone": "{y} varies with {x}, in a way that is not monotone",
+    "changing": "{y} goes with {x} in a way that changes with the covariates",
     "by level": "{y} varies with {x}",
 }
 
 
 @dataclass(frozen=True)
 class LinkedColumns(Finding):
-    links: Links
+    links: SideLinks
     level: float
     reject: bool
 
@@ -47,9 +48,8 @@ class LinkedColumns(Finding):
     def _sentence(self, row: ColumnLink) -> str:
         x, y = self.links.ends(row)
         if x is None or y is None:
-            return f"{x or y} varies with {self.links.names[y is None]}"
-        within = ", within strata" if self.links.is_stratified else ""
-        return _VERBS[row.shape].format(x=x, y=y) + within
+            return f"{x or y} varies with {self.links.names[y is None]}{self.links.within}"
+        return _VERBS[row.shape].format(x=x, y=y) + self.links.within
 
     def statements(self) -> list[Statement]:
         rows, links = self.links.columns(), self._distinct

@@ -9,7 +9,7 @@ from matplotlib.axis import Axis
 from kernscope._runtime.arrays import to_dense, to_host
 from kernscope._runtime.randomness import Stream
 from kernscope.explain.excerpt import column_levels, column_title, column_values, excerpt_size
-from kernscope.explain.links import ColumnLink, Links
+from kernscope.explain.links import ColumnLink, Links, SideLinks
 from kernscope.features.values import QUANTITIES
 from kernscope.inputs.blind import Blind
 from kernscope.results.plots.style import (
@@ -28,25 +28,27 @@ _MOST_SHAKEN = 24
 _ROWS_TO_A_MEAN, _MOST_MEANS = 30, 12
 
 
-def projections(links: Links, axes: Axes) -> None:
+def projections(links: SideLinks, axes: Axes) -> None:
     _dots(axes, *(within(axes, values, span(values)) for values in links.projections()))
     across, up = (f"best function of {label(name)}" for name in links.names)
     axes.set(xlabel=across, ylabel=up)
 
 
-def _indices(links: Links, row: ColumnLink) -> list[int]:
+def _indices(links: SideLinks, row: ColumnLink) -> list[int]:
     return [row.index, row.partner_index or 0][:: 1 if row.side == links.names[0] else -1]
 
 
-def can_draw(links: Links, row: ColumnLink) -> bool:
-    """Raw columns would also show what strata share, and only from numbers can that be taken."""
-    if row.partner_index is None:
+def can_draw(links: SideLinks, row: ColumnLink) -> bool:
+    """Raw columns would also show what covariates explain, or what strata share. Only the latter
+    can be taken from them, and only from numbers.
+    """
+    if row.partner_index is None or not isinstance(links, Links):
         return False
     pairs = zip(links.data, _indices(links, row), strict=True)
     return not links.is_stratified or all(d.pooled.feature(i).kind == "number" for d, i in pairs)
 
 
-def link(links: Links, row: ColumnLink, axes: Axes) -> None:
+def link(links: SideLinks, row: ColumnLink, axes: Axes) -> None:
     sides, indices, names = links.data, _indices(links, row), links.ends(row)
     rows = sides[0].order[: min(_MOST_DOTS, *map(excerpt_size, sides))]
     places, shaken, are_ordered = [], [], []

@@ -1,0 +1,30 @@
+"""Which rows have counterparts, in their covariates, in another sample."""
+
+import numpy as np
+
+from kernscope.features.regression import Covariates
+from kernscope.features.span import Span
+
+_BY_CHANCE = 1e-3
+"""How often samples with the same covariates may lose any rows."""
+
+
+def overlapping(samples: np.ndarray, covariates: Covariates, span: Span) -> np.ndarray:
+    """A mask of rows. It leaves out those that lie beyond all the other samples' rows, in one
+    covariate or in the chance of being in their sample, if they are too many for chance.
+
+    That looks at the samples and the covariates alone, so it cannot make the rest seem to differ.
+    """
+    units = np.arange(len(samples)) if covariates.units is None else covariates.units.of_row
+    kept, present = np.ones(len(samples), bool), np.unique(samples)
+    values = np.reshape([own.values for own in covariates.variables], (-1, len(samples)))
+    needed = np.log(_BY_CHANCE / (2 * len(present) * (len(values) + 1)))
+    for sample in present:
+        own = samples == sample
+        chance = own - span.residuals(own.astype(np.float64)) / span.freedom()  # without the row
+        places = np.vstack([values, chance.round(9)])
+        others = places[:, ~own]
+        for beyond in (*(places.T > others.max(axis=1)).T, *(places.T < others.min(axis=1)).T):
+            if len(np.unique(units[beyond])) * np.log(own.mean()) < needed:
+                kept &= ~beyond
+    return kept
