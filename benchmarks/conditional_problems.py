@@ -1,5 +1,6 @@
-"""Nulls for the conditional tests: `draw(rng, n)` gives x, y and z, with x and y independent given z.
+"""Nulls for the conditional tests.
 
+`draw(rng, n)` gives x, y and z, with x and y independent given z.
 HELD_OUT was first run when the method was final.
 """
 

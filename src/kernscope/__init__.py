@@ -7,7 +7,7 @@ from kernscope._version import __version__ as __version__
 from kernscope.errors import InputError, RowOrderWarning
 
 if TYPE_CHECKING:
-    from kernscope import kernels, manifold
+    from kernscope import causal, kernels, manifold
     from kernscope.api.estimates import hsic, mmd2
     from kernscope.api.goodness_of_fit import goodness_of_fit
     from kernscope.api.independence import independence
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 # Names load on first use, because importing numba costs several times more than NumPy.
-_MODULES = ("kernels", "manifold")
+_MODULES = ("causal", "kernels", "manifold")
 _HOMES = {
     "two_sample": "api.two_sample",
     "k_sample": "api.k_sample",
@@ -39,6 +39,7 @@ __all__ = [
     "InputError",
     "Monitor",
     "RowOrderWarning",
+    "causal",
     "goodness_of_fit",
     "hsic",
     "independence",

@@ -66,7 +66,9 @@ class ConditionalTest:
         return Covariates.of(self._columns[list(given)])
 
     def _new_side(self, own: tuple[int, ...], given: tuple[int, ...]) -> Adjusted:
-        return Adjusted.fit(Functions(self._columns[[*own]], np.array(own)), self._covariates(given))
+        return Adjusted.fit(
+            Functions(self._columns[[*own]], np.array(own)), self._covariates(given)
+        )
 
     def _new_pvalue(self, x: tuple[int, ...], y: tuple[int, ...], given: tuple[int, ...]) -> float:
         rng = generator(self._seed, Stream.RESAMPLES, crc32(repr((x, y, given)).encode()))

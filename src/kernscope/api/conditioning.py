@@ -1,4 +1,4 @@
-"""The tests behind `given=`."""
+"""Reading covariates and sides for `given=`, and the test behind `independence` with it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,16 +7,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from kernscope._runtime.arrays import Array
 from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import working
 from kernscope.api.options import Fields, Options
 from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError
 from kernscope.explain.conditional_links import ConditionalLinks
-from kernscope.features.dense import dense_columns, on_every_row, rare_columns
+from kernscope.features.dense import dense_columns, on_every_row, rare_levels
 from kernscope.features.embeddings import vector_data
 from kernscope.features.residuals import Functions
-from kernscope.inference.conditional import Answer, Observed, Question
+from kernscope.inference.conditional import LEAST_ROWS, Answer, Observed, Question
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.covariates import TITLE, Given, covariate_names, matching_rows
 from kernscope.inputs.pooled import Pooled
@@ -28,9 +29,7 @@ from kernscope.results.independence import IndependenceResult
 from kernscope.results.result import proviso
 from kernscope.statistics.hsic import bind_sides, hsic_view
 from kernscope.statistics.nystrom import Components
-
-_LEAST_EIGENVALUE = 1e-4
-"""A kernel's component with less of the largest's adds nothing to its statistic."""
+from kernscope.wording import counted
 
 
 def require_conditional(options: Options, stated: StatedDesign) -> None:
@@ -43,7 +42,7 @@ def require_conditional(options: Options, stated: StatedDesign) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Covariates:
+class CovariateColumns:
     """As the regression takes them, with a value for each of the data's pooled rows."""
 
     data: Blind
@@ -57,18 +56,19 @@ class Covariates:
     def read(cls, given: Given, tested: Pooled, options: Options, types: Mapping[str, str]) -> Self:
         pooled = given.pooled(options.missing, types)
         data = vector_data(Blind(pooled, options.rng(Stream.ROW_ORDER, 2)))
-        columns, (rare, merged) = dense_columns(data, options.runner.local()), rare_columns(pooled)
-        notes = [note.of(TITLE) for note in data.pooled.notes if note.weight > Weight.ROUTINE]
-        if merged:
-            note = (
-                f"The covariates have too many levels to allow for each, so the rarest {merged:,} "
-                "count as one, and a small p-value may come from differences among those."
-            )
-            notes.append(Note(note, "method", Weight.LIMITING))
-        places = matching_rows(pooled, tested)
+        columns = dense_columns(data, options.runner.local())
+        notes = [note for note in data.pooled.notes if note.weight > Weight.ROUTINE]
+        notes = [note.of(TITLE) for note in (*notes, *_reduction(columns, data.pooled))]
+        (rare, lacking), places = rare_levels(data.pooled, columns), matching_rows(pooled, tested)
+        usable = places >= 0
+        if count := np.count_nonzero(usable & lacking[places]):
+            usable &= ~lacking[places]
+            rarity = f"{counted(count, 'row')} with a level of a covariate too rare to allow for"
+            if usable.sum() < LEAST_ROWS:
+                raise InputError(f"There are {rarity}, and hardly any others. Is it an identifier?")
+            notes.append(Note(f"Left out: {rarity}.", "design", Weight.NOTABLE))
         values = np.vstack([columns.values, rare])[:, places]
-        notes += [note.of(TITLE) for note in _reduction(columns, data.pooled)]
-        return cls(data, values, np.flatnonzero(places >= 0), covariate_names(pooled), tuple(notes))
+        return cls(data, values, np.flatnonzero(usable), covariate_names(pooled), tuple(notes))
 
 
 def _reduction(columns: Functions, pooled: Pooled) -> list[Note]:
@@ -81,29 +81,25 @@ def _reduction(columns: Functions, pooled: Pooled) -> list[Note]:
     return [Note(note, "method", Weight.NOTABLE)]
 
 
-def observe(data: Blind, bounds: Sequence[Bound], options: Options) -> tuple[Observed, list[Note]]:
-    """A side's columns, if it has any, and the components of its named kernels."""
-    components = []
-    for bound in bounds:
-        if not bound.kernel.positive_definite or bound.kernel.precomputed:
-            raise InputError(
-                f"given= needs a positive definite kernel on the rows themselves, and "
-                f"{bound.kernel!r} is not one."
-            )
-        fitted = Components.fit(bound, data)
-        values = on_every_row(partial(kernel_features, fitted), data.pooled)
-        components.append(values)
+def observe(
+    data: Blind, features: Sequence[Callable[[Array], np.ndarray]], options: Options
+) -> tuple[Observed, list[Note]]:
+    """A side's columns, if it has any, and the features of its named kernels."""
+    components = [on_every_row(own, data.pooled) for own in features]
     if data.pooled.kind == "objects" and components:
-        return Observed(Functions(components[0], np.full(len(values), -1)), components), []
+        return Observed(Functions(components[0], np.full(len(components[0]), -1)), components), []
     vectors = vector_data(data)
     columns = dense_columns(vectors, options.runner.local())
     return Observed(columns, components), _reduction(columns, vectors.pooled)
 
 
-def kernel_features(fitted: Components, rows: Any) -> np.ndarray:
-    sizes = fitted.eigenvalues.clip(0)
-    kept = sizes >= _LEAST_EIGENVALUE * sizes.max()
-    return fitted(rows)["components"][:, kept] * np.sqrt(sizes[kept])
+def kernel_features(bound: Bound, data: Blind) -> Callable[[Array], np.ndarray]:
+    if not bound.kernel.positive_definite or bound.kernel.precomputed:
+        raise InputError(
+            f"given= needs a positive definite kernel on the rows themselves, and {bound.kernel!r} "
+            "is not one."
+        )
+    return Components.fit(bound, data).features
 
 
 def fields(answer: Answer, options: Options, notes: Sequence[Note]) -> Fields:
@@ -130,17 +126,16 @@ def associate_given(
             missing=options.missing,
             types=types,
         )
-        covariates = Covariates.read(given, pooled[0], options, own_types)
+        covariates = CovariateColumns.read(given, pooled[0], options, own_types)
         data = [Blind(own, options.rng(Stream.ROW_ORDER, side)) for side, own in enumerate(pooled)]
         data = [side if own else vector_data(side) for side, own in zip(data, named, strict=True)]
         bounds = [own for both in kernels for own in bind_sides(both, data, Use(centred=True))]
         (x, x_notes), (y, y_notes) = (
-            observe(data[side], [both[side] for both in bounds], options) for side in (0, 1)
+            observe(data[side], [kernel_features(b[side], data[side]) for b in bounds], options)
+            for side in (0, 1)
         )
         design = without_memory(stated.design(pooled), data, covariates.values, stated.series)
-        memory: Callable[[Sequence[np.ndarray]], Any] = partial(
-            with_residual_memory, design, data, covariates.data, stated.series
-        )
+        memory = partial(with_residual_memory, design, data, covariates.data, stated.series)
         question = Question(x, y, covariates.values, design, memory, [*map(hsic_view, bounds)])
         answer = question.answer(covariates.rows, options, options.rng(Stream.RESAMPLES))
 
@@ -153,6 +148,8 @@ def associate_given(
         names=names,
         sizes=(len(answer.rows),),
         given=covariates.names,
-        _links=ConditionalLinks(data, names, answer.design, shown, answer, proviso(covariates.names)),
+        _links=ConditionalLinks(
+            data, names, answer.design, shown, answer, proviso(covariates.names)
+        ),
         _normalised=None,
     )

@@ -16,6 +16,9 @@ from kernscope.resampling.design import Design
 
 _MOST_COLUMNS = 16
 """A longer list is taken as labels, even if none repeats."""
+_MOST_LEVELS, _LONE_VALUES = 32, 0.02
+"""Doses and grades are fewer than the first. A rounded measurement has tails, in which more than
+the second share of its values occur only once."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,32 @@ def _row_labels(option: str, labels: Any, pooled: Pooled) -> np.ndarray | None:
         raise InputError(f"{option}= takes a number or a text as each row's label.") from error
     if any(map(_is_blank, numbers)):
         raise InputError(f"{option}= has a blank label. Give every row one, or leave the row out.")
+    if option == "strata" and _is_continuous(list(numbers), np.bincount(codes)):
+        raise InputError(
+            "strata= takes labels that rows share, and these are measurements. To allow for a "
+            "quantity, pass it as given=. Cutting it into a few strata would leave part of its "
+            "effect, and cause false alarms."
+        )
     return np.array(codes)
+
+
+def _is_continuous(labels: list[Any], rows: np.ndarray) -> bool:
+    """Whether some column of the distinct `labels` holds numbers that leave rows alone."""
+    parts = (own if isinstance(own, tuple) else str(own).split("/") for own in labels)
+    for column in zip(*parts, strict=False):
+        try:
+            values, places = np.unique(np.array(column, np.float64), return_inverse=True)
+        except (TypeError, ValueError):
+            continue
+        alone = np.count_nonzero(np.bincount(places, rows) == 1)
+        signs = [
+            bool(np.any(values != np.round(values))) and alone > _LONE_VALUES * len(values),
+            len(values) > _MOST_LEVELS,
+            alone > rows.sum() / 2,
+        ]
+        if sum(signs) >= 2:
+            return True
+    return False
 
 
 def _is_blank(label: Any) -> bool:

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, cast
 
+from kernscope.api.adjusted_comparison import compare_given
 from kernscope.api.ambiguity import under_every_reading
 from kernscope.api.comparison import compare
+from kernscope.api.conditioning import require_conditional
 from kernscope.api.linear import linear_test
 from kernscope.api.options import (
     METHODS,
@@ -20,6 +22,7 @@ from kernscope.api.options import (
 )
 from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError
+from kernscope.inputs.covariates import Given
 from kernscope.inputs.detect import opened
 from kernscope.results.samples import TwoSampleResult
 
@@ -34,6 +37,7 @@ def two_sample(
     n_resamples: int = 1999,
     alpha: float = 0.05,
     unbiased: bool = True,
+    given: Any = None,
     groups: Any = None,
     strata: Any = None,
     paired: bool = False,
@@ -55,6 +59,8 @@ def two_sample(
     null: "permutation" (exact, and the default), "spectrum" or "gamma". method="linear" has
         only "normal".
     method: "exact" (every pair), "approximate" (near-linear), "linear", or "auto".
+    given: covariates, to compare rows that are alike in those: the names of columns, or a pair of
+        tables or arrays. The p-value is then approximate.
     groups, strata: each row's subject, or stratum: a pair of arrays, or the names of columns,
         which are then not tested.
     paired: row i of x belongs with row i of y.
@@ -75,6 +81,11 @@ def two_sample(
     samples = dict(zip(sample_names(names, 2), (x, y), strict=True))
     kernels, stated = as_kernels(kernel), StatedDesign(groups, strata, paired, series)
     stated, samples = stated.from_columns(samples)
+    if given is not None:
+        require_conditional(options, stated)
+        covariates, samples = Given.of_samples(given, samples)
+        adjusted = partial(compare_given, samples, covariates, kernels, options, stated)
+        return cast(TwoSampleResult, under_every_reading(adjusted, types))
     if method == "linear":
         return linear_test(samples, kernels, options, stated, types)
     if null == "normal":

@@ -16,13 +16,14 @@ from kernscope.cli.options import (
     READING,
     SHOWING,
     arguments,
+    conditioning,
     kernels,
     output,
     picked,
     reading,
     testing,
 )
-from kernscope.cli.selection import File, rows, spread
+from kernscope.cli.selection import File, rows, shared_covariates, spread
 from kernscope.cli.terminal import Program, present, remark, say
 from kernscope.inputs.tables.picking import Named, shared_labels
 
@@ -53,6 +54,7 @@ def main() -> None:
 @option("--coordinates", metavar="A,B", help="Each row's place on the report's map; not tested.")
 @output
 @option("--paired", is_flag=True, help="The samples' rows are paired, in order.")
+@conditioning
 @testing
 @reading
 def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
@@ -70,7 +72,8 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
         raise click.UsageError("Give two files or more, or one file and --by COLUMN.")
     files = _opened(paths, options)
     designs = _designs(files, options)
-    labelling = [*chain(*designs.values()), *filter(None, [by])]
+    covariates = spread(files, options["given"])
+    labelling = [*chain(*designs.values()), *covariates, *filter(None, [by])]
     shown = _shown_columns(files, options)
     without = [*_excluded(files, options["exclude"]), *labelling]
     if not options["columns"]:
@@ -88,7 +91,8 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
         for name, columns in designs.items()
     }
     names = list(masks) or _short_names(paths)
-    options["types"] = _types(files, data, options["types"], kept)
+    alike = as_samples([file.covariates(covariates) for file in files]) if covariates else []
+    options["types"] = _types(files, [*data, *alike], options["types"], kept)
     samples = dict(zip(names, data, strict=True))
     if shown and len(samples) > 2:
         raise click.UsageError(f"--{next(iter(shown))} is for two samples, not {len(samples)}.")
@@ -97,6 +101,8 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
     }
     with arguments(options) as given:
         given |= {name: tuple(values) for name, values in design.items()}
+        if alike:
+            given["given"] = alike
         if options["paired"]:
             given["paired"] = True
         if options["control"] is not None:
@@ -112,6 +118,7 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
 @option("--x", multiple=True, metavar="A,B", help="The columns of one side.")
 @option("--y", multiple=True, metavar="A,B", help="The columns of the other.")
 @output
+@conditioning
 @testing
 @option("--kernel-y", metavar="NAME", help="Another kernel for y, such as delta.")
 @reading
@@ -127,7 +134,8 @@ def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **opt
         raise click.UsageError("Give one file with --x and --y, or two files.")
     files = _opened(paths, options)
     designs = _designs(files, options)
-    labelling = [*chain(*designs.values())]
+    covariates = spread(files, options["given"])
+    labelling = [*chain(*designs.values()), *covariates]
     sides = []
     kept: dict[str, str] = {}
     tested = files[0].tested(x, labelling), files[-1].tested(y, labelling)
@@ -136,8 +144,11 @@ def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **opt
         found = carried([file], [*chain(*tested), *labelling, *kept], list, options)
         sides.append(file.chosen(own, found))
         kept |= found if file.lone(own) is None else {}
-    options["types"] = _types(files, sides, options["types"], kept)
+    alike = [shared_covariates(files, covariates)] if covariates else []
+    options["types"] = _types(files, [*sides, *alike], options["types"], kept)
     with arguments(options) as given:
+        if alike:
+            given["given"] = alike[0]
         given |= {name: shared_labels(files, column) for name, column in designs.items()}
         if options["kernel_y"] is not None:
             given["kernel"] = given.get("kernel"), kernels([options["kernel_y"]], ())

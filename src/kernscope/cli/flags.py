@@ -9,7 +9,7 @@ _STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _PAIR = rf"{_STRING}: {_STRING}"
 _KEYWORDS = (
     *("missing", "null", "method", "device", "series", "paired", "n_resamples", "alpha"),
-    *("groups", "strata", "encoding", "sheet", "format", "header", "types"),
+    *("groups", "strata", "given", "encoding", "sheet", "format", "header", "types"),
     *("labels", "coordinates"),
 )
 _ADVICE = (

@@ -141,6 +141,13 @@ testing = together(
     option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
 )
 
+conditioning = option(
+    "--given",
+    multiple=True,
+    metavar="A,B",
+    help="Covariates to allow for, of any type, such as age,sex. The p-value is then approximate.",
+)
+
 reading = together(
     option(
         "--format",

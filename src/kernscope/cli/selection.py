@@ -63,6 +63,10 @@ class File(Named):
             return self.data[:, [int(name) for name in names]]
         return self.select([*names, *map(self.name, carried)] if names else ())
 
+    def covariates(self, names: Sequence[str]) -> Any:
+        own = list(dict.fromkeys(map(self.name, names)))
+        return self.data[:, [int(name) for name in own]] if self._numbered else self.select(own)
+
     def cells(self, names: Sequence[str]) -> np.ndarray:
         """One column's values as they are, or several columns' side by side."""
         columns: list[np.ndarray] = [np.ma.asarray(self._values(self.name(name))) for name in names]
@@ -70,6 +74,13 @@ class File(Named):
 
     def _values(self, name: str) -> Iterable[Any]:
         return self.data[:, int(name)] if self._numbered else super()._values(name)
+
+
+def shared_covariates(files: Sequence[File], names: Sequence[str]) -> Any:
+    """Of paired rows, each column from whichever file has it."""
+    if whole := [file for file in files if all(map(file.find, names))]:
+        return whole[0].covariates(names)
+    return {name: max(files, key=lambda file: file.has(name)).column(name) for name in names}
 
 
 def spread(files: Sequence[File], lists: Sequence[str]) -> list[str]:

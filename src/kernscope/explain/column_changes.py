@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -23,6 +23,7 @@ from kernscope.explain.spelling import (
 from kernscope.explain.table import NEAR_MISS, Row, Table
 from kernscope.features.embeddings import vector_data
 from kernscope.features.values import QUANTITIES, as_given, last_encoded
+from kernscope.inputs.pooled import Pooled
 
 _SPREADS = ("sd", "IQR")
 _WORDS = dict.fromkeys(_SPREADS, ("narrower", "wider")) | {"share": ("less often", "more often")}
@@ -95,26 +96,43 @@ def _row(
     level: float,
 ) -> ColumnChange:
     pooled, (reading, pair) = scan.pooled, readings[0]
+    is_changed, remark = finding.pvalue <= level, ""
+    if is_changed and reading.measure == "share" and scan.is_diffuse(finding):
+        many = "words" if reading.feature.kind == "term" else "levels"
+        remark = f"many {many} changed; most of all,"
+    reading = replace(reading, evidence=finding.evidence)
+    row = plain_change(pooled, finding.name, reading, pair, finding.pvalue, level, remark)
+    others = _other_samples(readings[1:], pooled.names, level) if is_changed else []
+    return replace(row, change="; ".join([row.change, *others]))
+
+
+def plain_change(
+    pooled: Pooled,
+    name: str,
+    reading: Reading,
+    pair: tuple[int, int],
+    pvalue: float,
+    level: float,
+    remark: str,
+) -> ColumnChange:
+    """One reading between one pair of samples. The `remark` opens a change that is significant."""
     change = _sentence(reading, pair, pooled.names)
-    if finding.pvalue > level:
-        change = f"perhaps {change}" if finding.pvalue <= NEAR_MISS else "no clear change"
-    else:
-        if reading.measure == "share" and scan.is_diffuse(finding):
-            many = "words" if reading.feature.kind == "term" else "levels"
-            change = f"many {many} changed; most of all, {change}"
-        change = "; ".join([change, *_other_samples(readings[1:], pooled.names, level)])
+    if pvalue > level:
+        change = f"perhaps {change}" if pvalue <= NEAR_MISS else "no clear change"
+    elif remark:
+        change = f"{remark} {change}"
     offset = reading.feature.offset if reading.measure in ("mean", "median") else 0.0
     return ColumnChange(
-        name=finding.name,
-        pvalue=finding.pvalue,
+        name=name,
+        pvalue=pvalue,
         direction=_direction(reading, pair),
         size=_size(reading, pair),
         measure=_measure(reading),
         level=_range(reading) or reading.feature.level,
-        values={name: offset + v for name, v in zip(pooled.names, reading.values, strict=True)},
+        values={own: offset + v for own, v in zip(pooled.names, reading.values, strict=True)},
         change=change,
-        score=math.sqrt(finding.evidence),
-        index=reading.index if reading.index < pooled.width else last_encoded(pooled, finding.name),
+        score=math.sqrt(reading.evidence),
+        index=reading.index if reading.index < pooled.width else last_encoded(pooled, name),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,10 +59,14 @@ def effect(evidence: Evidence, confidence: float) -> Effect:
             verdict = evidence.verdict(rng, np.flatnonzero(~held), _CHOOSING_RESAMPLES)
             view = clearest_view(evidence, verdict, ~held, rng)
         halves += separations(evidence, [view], ~held, held, _MOST_HELD_OUT, rng)
+    return effect_of(halves, confidence, _mmd2(evidence, sets, confidence))
+
+
+def effect_of(halves: Sequence[Separation], confidence: float, mmd2: Interval | None) -> Effect:
     both, tail = _averaged(*halves), (1 - confidence) / 2
     low = _lower_limit(both, tail)
     high = 1 - _lower_limit(both._replace(area=1 - both.area), _UPPER_TAIL_SHARE * tail)
-    return Effect(both.area, low, high, confidence, _mmd2(evidence, sets, confidence))
+    return Effect(both.area, low, high, confidence, mmd2)
 
 
 def _averaged(first: Separation, second: Separation) -> Separation:

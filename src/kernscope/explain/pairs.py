@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import ClassVar
@@ -10,6 +11,7 @@ import numpy as np
 
 from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import thread_map
+from kernscope.engine.runner import Runner
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.table import Row, Table
 from kernscope.inference.multiplicity import holm
@@ -41,24 +43,40 @@ class PairRow(Row):
     }
 
 
-def compare_pairs(evidence: Evidence, control: int | None) -> Table[PairRow]:
-    names, views, alpha = evidence.data.pooled.names, evidence.views, evidence.alpha
-    pairs = list(combinations(range(len(names)), 2))
-    if control is not None:
-        pairs = [(control, other) for other in range(len(names)) if other != control]
-    needed = int(_STEPS_BELOW_LEVEL * len(pairs) / alpha)
+PairTest = tuple[float, str, float]
+"""A p-value, the view that saw the most, and its score."""
 
-    def test(pair: tuple[int, int]) -> tuple[float, str, float]:
+
+def compare_pairs(evidence: Evidence, control: int | None) -> Table[PairRow]:
+    names, views = evidence.data.pooled.names, evidence.views
+
+    def test(pair: tuple[int, int], needed: int) -> PairTest:
         chosen = np.flatnonzero(np.isin(evidence.bins.sample, pair))
         rng = evidence.data.rng(Stream.PAIRS, pair[0] * len(names) + pair[1])
         verdict = evidence.verdict(rng, chosen)
         is_near_floor = verdict.pvalue <= _NEAR_FLOOR * verdict.smallest_pvalue
         if is_near_floor and needed > evidence.n_resamples:
-            verdict = evidence.verdict(rng, chosen, min(needed, _MOST_RESAMPLES))
+            verdict = evidence.verdict(rng, chosen, needed)
         best = strongest_first(views, verdict)[0]
         return verdict.pvalue, views[best].name, float(verdict.view_scores[best])
 
-    pvalues, seen_by, scores = zip(*thread_map(test, pairs, evidence.runner.workers), strict=True)
+    return adjusted_by_holm(names, control, test, evidence.alpha, evidence.runner)
+
+
+def adjusted_by_holm(
+    names: Sequence[str],
+    control: int | None,
+    test: Callable[[tuple[int, int], int], PairTest],
+    alpha: float,
+    runner: Runner,
+) -> Table[PairRow]:
+    """`test` takes a pair of samples, and the resamples that it takes to reach Holm's level."""
+    pairs = list(combinations(range(len(names)), 2))
+    if control is not None:
+        pairs = [(control, other) for other in range(len(names)) if other != control]
+    needed = min(int(_STEPS_BELOW_LEVEL * len(pairs) / alpha), _MOST_RESAMPLES)
+    tested = thread_map(lambda pair: test(pair, needed), pairs, runner.workers)
+    pvalues, seen_by, scores = zip(*tested, strict=True)
     adjusted = holm(np.array(pvalues)).tolist()
     rows = [
         PairRow(names[first], names[second], pvalue, pvalue <= alpha, view, score)

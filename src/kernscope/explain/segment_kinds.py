@@ -11,9 +11,10 @@ import numpy as np
 from scipy import sparse
 
 from kernscope._runtime.arrays import Array, is_sparse
+from kernscope.engine.bins import Bins
 from kernscope.engine.row_sums import over_blocks
+from kernscope.engine.runner import Runner
 from kernscope.explain.condition_words import condition_words
-from kernscope.explain.evidence import Evidence
 from kernscope.features.cells import Cells, rare_cells
 from kernscope.features.conditions import Rules
 from kernscope.features.landmarks import searched_rows
@@ -115,9 +116,11 @@ def rule_words(pooled: Pooled, terms: list[Term]) -> tuple[str, tuple[str, ...]]
     return " and ".join(condition_words(pooled, term) for term in terms), columns
 
 
-def counted_kinds(evidence: Evidence, data: Blind) -> list[Counted]:
+def counted_kinds(
+    data: Blind, bins: Bins, runner: Runner, unjudged: tuple[str, ...] = ()
+) -> list[Counted]:
     """Every segment that is tried, with its rows in each of the test's bins."""
-    pooled, bins, rows = data.pooled, evidence.bins, searched_rows(data)
+    pooled, rows = data.pooled, searched_rows(data)
     has_columns = data.original.kind == "vectors" and not is_sparse(rows)
     has_columns &= len(pooled.row_shape) < 2
     quantities = int(are_quantities(pooled).sum()) if has_columns else pooled.width
@@ -125,20 +128,20 @@ def counted_kinds(evidence: Evidence, data: Blind) -> list[Counted]:
     counted: list[Counted] = []
 
     def counts(segments: Rules | Neighbourhoods) -> sparse.csr_array:
-        blocks = over_blocks(partial(segments.count, bins.count), pooled, bins, evidence.runner)
+        blocks = over_blocks(partial(segments.count, bins.count), pooled, bins, runner)
         return sparse.csr_array(reduce(np.add, blocks))
 
     is_ruled = has_columns and quantities <= (_RULED_TABLE if pooled.features else _RULED_ARRAY)
-    if is_ruled and (fitted := RoundConditions.fit(pooled, rows, evidence.unjudged)):
+    if is_ruled and (fitted := RoundConditions.fit(pooled, rows, unjudged)):
         most = int(np.clip(_MOST_COUNTS / bins.count / (bins.samples - 1), *_MOST_PAIRS))
         for length, (rules, handicaps) in rules_to_try(fitted, rows, most).items():
             kind = RuleKind(fitted, rules)
             counted.append(Counted(kind, counts(rules), _RULE_WEIGHTS[length], handicaps))
     if rare := rare_cells(pooled, bins):
         names = [any_feature(pooled, index).column for index in rare.feature.tolist()]
-        rare = rare[~np.isin(names, evidence.unjudged)]
+        rare = rare[~np.isin(names, unjudged)]
         counted.append(Counted(RareKind(pooled, rare), rare.counts, _RARE_WEIGHT))
     needs_balls = not is_ruled or (quantities > _FEW_COLUMNS and not is_mixed)
-    if needs_balls and (balls := Neighbourhoods.fit(data, evidence.runner)):
+    if needs_balls and (balls := Neighbourhoods.fit(data, runner)):
         counted.append(Counted(NeighbourhoodKind(balls), counts(balls), _NEIGHBOURHOOD_WEIGHT))
     return counted

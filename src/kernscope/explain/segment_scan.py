@@ -42,7 +42,7 @@ def candidates(evidence: Evidence, data: Blind, level: float) -> list[Candidate]
     bins = evidence.bins
     relabellings = Relabel(bins).draw(evidence.n_resamples, data.rng(Stream.SEGMENTS))
     scored, largest = [], np.full(len(relabellings), -np.inf)
-    for counted in counted_kinds(evidence, data):
+    for counted in counted_kinds(data, bins, evidence.runner, evidence.unjudged):
         if not len(places := np.flatnonzero(can_stand_out(counted.counts, bins))):
             continue
         totals = np.maximum(counted.counts @ np.ones(bins.count), 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -29,7 +29,7 @@ class Segment(Row):
     columns: tuple[str, ...]
     """The columns in the rule; none for a neighbourhood."""
     shares: dict[str, float]
-    """Of each sample's tested rows."""
+    """Of each sample's tested rows; with covariates, at the same mix of those."""
     counts: dict[str, int]
     rows: dict[str, np.ndarray] = field(compare=False, repr=False)
     """Each sample's rows in it, by their positions from 0 in the sample as it was given."""
@@ -71,20 +71,25 @@ def _members(pooled: Pooled, found: list[Candidate]) -> list[np.ndarray]:
 def _segment(
     evidence: Evidence, pooled: Pooled, found: Candidate, members: np.ndarray, control: int | None
 ) -> Segment:
-    names, by_sample = (
-        pooled.names,
-        np.split(members, np.searchsorted(members, pooled.starts[1:-1])),
-    )
-    shares = judged = np.array([len(own) for own in by_sample]) / pooled.sizes
+    names, samples = pooled.names, pooled.sample_of(members)
+    shares = judged = np.bincount(samples, minlength=len(names)) / pooled.sizes
     if (mix := evidence.mix()) is not None:
         weights = evidence.bins.by_row(mix)
         totals = np.add.reduceat(weights, pooled.starts[:-1])
-        judged = np.array([weights[own].sum() for own in by_sample]) / totals
+        judged = np.bincount(samples, weights[members], len(names)) / totals
     pair = _pair(judged, found, control)
-    change = _change(shares, pair, names)
-    if (adjusted := _change(judged, pair, names)) != change:
-        change += f"; within strata, {adjusted}"
-    most = int(judged.argmax())
+    row = described(pooled, found, members, judged, pair)
+    if (plain := _change(shares, pair, names)) != row.change:
+        row = replace(row, change=f"{plain}; within strata, {row.change}")
+    return replace(row, shares=dict(zip(names, shares.tolist(), strict=True)))
+
+
+def described(
+    pooled: Pooled, found: Candidate, members: np.ndarray, shares: np.ndarray, pair: tuple[int, int]
+) -> Segment:
+    """With these shares, of which it quotes this pair's."""
+    names, most = pooled.names, int(np.nanargmax(shares))
+    by_sample = np.split(members, np.searchsorted(members, pooled.starts[1:-1]))
     if isinstance(found.kind, RuleKind | RareKind):
         rule, columns = rule_words(pooled, found.kind.terms(found.place))
     else:
@@ -97,7 +102,7 @@ def _segment(
         rows={names[g]: pooled.as_given(g, own) for g, own in enumerate(by_sample)},
         pvalue=found.pvalue,
         sample=names[most],
-        change=change,
+        change=_change(shares, pair, names),
         score=math.sqrt(found.evidence),
     )
 

@@ -24,9 +24,10 @@ _BUMP_CANDIDATES = 2048
 def standardised(values: np.ndarray) -> np.ndarray:
     """Along the last axis. A constant becomes zero."""
     centred = values - values[..., :1]
-    centred /= abs(centred).max(axis=-1, keepdims=True) + 1e-300
+    tiny = np.finfo(centred.dtype).tiny
+    centred /= abs(centred).max(axis=-1, keepdims=True) + tiny
     centred -= centred.mean(axis=-1, keepdims=True)
-    return centred / (np.sqrt((centred * centred).mean(axis=-1, keepdims=True)) + 1e-300)
+    return centred / (np.sqrt((centred * centred).mean(axis=-1, keepdims=True)) + tiny)
 
 
 @lru_cache(maxsize=2)

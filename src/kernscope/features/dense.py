@@ -12,17 +12,19 @@ from kernscope.features.feature_map import FeatureMap
 from kernscope.features.residuals import Functions
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Pooled
+from kernscope.inputs.tables.codes import OTHER
 from kernscope.kernels.counts import row_frequencies
 
 _MOST_VALUES, _MOST_COLUMNS = 2**23, (128, 1024)
-_MOST_SPARSE_COLUMNS = 256
+_MOST_SPARSE_COLUMNS, _MOST_LEVELS = 256, 1024
 """These bound the memory and the time."""
-_ROWS_TO_AN_ITEM = 4
 
 
 def on_every_row(function: Callable[[Array], Array], pooled: Pooled) -> np.ndarray:
     """(functions, rows), from a function that gives a row of values for each encoded row."""
-    blocks = (np.arange(*own.indices(pooled.size)) for own in slices(pooled.size, block_rows(pooled)))
+    blocks = (
+        np.arange(*own.indices(pooled.size)) for own in slices(pooled.size, block_rows(pooled))
+    )
     pieces = [to_dense(function(to_host(pooled.take(rows)))) for rows in blocks]
     return np.ascontiguousarray(np.concatenate(pieces).T, np.float64)
 
@@ -45,12 +47,21 @@ def dense_columns(data: Blind, runner: Runner) -> Functions:
     return Functions(values, np.concatenate([np.full(len(values) - len(kept), -1), kept]))
 
 
-def rare_columns(pooled: Pooled) -> tuple[np.ndarray, int]:
-    """The commonest levels that have no encoded column, and how many others there are."""
-    if pooled.rare is None:
-        return np.empty((0, pooled.size)), 0
-    levels = np.flatnonzero([feature.kind == "level" for feature in pooled.rare.features])
-    present = pooled.rare.present[:, levels]
-    most = min(pooled.size // _ROWS_TO_AN_ITEM, _MOST_COLUMNS[1])
-    kept = np.argsort(-row_frequencies(present), kind="stable")[:most]
-    return present[:, kept].T.toarray().astype(np.float64), len(levels) - len(kept)
+def rare_levels(pooled: Pooled, columns: Functions) -> tuple[np.ndarray, np.ndarray]:
+    """Functions for the commonest levels that the encoding merged, and a mask of the rows whose
+    level has none even so.
+    """
+    features = pooled.features or ()
+    merged = {features[i].column: i for i in range(len(features)) if features[i].level == OTHER}
+    marks, names = np.empty((0, pooled.size)), np.empty(0, str)
+    if pooled.rare is not None:
+        levels = np.flatnonzero([feature.kind == "level" for feature in pooled.rare.features])
+        counts = row_frequencies(pooled.rare.present)[levels]
+        kept = levels[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]
+        marks = pooled.rare.present[:, kept].T.toarray().astype(np.float64)
+        names = np.array([pooled.rare.features[i].column for i in kept], str)
+    lacking = np.zeros(pooled.size, bool)
+    for name, index in merged.items():
+        is_merged = (columns.values[columns.columns == index] > 0).any(axis=0)
+        lacking |= is_merged & ~marks[names == name].any(axis=0)
+    return marks, lacking

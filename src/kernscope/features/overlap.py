@@ -21,10 +21,12 @@ def overlapping(samples: np.ndarray, covariates: Covariates, span: Span) -> np.n
     needed = np.log(_BY_CHANCE / (2 * len(present) * (len(values) + 1)))
     for sample in present:
         own = samples == sample
-        chance = own - span.residuals(own.astype(np.float64)) / span.freedom()  # without the row
+        left = span.residuals(own[None].astype(np.float64))
+        # Restored twice, a residual is about that of a fit without its row or unit.
+        chance = own - span.restored(span.restored(left, covariates.units), covariates.units)
         places = np.vstack([values, chance.round(9)])
         others = places[:, ~own]
-        for beyond in (*(places.T > others.max(axis=1)).T, *(places.T < others.min(axis=1)).T):
+        for beyond in (*(others.max(axis=1) < places.T).T, *(others.min(axis=1) > places.T).T):
             if len(np.unique(units[beyond])) * np.log(own.mean()) < needed:
                 kept &= ~beyond
     return kept

@@ -12,7 +12,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from kernscope.features.covariates import Variable, standardised
-from kernscope.features.regression import EXHAUSTED, Covariates, Regression, leading_axes
+from kernscope.features.growth import EXHAUSTED
+from kernscope.features.regression import Covariates, Regression, leading_axes
 from kernscope.features.span import Span
 
 _MOST_TARGETS = 8
@@ -21,6 +22,9 @@ _NEARLY_NORMAL = 0.95
 """A column that correlates so well with its normal scores is regressed in its own units."""
 _SOFT_LIMIT = 4.0
 """Residuals level off at this many deviations, so that no few rows carry a product."""
+_BENT = 0.05
+"""If covariates predict this much more of a column's square than a shift of its mean implies, they
+tell its size better than its sign. The residual's square then says little of that size."""
 _LOG_FLOOR = 0.2
 """Added to squared residuals before their log, which would otherwise dwell on the smallest."""
 _WAVES = np.arange(3, 7)
@@ -42,7 +46,9 @@ class Functions:
 
 @dataclass(frozen=True, eq=False)
 class Adjusted:
-    """One side: "location" and "spread" of each column, and "shape" of them all."""
+    """One side: each column's residual ("location"), its square ("spread"), and waves in it and
+    its products with others ("shape").
+    """
 
     functions: dict[str, Functions]
     span: Span
@@ -67,12 +73,16 @@ class Adjusted:
         sizes = location[graded]
         fine = distinct >= _LEAST_DISTINCT
         shapes = _shapes(Functions(location[fine], columns.columns[fine]), location[varies])
+        bends = np.reshape([variables[i].bend for i in graded], (-1, span.rows))
+        told = [1 - (span.residuals(own) ** 2).mean(axis=1) for own in (targets[graded], bends)]
+        is_bent = told[1] > told[0] ** 2 + _BENT + span.size / span.rows
+        spreads = np.vstack([sizes * sizes, bends[is_bent]])
         functions = {
             "location": Functions(location, columns.columns),
-            "spread": Functions(sizes * sizes, columns.columns[graded]),
+            "spread": Functions(spreads, columns.columns[np.concatenate([graded, graded[is_bent]])]),
             "shape": shapes,
         }
-        later = [_leading(own) for own in (sizes, sizes * sizes, shapes.values) if len(own)]
+        later = [_leading(own) for own in (sizes, spreads, shapes.values) if len(own)]
         later += [own[:_MOST_TARGETS] for own in further]
         if later:
             known = [*_leading(fits)[:2], *scales[scales.any(axis=1)][:1]]

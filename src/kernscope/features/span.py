@@ -12,6 +12,7 @@ from scipy import sparse
 
 _NEW = 1e-9
 """A function with a smaller share of its squares outside the span adds only rounding."""
+_WELL_APART = 1e-4
 _LEAST_FREEDOM = 0.02
 """One less the leverage stops here. Beyond it a row is fitted exactly, and has no residual."""
 
@@ -33,6 +34,10 @@ class Units:
 
     def sums(self, functions: np.ndarray) -> np.ndarray:
         return functions @ self._members
+
+    def leverage(self, basis: np.ndarray) -> np.ndarray:
+        """The share of each unit's mean that these orthonormal functions would fit."""
+        return (self.sums(basis) ** 2).sum(axis=0) / self.sizes
 
 
 class Span:
@@ -63,7 +68,9 @@ class Span:
         rest = self.residuals(functions)
         shares, axes = np.linalg.eigh(rest @ rest.T / norms / norms[:, None])
         kept = shares > _NEW
-        return (axes[:, kept] / np.sqrt(shares[kept]) / norms[:, None]).T @ rest
+        block = (axes[:, kept] / np.sqrt(shares[kept]) / norms[:, None]).T @ rest
+        # Scaling up so little magnifies its rounding, which later blocks would magnify again.
+        return self.beyond(block) if (shares[kept] < _WELL_APART).any() else block
 
     def add(self, block: np.ndarray) -> None:
         """`block` comes from `beyond`."""
@@ -85,5 +92,5 @@ class Span:
         if units is None:
             return residuals / np.sqrt(self.freedom())
         shared = (units.sums(residuals) / units.sizes)[:, units.of_row]
-        freedom = (1 - (units.sums(self.basis) ** 2).sum(axis=0) / units.sizes).clip(_LEAST_FREEDOM)
+        freedom = (1 - units.leverage(self.basis)).clip(_LEAST_FREEDOM)
         return self.restored(residuals - shared, None) + shared / np.sqrt(freedom)[units.of_row]

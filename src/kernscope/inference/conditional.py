@@ -31,7 +31,7 @@ _UNFINISHED = Note(
 )
 
 
-class NoOverlap(InputError):
+class TooFewRows(InputError):
     pass
 
 
@@ -79,7 +79,7 @@ class Question:
 
     def answer(self, rows: np.ndarray, settings: Settings, rng: np.random.Generator) -> Answer:
         if len(rows) < LEAST_ROWS:
-            raise InputError(f"given= needs at least {LEAST_ROWS} rows, and has {len(rows)}.")
+            raise TooFewRows(f"given= needs at least {LEAST_ROWS} rows, and has {len(rows)}.")
         values = len(self.covariates) + len(self.y.columns.values)
         require_memory(
             len(rows) * (_BYTES_TO_A_ROW + _BYTES_TO_A_VALUE * values),
@@ -111,15 +111,20 @@ class Question:
     def _covariates(self, rows: np.ndarray) -> Covariates:
         design = self.design
         labels = design.originals if design.subjects is None else design.subjects
-        return Covariates.of(self.covariates[:, rows], None if labels is None else _units(labels[rows]))
+        return Covariates.of(
+            self.covariates[:, rows], None if labels is None else _units(labels[rows])
+        )
 
     def _overlap(
         self, samples: np.ndarray, rows: np.ndarray
     ) -> tuple[np.ndarray, Covariates, Adjusted]:
         """The rows to compare, their covariates, and the regression of their samples on those."""
         for is_final in (False, True):
-            if len(rows) < LEAST_ROWS or np.sum(np.bincount(samples[rows]) >= _LEAST_OF_A_SAMPLE) < 2:
-                raise NoOverlap(
+            if (
+                len(rows) < LEAST_ROWS
+                or np.sum(np.bincount(samples[rows]) >= _LEAST_OF_A_SAMPLE) < 2
+            ):
+                raise TooFewRows(
                     f"The samples overlap in their covariates in only {len(rows):,} rows, so like "
                     "cannot be compared with like. Leave out of given= what tells them apart, such "
                     "as a date or a batch."
@@ -135,7 +140,8 @@ class Question:
         """Their squares sum to the HSIC of the residuals, or to the MMD^2 at a common mix."""
         y = conditioned.residuals(self.y.components[index][:, rows])
         if isinstance(self.x, Observed):
-            x, scale = conditioned.residuals(self.x.components[index][:, rows]), float(len(rows))
+            x = conditioned.residuals(self.x.components[index][:, rows])
+            scale = float(max(len(rows) - conditioned.span.size, 1))
         else:
             x = conditioned.by_kind[0]["location"]
             scale = float(np.vdot(x.values, x.values)) / len(x) ** 0.5 or 1.0

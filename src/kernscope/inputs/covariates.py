@@ -1,6 +1,6 @@
 """The covariates in `given=`, checked, encoded and matched with the rows that are tested."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +39,7 @@ class Given:
     @classmethod
     def of_samples(cls, given: Any, samples: Mapping[str, Any]) -> tuple["Given", dict[str, Any]]:
         """The covariates, and the samples without them."""
+        samples = {name: opened(data) for name, data in samples.items()}
         if names := _column_names(given):
             tables = [Named(title, data) for title, data in samples.items()]
             parts = [table.select([table.name(name) for name in names]) for table in tables]
@@ -59,7 +60,7 @@ class Given:
 
     def split_types(self, types: Any) -> tuple[dict[str, str], dict[str, str]]:
         """Those of the covariates' columns, and the others."""
-        declared, names = Declared.checked(types).types, Named("", [*self.parts.values()][0]).names
+        declared, names = Declared.checked(types).types, Named("", next(iter(self.parts.values()))).names
         own = {name: kind for name, kind in declared.items() if Declared({name: kind}).among(names)}
         return own, {name: kind for name, kind in declared.items() if name not in own}
 
@@ -82,8 +83,8 @@ def matching_rows(covariates: Pooled, data: Pooled) -> np.ndarray:
             )
         numbers = [np.arange(*own.starts[part : part + 2]) for own in (covariates, data)]
         of_given = np.full(length, -1)
-        of_given[covariates.as_given(part, numbers[0])] = numbers[0]
-        places.append(of_given[data.as_given(part, numbers[1])])
+        of_given[covariates.given_rows[numbers[0]]] = numbers[0]
+        places.append(of_given[data.given_rows[numbers[1]]])
     return np.concatenate(places)
 
 
@@ -108,5 +109,5 @@ def _column_names(given: Any) -> list[str]:
 
 
 def _in_order_of(data: Mapping[str, Any], covariates: Any) -> Any:
-    order: Sequence[int] | np.ndarray | None = index_orders({**data, TITLE: covariates}).get(TITLE)
+    order = index_orders({**data, TITLE: covariates}).get(TITLE)
     return covariates if order is None else covariates.iloc[order]

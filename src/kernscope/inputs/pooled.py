@@ -113,6 +113,14 @@ class Pooled:
     def feature(self, index: int) -> Feature:
         return Feature(str(index)) if self.features is None else self.features[index]
 
+    @cached_property
+    def given_rows(self) -> np.ndarray:
+        """Each pooled row's position in its sample, as the user gave it."""
+        return np.concatenate(self.kept or [np.arange(size) for size in self.sizes])
+
+    def sample_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.starts, rows, "right") - 1
+
     def as_given(self, sample: int, rows: np.ndarray) -> np.ndarray:
         """The positions of one sample's pooled rows in what the user gave, ascending."""
         own = rows - self.starts[sample]

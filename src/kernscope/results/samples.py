@@ -86,9 +86,13 @@ class KSampleResult(Result):
     @property
     def has_pairs(self) -> bool:
         """Whether the samples are more than two, yet few enough to test each pair unasked."""
+        return self._evidence is not None and self._has_few_pairs
+
+    @property
+    def _has_few_pairs(self) -> bool:
         count = len(self.names)
         pairs = count * (count - 1) // 2 if self.control is None else count - 1
-        return self._evidence is not None and count > 2 and pairs <= _MOST_PAIRS_UNASKED
+        return count > 2 and pairs <= _MOST_PAIRS_UNASKED
 
     @property
     def _is_precomputed(self) -> bool:

@@ -132,4 +132,6 @@ class Conditioned:
         elif entry.modified:
             second, y_columns = second.times(self.modifiers), y_columns.repeat(len(self.modifiers))
         columns = np.array([x_columns.repeat(len(y_columns)), np.tile(y_columns, len(x_columns))])
-        return Block(entry, kinds, Terms.of_products(first, second, self.bins).studentised(), columns)
+        return Block(
+            entry, kinds, Terms.of_products(first, second, self.bins).studentised(), columns
+        )

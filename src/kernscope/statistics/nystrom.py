@@ -32,6 +32,8 @@ _ROUNDING = 1e-6
 """A smaller share of the largest eigenvalue may be float32 rounding."""
 _COMPONENTS = 48
 """Of each side in HSIC, whose work grows as their square."""
+_LEAST_EIGENVALUE = 1e-4
+"""A component with a smaller share of the largest adds nothing to a sum of squares."""
 _NEGLIGIBLE = 1e-3
 """A share of the kernel's variation that the landmarks may miss without a look at the leaves."""
 
@@ -116,6 +118,12 @@ class Components:
     def __call__(self, rows: Array) -> dict[str, Array]:
         centred = self.nystrom.at_landmarks(rows) - self.mean
         return {"components": (centred @ self.matrix).astype(np.float32)}
+
+    def features(self, rows: Array) -> np.ndarray:
+        """Their products sum to the kernel, if it is positive definite."""
+        sizes = self.eigenvalues.clip(0)
+        kept = sizes >= _LEAST_EIGENVALUE * sizes.max()
+        return self(rows)["components"][:, kept] * np.sqrt(sizes[kept])
 
 
 def named_families(

@@ -10,7 +10,7 @@ import numpy as np
 from kernscope._runtime.arrays import slices
 from kernscope._runtime.jit import jit
 from kernscope.engine.bins import Bins
-from kernscope.features.regression import EXHAUSTED
+from kernscope.features.growth import EXHAUSTED
 from kernscope.features.span import Span, Units
 from kernscope.resampling.signs import Signs
 from kernscope.statistics.views import Draws, View
@@ -78,7 +78,9 @@ class Terms:
 
     @classmethod
     def join(cls, parts: Sequence["Terms"]) -> Self:
-        return cls(np.concatenate([p.observed for p in parts]), np.vstack([p.by_bin for p in parts]))
+        return cls(
+            np.concatenate([p.observed for p in parts]), np.vstack([p.by_bin for p in parts])
+        )
 
     def __len__(self) -> int:
         return len(self.observed)

@@ -134,3 +134,13 @@ def _histograms(axes: Axes, samples: list[np.ndarray], kind: str) -> None:
         time_ticks(axes.xaxis, kind, edges)
     else:
         axes.locator_params(axis="x", nbins=4)
+
+
+def measures(row: ColumnChange, axes: Axes) -> None:
+    """A column's mean, spread or share in each sample."""
+    names = _drawn_samples(row.values)
+    values = [row.values[name] for name in names]
+    axes.scatter(values, range(len(names)), 40, SAMPLES[: len(names)])
+    name_rows(axes, [label(name, 16) for name in names])
+    axes.margins(x=0.3)
+    axes.set_xlabel(row.measure if row.level is None else f"share of {label(row.level)}")

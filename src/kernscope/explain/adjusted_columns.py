@@ -1,0 +1,70 @@
+"""How each column differs between samples that are alike in their covariates."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kernscope.explain.column_changes import ColumnChange, plain_change
+from kernscope.explain.column_reading import Reading
+from kernscope.explain.conditional_columns import Product, ProductScan
+from kernscope.explain.contrast import Contrast
+from kernscope.explain.table import Table
+from kernscope.features.dense import on_every_row
+from kernscope.features.embeddings import vector_data
+from kernscope.features.values import QUANTITIES, GivenValues, halfway
+from kernscope.inputs.pooled import Pooled
+
+_LEAST_SHOWN = 0.5
+"""A mean or a spread is said to be the change if it has this share of the column's z-score."""
+
+
+def adjusted_columns(contrast: Contrast, level: float, control: int | None) -> Table[ColumnChange]:
+    pooled = vector_data(contrast.data).pooled
+    products = list(ProductScan(contrast.answer).by_column(1, pooled).values())
+    if not products:
+        return Table([])
+    indices = np.array([product.columns[1] for product in products])
+    columns = on_every_row(GivenValues(pooled, indices), pooled)[:, contrast.rows]
+    rows = []
+    for product, values in zip(products, columns, strict=True):
+        reading, remark = _reading(contrast, pooled, product, values)
+        pair = contrast.pair(np.array(reading.values), control)
+        rows.append(
+            plain_change(
+                pooled, reading.feature.column, reading, pair, product.pvalue, level, remark
+            )
+        )
+    return Table(rows)
+
+
+def _reading(
+    contrast: Contrast, pooled: Pooled, product: Product, values: np.ndarray
+) -> tuple[Reading, str]:
+    """The adjusted measure, and what to say first if that is not the whole of the change."""
+    index, evidence = product.columns[1], product.z**2
+    feature, remark = pooled.feature(index), ""
+    if product.block.entry.modified:
+        remark = "differently for different covariates; on the whole,"
+    if feature.kind not in QUANTITIES:
+        held = values > (0 if feature.kind == "term" else halfway(feature))
+        shares = (contrast.weights @ held).clip(0, 1)
+        return Reading(index, feature, "share", shares.tolist(), evidence), remark
+    # A blank takes the mean, and is a column of its own.
+    blank = np.isnan(values)
+    values = feature.scale * np.where(blank, 0 if blank.all() else values[~blank].mean(), values)
+    centre, unit = values.mean(), np.ptp(values) or 1.0
+    values = (values - centre) / unit
+    means = contrast.weights @ values
+    if product.block.kinds[1] == "location" or abs(_z(contrast, values)) >= abs(product.z):
+        return Reading(index, feature, "mean", (centre + unit * means).tolist(), evidence), remark
+    squares = (values - means[contrast.samples]) ** 2
+    left = contrast.answer.conditioned.span.residuals(values - means[contrast.samples])
+    # What the covariates explain is the same in every sample.
+    variances = (squares.mean() - left.var() + contrast.weights @ left**2).clip(0)
+    if not remark and abs(_z(contrast, left**2)) < _LEAST_SHOWN * abs(product.z):
+        remark = "another shape, and"
+    return Reading(index, feature, "sd", (unit * variances**0.5).tolist(), evidence), remark
+
+
+def _z(contrast: Contrast, values: np.ndarray) -> float:
+    return float(abs(contrast.terms(values[None]).studentised().observed).max())

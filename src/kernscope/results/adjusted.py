@@ -1,0 +1,140 @@
+"""The results of comparing samples given covariates. Every explanation is adjusted for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeVar, cast
+
+import numpy as np
+
+from kernscope._runtime.arrays import Array
+from kernscope._runtime.threads import single_threaded_blas
+from kernscope.errors import InputError, require_share
+from kernscope.explain.adjusted_columns import adjusted_columns
+from kernscope.explain.adjusted_pairs import adjusted_pairs
+from kernscope.explain.adjusted_segments import adjusted_segments
+from kernscope.explain.adjusted_witness import AdjustedWitness
+from kernscope.explain.column_changes import ColumnChange
+from kernscope.explain.contrast import Contrast
+from kernscope.explain.effect import Effect
+from kernscope.explain.pairs import PairRow
+from kernscope.explain.segments import Segment
+from kernscope.explain.table import NO_COLUMNS, Table
+from kernscope.explain.witness import Typical
+from kernscope.inference.conditional import Question
+from kernscope.inference.driver import Settings
+from kernscope.inputs.pooled import Pooled
+from kernscope.results.display import Display
+from kernscope.results.findings.adjusted import AdjustedColumns
+from kernscope.results.findings.finding import Finding, Remarks
+from kernscope.results.findings.leads import Leads
+from kernscope.results.findings.pairs import DifferingPairs
+from kernscope.results.findings.segments import ChangedSegments
+from kernscope.results.samples import KSampleResult, TwoSampleResult
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class AdjustedKSampleResult(KSampleResult):
+    """`sizes` counts the rows that were compared: those where the covariates overlap."""
+
+    _contrast: Contrast
+    _question: Question
+    _rows: np.ndarray
+    """Those with covariates, whether or not they overlap."""
+    _settings: Settings
+    _kernel_features: Callable[[Array], np.ndarray] | None
+    """Of the named kernel that saw the most."""
+
+    def columns(self) -> Table[ColumnChange]:
+        """How each column changed at the same covariates, with family-wise p-values."""
+        if not self.has_columns:
+            raise InputError(NO_COLUMNS)
+        return self._kept("columns", adjusted_columns, self._listed_level, self._control)
+
+    def segments(self) -> Table[Segment]:
+        """The parts of the tested columns whose share changed at the same covariates."""
+        if not self.has_columns:
+            raise InputError(NO_COLUMNS)
+        level, runner = self._listed_level, self._settings.runner
+        return self._kept("segments", adjusted_segments, level, self._control, runner)
+
+    def pairs(self) -> Table[PairRow]:
+        """Each pair of samples, or each against the control, at a family-wise level."""
+        asked = self._question, self._rows, self._settings, self._control
+        return self._kept("pairs", lambda contrast: adjusted_pairs(contrast.data, *asked))
+
+    @property
+    def has_columns(self) -> bool:
+        return self._contrast.data.pooled.kind != "objects"
+
+    @property
+    def has_pairs(self) -> bool:
+        return self._has_few_pairs
+
+    def _kept(self, name: Hashable, compute: Callable[..., Value], *options: Any) -> Value:
+        if (key := (name, self._control)) not in self._remembered:
+            with single_threaded_blas():
+                self._remembered[key] = compute(self._contrast, *options)
+        return cast(Value, self._remembered[key])
+
+    def _leads(self) -> Leads:
+        return Leads()
+
+    def _findings(self, display: Display) -> list[Finding]:
+        findings: list[Finding] = []
+        if self.has_columns:
+            given, level = self._contrast.data.original, self._listed_level
+            changed = {row.name for row in self.columns() if row.pvalue <= level}
+            # A segment of one changed column would tell the same again.
+            found = self.segments() if self.reject else []
+            telling = [row for row in found if len(row.columns) > 1 or not changed & {*row.columns}]
+            findings += [
+                AdjustedColumns(
+                    given, self.columns, _no_rows, level, self.reject, bool(telling), display.column
+                ),
+                ChangedSegments(self.segments, telling, given, level, self.reject, display),
+            ]
+        if self.has_pairs:
+            findings.append(DifferingPairs(self.pairs, self._listed_level, self.reject))
+        return findings
+
+
+def _no_rows() -> NoReturn:
+    raise AssertionError("Adjusted figures are not drawn from raw rows.")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class AdjustedTwoSampleResult(AdjustedKSampleResult, TwoSampleResult):
+    def witness(self, points: Any) -> np.ndarray:
+        """Positive where y has more mass than x would have with the same covariates."""
+        return self._adjusted_witness(self._contrast.data.pooled.encode(points))
+
+    def typical(self, count: int = 10) -> Typical:
+        """The rows that most show the difference, for their covariates."""
+        return self._adjusted_witness.typical(count)
+
+    def effect(self, confidence: float = 0.95) -> Effect:
+        """How well a cross-fitted witness separates samples with the same mix of covariates."""
+        require_share("confidence", confidence)
+        return self._kept(
+            ("effect", confidence), lambda _: self._adjusted_witness.effect(confidence)
+        )
+
+    @property
+    def _adjusted_witness(self) -> AdjustedWitness:
+        if self._kernel_features is None:
+            return self._kept("witness", AdjustedWitness.default, self._settings.runner)
+        return self._kept("witness", AdjustedWitness, self._kernel_features, True)
+
+    @property
+    def _shown_rows(self) -> Pooled:
+        return self._contrast.data.original
+
+    def _findings(self, display: Display) -> list[Finding]:
+        return [*super()._findings(display), Remarks(self._separation)]
+
+    def _explanation(self) -> dict[str, object]:
+        return super()._explanation() | {"effect": self.effect().to_dict() if self.reject else None}
