@@ -59,13 +59,13 @@ def small():
 
 def large():
     for name in hard_problems.CONDITIONAL:
-        show(name, rate(on(null_of(name), 20_000), 60))
+        show(name, rate(on(null_of(name), 20_000), 40))
 
 
 def own(table=NULLS):
     show("null", "100 rows", "400 rows")
     for name, draw in table.items():
-        show(name, *(rate(on(draw, n), 200) for n in (100, 400)))
+        show(name, *(rate(on(draw, n), 150) for n in (100, 400)))
 
 
 def held_out():
@@ -140,7 +140,7 @@ def designs():
         "two series": two_series,
     }
     for name, test in tests.items():
-        show(name, rate(partial(test, effect=0), 300), rate(partial(test, effect=0.3), 50))
+        show(name, rate(partial(test, effect=0), 200), rate(partial(test, effect=0.3), 50))
 
 
 def adult_samples(rng, hours):

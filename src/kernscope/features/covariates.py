@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from kernscope._runtime.jit import jit
 
+WAVES = 4
 _LIKE_ITS_SCORE = 0.98
 """Above this correlation, a variable's normal score is no new function."""
 _KNOT_REACH = 1.3
@@ -86,6 +87,12 @@ class Variable:
         square = self.score * self.score
         return standardised(square - self.score * (square @ self.score / len(square)))
 
+    @cached_property
+    def waves(self) -> np.ndarray:
+        """Cosines in its ranks, of about unit variance."""
+        angles = (np.pi * ndtr(self.score)).astype(np.float32)
+        return np.float32(2**0.5) * np.cos(np.arange(1, WAVES + 1, dtype="f4")[:, None] * angles)
+
     def curves(self) -> Iterator[np.ndarray]:
         """Cubics, and then cubic splines with twice the knots each time."""
         from scipy.interpolate import BSpline  # slow to import
@@ -122,6 +129,7 @@ def bumps(variables: Sequence[Variable]) -> Iterator[np.ndarray]:
     """Gaussian kernels in several variables, ever more and narrower."""
     points = np.array([v.values if len(v.forms) == 1 else v.score for v in variables])
     squares = np.einsum("ij,ij->j", points, points)
+    padded = np.vstack([points, squares, np.ones(len(squares))])
     # Evenly spaced ranks, so that the centres do not depend on the order of the rows.
     candidates = np.argsort(squares)[:: -(-len(squares) // _BUMP_CANDIDATES)]
     near, gaps = np.ascontiguousarray(points[:, candidates].T), np.full(len(candidates), np.inf)
@@ -130,8 +138,8 @@ def bumps(variables: Sequence[Variable]) -> Iterator[np.ndarray]:
         if not len(chosen):
             return
         centres, spacing = candidates[chosen], max(gaps.max(), 1 / _BUMP_WIDTH**2 / 2**level)
-        exponents = 2 * points[:, centres].T @ points - squares - squares[centres, None]
-        exponents *= 1 / (_BUMP_WIDTH**2 * spacing)
+        factors = np.vstack([2 * points[:, centres], -np.ones(len(centres)), -squares[centres]])
+        exponents = factors.T / (_BUMP_WIDTH**2 * spacing) @ padded
         yield np.exp(exponents.clip(-40, out=exponents), out=exponents)
 
 

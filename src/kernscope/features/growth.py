@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 from scipy.special import chdtrc
 
-from kernscope.features.span import Span, Units
+from kernscope.features.span import Addition, Span, Units
 
 LEVEL = 0.03
 """Of each search for more functions. A needless one costs a row's worth of power."""
@@ -21,6 +21,9 @@ EXHAUSTED = 1e-13
 _MOST_SHARE, _MOST_FUNCTIONS = 0.4, 600
 """What one side may add to the linear terms: a share of the rows that those leave free, and a
 number that bounds the time."""
+_HARMLESS = 0.08
+"""A function that both sides need, and that explains s noise variances of each, biases a z-score by
+s over the root of the rows. One that would bias it by less than this is not worth its time."""
 _LARGE_BLOCK = 16
 _MOST_LEVERAGE = 0.9
 
@@ -38,6 +41,7 @@ class Ladder:
 class Growth:
     def __init__(self, span: Span, units: Units | None) -> None:
         self.span, self.units = span, units
+        self.slack = _HARMLESS * span.rows**0.5
         self.ladders: dict[Hashable, Ladder] = {}
         self.unfinished = False
         """Whether functions that would have helped were left out for want of room."""
@@ -72,8 +76,12 @@ class Growth:
         """Add them if they are significant at the level, or with None in any case. Gives what they
         explain of each target, and how many are new.
         """
-        if not len(block := self.span.beyond(functions)):
+        addition = Addition(self.span, functions)
+        if not len(addition) or (
+            level is not None and self._chance(addition.gains(self.left), len(addition)) > level
+        ):
             return None
+        block = addition.basis()
         loadings = self.left @ block.T
         left = self.left - loadings @ block
         gains = (loadings * loadings).sum(axis=1)
@@ -124,7 +132,7 @@ class Growth:
 
     def _chance(self, gains: np.ndarray, size: int) -> float:
         """Of so many functions explaining this much of some target, if they are useless."""
-        return len(gains) * float(chdtrc(size, (gains / self.noise).max()))
+        return len(gains) * float(chdtrc(size, max((gains / self.noise).max() - self.slack, 0)))
 
     def _by_chance(self, block: np.ndarray, left: np.ndarray) -> np.ndarray:
         """What one of these functions explains of mere noise: more where the noise is large, or

@@ -5,15 +5,16 @@ Cheap screens of the residuals propose functions, and `Growth` judges them exact
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
+from itertools import islice
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
+from scipy.special import chdtrc
 
-from kernscope.features.covariates import Variable, bumps, standardised
+from kernscope.features.covariates import WAVES, Variable, bumps, standardised
 from kernscope.features.directions import pursued
-from kernscope.features.growth import LEVEL, Growth
+from kernscope.features.growth import LEVEL, Growth, Ladder
 from kernscope.features.span import Span, Units
 
 _LINEAR_SHARE, _LEVELS_SHARE = 0.3, 0.8
@@ -23,7 +24,7 @@ _MOST_ROUNDS, _PRODUCTS_TO_A_ROUND, _MOST_DIRECTIONS = 16, 6, 6
 _MOST_SEARCHED, _MOST_PARENTS, _MOST_DIMENSIONS, _MOST_COMBINED = 256, 32, 8, 12
 """Variables that are searched for curves; that are multiplied by all of those; in a bump; and in
 directions, triples and waves. Like the three above, they bound the time."""
-_WAVES = 4
+_FEW_ROWS, _RIPPLE_LEVEL, _MOST_RIPPLES = 300, 0.15, 3
 _CLEAR = 100
 """A plain bend is tried before a fine curve if its p-value is below the level over this."""
 
@@ -49,14 +50,6 @@ class Covariates:
             span.add(span.beyond(np.array(forms) if len(forms) <= most else values))
         return cls(sorted(variables, key=lambda own: own.distinct == 2), span, units)
 
-    @cached_property
-    def waves(self) -> np.ndarray:
-        """(variables x waves, rows): cosines in the first quantities' ranks."""
-        scores = [own.score for own in self.variables[:_MOST_COMBINED] if own.distinct > _WAVES]
-        angles = (np.pi * ndtr(np.reshape(scores, (-1, 1, self.linear.rows)))).astype(np.float32)
-        degrees = np.arange(1, _WAVES + 1, dtype=np.float32)[:, None]
-        return standardised(np.cos(degrees * angles).reshape(-1, self.linear.rows))
-
 
 def leading_axes(functions: np.ndarray, most: int) -> np.ndarray:
     """The first principal components of centred functions."""
@@ -71,7 +64,7 @@ class Regression(Growth):
 
     def __init__(self, covariates: Covariates) -> None:
         super().__init__(covariates.linear.copy(), covariates.units)
-        self._covariates, self._columns = covariates, covariates.variables[:_MOST_SEARCHED]
+        self._columns = covariates.variables[:_MOST_SEARCHED]
         self._variables, self._directions = list(self._columns), 0
 
     def explain(self, targets: np.ndarray, known: Sequence[np.ndarray] = ()) -> None:
@@ -80,17 +73,24 @@ class Regression(Growth):
             return
         self.aim_at(targets := standardised(targets))
         self._variables += [Variable(standardised(values)) for values in known]
-        products = 0
-        for _ in range(_MOST_ROUNDS):
+        products, is_first = 0, not known
+        for step in range(_MOST_ROUNDS):
             if self.noise.min() == np.inf:
                 return
             size, found = self.span.size, self._multiply()
             self._bend()
+            if is_first and not step:
+                self._ripple()
             if found and products:  # product after product is a sign of a smooth surface
                 self._bump()
             products += found
             self.refine()
-            for further in (self._triple, partial(self._bend_fits, targets), self._wave, self._bump):
+            for further in (
+                self._triple,
+                partial(self._bend_fits, targets),
+                self._wave,
+                self._bump,
+            ):
                 if self.span.size == size:
                     further()
             if self.span.size == size:
@@ -119,6 +119,8 @@ class Regression(Growth):
             elif not self.is_helping(ladder):
                 self.climb(ladder)
         for variable in [key for key in self.ladders if isinstance(key, Variable)]:
+            if not self.is_new(("step", variable, self.ladders[variable].total)):
+                continue
             gain, step = variable.sharpest_step(self.scaled)
             level = LEVEL / min(variable.distinct, rows / 4)
             if len(scaled) * chdtrc(1, gain) <= level and self.offer(step[None], level):
@@ -126,7 +128,9 @@ class Regression(Growth):
 
     def _multiply(self) -> int:
         """Products of two variables, or of their squares. Each that helps is a variable too."""
-        owners = [(own, power) for power in (1, 2) for own in self._variables if own.distinct > power]
+        owners = [
+            (own, power) for power in (1, 2) for own in self._variables if own.distinct > power
+        ]
         factors = np.array([own.score if power == 1 else own.bend for own, power in owners], "f4")
         scaled, parents = self.scaled.astype(np.float32), np.arange(len(owners))
         if len(owners) > 2 * _MOST_PARENTS:  # a product widens the residuals along its factors
@@ -213,6 +217,22 @@ class Regression(Growth):
         chance = len(gains) * among * chdtrc(gains.shape[1] - 1, rest)
         return chance <= LEVEL and self.is_new(attempt)
 
+    def _ripple(self) -> None:
+        """Waves in single columns. Among few rows, those too weak to prove can bias the test."""
+        fresh = [own for own in self._columns if own.distinct > WAVES and own not in self.ladders]
+        if not fresh or self.span.rows > _FEW_ROWS:
+            return
+        waves = self.span.residuals(np.vstack([own.waves[1:] for own in fresh]))
+        gains = ((self.scaled @ waves.T) ** 2).max(axis=0) / ((waves * waves).sum(axis=1) + 1e-9)
+        gains = gains.reshape(len(fresh), -1).max(axis=1)
+        level = _RIPPLE_LEVEL / len(self.scaled) / len(fresh) ** 0.5
+        for index in np.argsort(-gains)[:_MOST_RIPPLES]:
+            blocks = fresh[index].curves()
+            if chdtrc(1, gains[index]) <= level and (
+                added := self.offer(np.vstack([*islice(blocks, 2)]), None)
+            ):
+                self.ladders[fresh[index]] = Ladder(blocks, 0 * added[0], added[1], added[1])
+
     def _triple(self) -> None:
         """A product of three columns, of which no two need show anything."""
         if len(columns := self._columns[:_MOST_COMBINED]) < 3:
@@ -236,14 +256,14 @@ class Regression(Growth):
 
     def _wave(self) -> None:
         """A surface over two columns that is too wavy for their products to show."""
-        waves = self._covariates.waves
-        if (count := len(waves) // _WAVES) < 2:
+        quantities = [own for own in self._columns[:_MOST_COMBINED] if own.distinct > WAVES]
+        if (count := len(quantities)) < 2:
             return
+        waves = np.vstack([own.waves for own in quantities])
         sums = np.array([(waves * own) @ waves.T for own in self.scaled.astype(np.float32)])
-        gains = (sums**2).reshape(-1, count, _WAVES, count, _WAVES).sum(axis=(2, 4)).max(axis=0)
+        gains = (sums**2).reshape(-1, count, WAVES, count, WAVES).sum(axis=(2, 4)).max(axis=0)
         gains = np.triu(gains, 1) / self.span.rows
-        if len(sums) * count * (count - 1) / 2 * chdtrc(_WAVES**2, gains.max()) <= LEVEL:
-            quantities = [own for own in self._columns if own.distinct > _WAVES]
+        if len(sums) * count * (count - 1) / 2 * chdtrc(WAVES**2, gains.max()) <= LEVEL:
             a, b = (quantities[i] for i in np.unravel_index(gains.argmax(), gains.shape))
             self._bump_over(a.columns | b.columns, 2)
 

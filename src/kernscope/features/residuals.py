@@ -79,7 +79,9 @@ class Adjusted:
         spreads = np.vstack([sizes * sizes, bends[is_bent]])
         functions = {
             "location": Functions(location, columns.columns),
-            "spread": Functions(spreads, columns.columns[np.concatenate([graded, graded[is_bent]])]),
+            "spread": Functions(
+                spreads, columns.columns[np.concatenate([graded, graded[is_bent]])]
+            ),
             "shape": shapes,
         }
         later = [_leading(own) for own in (sizes, spreads, shapes.values) if len(own)]

@@ -64,19 +64,13 @@ class Span:
 
     def beyond(self, functions: np.ndarray) -> np.ndarray:
         """An orthonormal basis of what these functions would add."""
-        norms = np.sqrt(np.einsum("ij,ij->i", functions, functions)) + 1e-300
-        rest = self.residuals(functions)
-        shares, axes = np.linalg.eigh(rest @ rest.T / norms / norms[:, None])
-        kept = shares > _NEW
-        block = (axes[:, kept] / np.sqrt(shares[kept]) / norms[:, None]).T @ rest
-        # Scaling up so little magnifies its rounding, which later blocks would magnify again.
-        return self.beyond(block) if (shares[kept] < _WELL_APART).any() else block
+        return Addition(self, functions).basis()
 
     def add(self, block: np.ndarray) -> None:
         """`block` comes from `beyond`."""
         size = self.size + len(block)
         if size > len(self._store):
-            store = np.empty((2 * size + 16, self.rows))
+            store = np.zeros((3 * size + 16, self.rows))  # memory is taken only as it is written
             store[: self.size] = self.basis
             self._store = store
         self._store[self.size : size], self.size = block, size
@@ -94,3 +88,34 @@ class Span:
         shared = (units.sums(residuals) / units.sizes)[:, units.of_row]
         freedom = (1 - units.leverage(self.basis)).clip(_LEAST_FREEDOM)
         return self.restored(residuals - shared, None) + shared / np.sqrt(freedom)[units.of_row]
+
+
+class Addition:
+    """What some functions would add to a span. Judging that is cheaper than computing it."""
+
+    def __init__(self, span: Span, functions: np.ndarray) -> None:
+        self._span, self._functions = span, functions
+        self._known = functions @ span.basis.T
+        gram = functions @ functions.T
+        norms = np.sqrt(gram.diagonal()) + 1e-300
+        shares, axes = np.linalg.eigh((gram - self._known @ self._known.T) / norms / norms[:, None])
+        self._shares = shares[shares > _NEW]
+        self._mixing = (axes[:, shares > _NEW] / np.sqrt(self._shares) / norms[:, None]).T
+
+    def __len__(self) -> int:
+        return len(self._shares)
+
+    def gains(self, residuals: np.ndarray) -> np.ndarray:
+        """The sum of squares that they would explain of each of the span's residuals."""
+        return ((self._mixing @ (self._functions @ residuals.T)) ** 2).sum(axis=0)
+
+    def basis(self) -> np.ndarray:
+        block = self._mixing @ self._functions
+        block -= (self._mixing @ self._known) @ self._span.basis
+        # Scaling up so little magnifies its rounding, which later blocks would magnify again.
+        least = self._shares.min(initial=1)
+        if least < 0.5 and (
+            least < _WELL_APART or abs(block @ block.T - np.eye(len(block))).max() > _NEW / 10
+        ):
+            return self._span.beyond(block)
+        return block

@@ -60,7 +60,10 @@ class Given:
 
     def split_types(self, types: Any) -> tuple[dict[str, str], dict[str, str]]:
         """Those of the covariates' columns, and the others."""
-        declared, names = Declared.checked(types).types, Named("", next(iter(self.parts.values()))).names
+        declared, names = (
+            Declared.checked(types).types,
+            Named("", next(iter(self.parts.values()))).names,
+        )
         own = {name: kind for name, kind in declared.items() if Declared({name: kind}).among(names)}
         return own, {name: kind for name, kind in declared.items() if name not in own}
 
