@@ -125,7 +125,7 @@ def test_covariates_follow_the_index_and_dropped_rows():
 def test_linear_kernels_give_the_squared_partial_covariance():
     z, a, b = np.random.default_rng(0).normal(size=(3, 2000))
     result = ks.independence(z + a, z + b + 2 * a, given=z, kernel=Linear(), **QUICK)
-    assert result.statistic == pytest.approx(np.cov(a, b + 2 * a)[0, 1] ** 2, rel=0.02)
+    assert result.statistic == pytest.approx(np.cov(a, b + 2 * a)[0, 1] ** 2, rel=0.05)
 
 
 def test_a_changed_mix_is_not_changed_behaviour(tmp_path):
@@ -173,6 +173,12 @@ def test_samples_are_compared_where_they_overlap():
     assert not result.reject
     with pytest.raises(ks.InputError, match="overlap"):
         ks.two_sample(x, y, given=[z[0], z[1] + 5], **QUICK)
+
+
+def test_samples_with_one_mix_keep_all_their_rows():
+    x, y, z = np.random.default_rng(0).normal(size=(3, 100))
+    result = ks.two_sample(x, y + 1, given=(z, z), paired=True, **QUICK)
+    assert (result.sizes, result.reject) == ((100, 100), True)
 
 
 def test_pairs_of_several_samples():

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -51,3 +52,12 @@ def test_typical_rows_go_by_a_column_that_is_not_tested(run):
     assert not any("remark" in line for line in printed)
     assert "Where the samples differ" in Path("r.html").read_text("utf-8")
     assert run("compare a.csv b.csv same.csv --labels shop").exit_code == 2
+
+
+def test_given_names_covariates(run):
+    linked = json.loads(run("independence b.csv --x size --y square --given shop --json").stdout)
+    assert (linked["given"], linked["reject"]) == (["shop"], True)
+    line = "compare a.csv b.csv --columns square --seed 0 --json"
+    assert json.loads(run(line).stdout)["reject"]
+    assert not json.loads(run(f"{line} --given size,shop").stdout)["reject"]
+    assert "--given" in run("compare a.csv b.csv --strata size").stderr

@@ -24,9 +24,8 @@ def overlapping(samples: np.ndarray, covariates: Covariates, span: Span) -> np.n
         left = span.residuals(own[None].astype(np.float64))
         # Restored twice, a residual is about that of a fit without its row or unit.
         chance = own - span.restored(span.restored(left, covariates.units), covariates.units)
-        places = np.vstack([values, chance.round(9)])
-        others = places[:, ~own]
-        for beyond in (*(others.max(axis=1) < places.T).T, *(others.min(axis=1) > places.T).T):
+        places = np.vstack([values, -values, chance.round(9)])
+        for beyond in places > places[:, ~own].max(axis=1, keepdims=True):
             if len(np.unique(units[beyond])) * np.log(own.mean()) < needed:
                 kept &= ~beyond
     return kept

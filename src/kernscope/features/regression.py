@@ -25,6 +25,8 @@ _MOST_SEARCHED, _MOST_PARENTS, _MOST_DIMENSIONS, _MOST_COMBINED = 256, 32, 8, 12
 """Variables that are searched for curves; that are multiplied by all of those; in a bump; and in
 directions, triples and waves. Like the three above, they bound the time."""
 _FEW_ROWS, _RIPPLE_LEVEL, _MOST_RIPPLES = 300, 0.15, 3
+"""With fewer rows, up to so many curves are taken on slight evidence. Chosen by simulation at 100
+and 200 rows, as a trade of power for level."""
 _CLEAR = 100
 """A plain bend is tried before a fine curve if its p-value is below the level over this."""
 
@@ -36,6 +38,8 @@ class Covariates:
     linear: Span
     """What every regression on them starts from."""
     units: Units | None
+    are_reduced: bool
+    """Whether they are too many for the rows, so that it starts from their principal components."""
 
     @classmethod
     def of(cls, columns: np.ndarray, units: Units | None = None) -> Self:
@@ -43,12 +47,12 @@ class Covariates:
         values = values[values.any(axis=1)]
         variables = [Variable(own, frozenset([index])) for index, own in enumerate(values)]
         most, quantities = _LINEAR_SHARE * span.rows, sum(own.distinct > 2 for own in variables)
-        if quantities > most or len(variables) > _LEVELS_SHARE * span.rows:
+        if reduced := quantities > most or len(variables) > _LEVELS_SHARE * span.rows:
             span.add(span.beyond(leading_axes(values, int(most / 2))))
         elif variables:
             forms = [form for variable in variables for form in variable.forms]
             span.add(span.beyond(np.array(forms) if len(forms) <= most else values))
-        return cls(sorted(variables, key=lambda own: own.distinct == 2), span, units)
+        return cls(sorted(variables, key=lambda own: own.distinct == 2), span, units, reduced)
 
 
 def leading_axes(functions: np.ndarray, most: int) -> np.ndarray:

@@ -29,6 +29,12 @@ _UNFINISHED = Note(
     "method",
     Weight.LIMITING,
 )
+_REDUCED = Note(
+    "The covariates are too many for these rows to allow for each, so a small p-value may come "
+    "from those that were passed over.",
+    "method",
+    Weight.LIMITING,
+)
 
 
 class TooFewRows(InputError):
@@ -106,6 +112,8 @@ class Question:
         notes = [*design.notes, *scheme.notes]
         if all(side.unfinished for side in sides):
             notes.append(_UNFINISHED)
+        if covariates.are_reduced:
+            notes.append(_REDUCED)
         return Answer(rows, conditioned, design, outcome, tuple(notes))
 
     def _covariates(self, rows: np.ndarray) -> Covariates:

@@ -15,6 +15,8 @@ from kernscope.inputs.tables.indexes import index_orders
 from kernscope.inputs.tables.picking import Named
 
 TITLE = "given"
+_MANY_TEXTS = 20
+"""So many strings that name no column are the rows' own texts."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,10 @@ class Given:
         """The covariates, and the sides without them. Either side may hold a named column."""
         orders = index_orders(sides)
         sides = {name: s.iloc[orders[name]] if name in orders else s for name, s in sides.items()}
-        if not (names := _column_names(given)):
+        names = _column_names(given)
+        tables = [Named(title, data) for title, data in sides.items()] if names else []
+        if not names or (len(names) >= _MANY_TEXTS and not any(t.has(names[0]) for t in tables)):
             return cls({TITLE: _in_order_of(sides, opened(given))}), sides
-        tables = [Named(title, data) for title, data in sides.items()]
         holders = [max(tables, key=lambda t: (t.has(name), len(t.names))) for name in names]
         columns = {name: table.column(name) for name, table in zip(names, holders, strict=True)}
         whole = [table for table in tables if all(map(table.find, names))]
@@ -101,7 +104,7 @@ def covariate_names(covariates: Pooled) -> tuple[str, ...]:
 
 
 def _column_names(given: Any) -> list[str]:
-    """Labels repeat, or each row would be a level of its own, and names do not."""
+    """Labels repeat, and names do not."""
     if isinstance(given, str):
         return [given]
     if isinstance(given, list | tuple) and not given:
