@@ -61,7 +61,7 @@ class CovariateColumns:
         notes = [note.of(TITLE) for note in (*notes, *_reduction(columns, data.pooled))]
         (rare, lacking), places = rare_levels(data.pooled, columns), matching_rows(pooled, tested)
         usable = places >= 0
-        if count := np.count_nonzero(usable & lacking[places]):
+        if count := int(np.count_nonzero(usable & lacking[places])):
             usable &= ~lacking[places]
             rarity = f"{counted(count, 'row')} with a level of a covariate too rare to allow for"
             if usable.sum() < LEAST_ROWS:

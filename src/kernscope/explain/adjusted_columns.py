@@ -55,14 +55,16 @@ def _reading(
     centre, unit = values.mean(), np.ptp(values) or 1.0
     values = (values - centre) / unit
     means = contrast.weights @ values
-    if product.block.kinds[1] == "location" or abs(_z(contrast, values)) >= abs(product.z):
-        return Reading(index, feature, "mean", (centre + unit * means).tolist(), evidence), remark
-    squares = (values - means[contrast.samples]) ** 2
-    left = contrast.answer.conditioned.span.residuals(values - means[contrast.samples])
-    # What the covariates explain is the same in every sample.
-    variances = (squares.mean() - left.var() + contrast.weights @ left**2).clip(0)
-    if not remark and abs(_z(contrast, left**2)) < _LEAST_SHOWN * abs(product.z):
+    about = values - means[contrast.samples]
+    left = contrast.answer.conditioned.span.residuals(about)
+    moved, spread = _z(contrast, values), _z(contrast, left**2)
+    is_location = product.block.kinds[1] == "location"
+    if not (remark or is_location) and max(moved, spread) < _LEAST_SHOWN * abs(product.z):
         remark = "another shape, and"
+    if is_location or moved >= spread:
+        return Reading(index, feature, "mean", (centre + unit * means).tolist(), evidence), remark
+    # What the covariates explain is the same in every sample.
+    variances = (about.var() - left.var() + contrast.weights @ left**2).clip(0)
     return Reading(index, feature, "sd", (unit * variances**0.5).tolist(), evidence), remark
 
 

@@ -9,7 +9,7 @@ from kernscope.engine.bins import Bins
 from kernscope.engine.row_sums import block_rows
 from kernscope.engine.runner import Runner
 from kernscope.explain.contrast import Contrast
-from kernscope.explain.segment_kinds import Counted, Kind, counted_kinds
+from kernscope.explain.segment_kinds import Counted, Kind, RuleKind, counted_kinds
 from kernscope.explain.segment_scan import Candidate
 from kernscope.explain.segments import Segment, described
 from kernscope.explain.table import Table
@@ -22,6 +22,8 @@ _MOST_OF_A_KIND, _VALUES_AT_ONCE = 512, 2**22
 """Each segment is regressed on the covariates, so fewer are tried than without them."""
 _LEAST_ROWS, _LARGEST_SHARE = 10, 0.6
 _MOST_CANDIDATES, _MOST_SEGMENTS = 64, 8
+_FOR_A_CONDITION = 0.7
+"""A shorter rule is preferred if it has this share of a longer one's evidence."""
 
 
 def adjusted_segments(
@@ -88,7 +90,12 @@ def _significant(
             label = int(squares[:, i].argmax())
             gains = bool(terms.observed.reshape(labels, -1)[label, i] > 0)
             found.append(Candidate(counted.kind, int(places[i]), *numbers, label, gains))
-    return sorted(found, key=lambda each: each.needed - each.evidence)[:_MOST_CANDIDATES]
+    return sorted(found, key=_worth, reverse=True)[:_MOST_CANDIDATES]
+
+
+def _worth(found: Candidate) -> float:
+    conditions = len(found.kind.terms(found.place)) if isinstance(found.kind, RuleKind) else 1
+    return found.evidence * _FOR_A_CONDITION**conditions
 
 
 def _held(pooled: Pooled, kind: Kind, places: np.ndarray) -> np.ndarray:

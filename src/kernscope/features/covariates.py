@@ -11,6 +11,7 @@ from scipy.special import ndtr, ndtri
 from kernscope._runtime.jit import jit
 
 WAVES = 4
+_LEAST_HEAP = 0.2
 _LIKE_ITS_SCORE = 0.98
 """Above this correlation, a variable's normal score is no new function."""
 _KNOT_REACH = 1.3
@@ -86,6 +87,14 @@ class Variable:
             return np.zeros(len(self.values))
         square = self.score * self.score
         return standardised(square - self.score * (square @ self.score / len(square)))
+
+    @cached_property
+    def heap(self) -> np.ndarray | None:
+        """Marks the commonest value, if many rows have it. A residual would blur it."""
+        counts = np.diff(self.edges)
+        if counts.max() < _LEAST_HEAP * len(self.values):
+            return None
+        return 1.0 * (self.values == self.values[self.order[self.edges[counts.argmax()]]])
 
     @cached_property
     def waves(self) -> np.ndarray:

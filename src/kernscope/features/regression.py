@@ -248,7 +248,7 @@ class Regression(Growth):
         gains = (sums**2).max(axis=0) / (pairs**2 @ (scores**2).T + 1)
         gains *= np.arange(len(columns)) > second[:, None]
         pair, third = np.unravel_index(gains.argmax(), gains.shape)
-        level = LEVEL / max(np.count_nonzero(gains), 1)
+        level = LEVEL / max(int(np.count_nonzero(gains)), 1)
         if len(sums) * chdtrc(1, gains.max()) > level:
             return
         a, b, c = columns[first[pair]], columns[second[pair]], columns[third]

@@ -47,7 +47,7 @@ class Functions:
 @dataclass(frozen=True, eq=False)
 class Adjusted:
     """One side: each column's residual ("location"), its square ("spread"), and waves in it and
-    its products with others ("shape").
+    its products with others, with the column's commonest value if that is a heap ("shape").
     """
 
     functions: dict[str, Functions]
@@ -77,6 +77,11 @@ class Adjusted:
         told = [1 - (span.residuals(own) ** 2).mean(axis=1) for own in (targets[graded], bends)]
         is_bent = told[1] > told[0] ** 2 + _BENT + span.size / span.rows
         spreads = np.vstack([sizes * sizes, bends[is_bent]])
+        heaped = [i for i in graded if variables[i].heap is not None]
+        heaps = np.reshape([variables[i].heap for i in heaped], (-1, span.rows))
+        shapes = Functions(
+            np.vstack([shapes.values, heaps]), np.append(shapes.columns, columns.columns[heaped])
+        )
         functions = {
             "location": Functions(location, columns.columns),
             "spread": Functions(

@@ -14,7 +14,7 @@ from kernscope.features.span import Span, Units
 from kernscope.statistics.residual_products import LargestAndTotal, Residuals, Terms
 from kernscope.statistics.views import View
 
-_MOST_ENTRIES, _LEAST_AXES = 2048, 2
+_MOST_ENTRIES, _MOST_MODIFIED, _LEAST_AXES = 2048, 4096, 2
 """Beyond so many products, each side's functions meet only the other's principal components."""
 _MOST_MODIFIERS = 32
 
@@ -103,15 +103,16 @@ class Conditioned:
         depth = len(self.modifiers) if entry.modified else 1
         if not (size := len(x[0]) * len(y[0]) * depth):
             return []
-        if size <= _MOST_ENTRIES:
+        if size <= (_MOST_MODIFIED if entry.modified else _MOST_ENTRIES):
             return [self._block(entry, kinds, x, y)]
         if entry.modified:
-            most = int((_MOST_ENTRIES / depth) ** 0.5)
+            pairs = _MOST_MODIFIED // depth
+            most = pairs // min(len(x[0]), len(y[0]), int(pairs**0.5))
             return [self._block(entry, kinds, self._fewer(x, most), self._fewer(y, most))]
         x_most, y_most = (max(_MOST_ENTRIES // 2 // len(own[0]), _LEAST_AXES) for own in (y, x))
-        pairs = [(x, self._fewer(y, y_most)), (self._fewer(x, x_most), y)]
-        whole = [(a, b) for a, b in pairs if a is x and b is y]
-        return [self._block(entry, kinds, a, b) for a, b in whole[:1] or pairs]
+        halves = [(x, self._fewer(y, y_most)), (self._fewer(x, x_most), y)]
+        whole = [(a, b) for a, b in halves if a is x and b is y]
+        return [self._block(entry, kinds, a, b) for a, b in whole[:1] or halves]
 
     def _fewer(self, own: tuple[Residuals, np.ndarray], most: int) -> tuple[Residuals, np.ndarray]:
         if len(own[0]) <= most:
