@@ -3,6 +3,7 @@
 python benchmarks/levels.py [tests] [analytic] [designs] [found] [halves]
 """
 
+import os
 from functools import partial
 from zlib import crc32
 
@@ -14,7 +15,7 @@ from scipy.signal import lfilter
 import kernscope as ks
 from kernscope import kernels as k
 
-RUNS = 2000
+RUNS = int(os.environ.get("RUNS", 2000))
 GAUSSIAN = {"kernel": k.Gaussian()}
 APPROXIMATE = {"method": "approximate"}
 

@@ -51,7 +51,7 @@ def table(test, named, peers, runs=200, **options):
 
 
 def two_sample():
-    table(ks.two_sample, problems.TWO_SAMPLE, ["MMDAgg", "MMD-FUSE"])
+    table(ks.two_sample, problems.TWO_SAMPLE, ["MMDAgg", "MMD-FUSE"], runs=100)
 
 
 def fewer_rows():
