@@ -5,6 +5,7 @@ import numpy as np
 from kernscope.features.regression import Covariates
 from kernscope.features.span import Span
 
+_ROWS_TO_A_FUNCTION = 3
 _BY_CHANCE = 1e-3
 """How often samples with the same covariates may lose any rows."""
 
@@ -19,6 +20,8 @@ def overlapping(samples: np.ndarray, covariates: Covariates, span: Span) -> np.n
     kept, present = np.ones(len(samples), bool), np.unique(samples)
     values = np.reshape([own.values for own in covariates.variables], (-1, len(samples)))
     needed = np.log(_BY_CHANCE / (2 * len(present) * (len(values) + 1)))
+    if span.size > np.bincount(samples)[present].min() / _ROWS_TO_A_FUNCTION:
+        span = covariates.linear  # a finer fit could enclose a small sample's rows one by one
     for sample in present:
         own = samples == sample
         left = span.residuals(own[None].astype(np.float64))

@@ -88,9 +88,14 @@ class AdjustedKSampleResult(KSampleResult):
         if self.has_columns:
             given, level = self._contrast.data.original, self._listed_level
             changed = {row.name for row in self.columns() if row.pvalue <= level}
-            # A segment of one changed column would tell the same again.
+            # A segment of a changed column tells the same again, unless it is the clearest one and
+            # adds a condition.
             found = self.segments() if self.reject else []
-            telling = [row for row in found if len(row.columns) > 1 or not changed & {*row.columns}]
+            telling = [
+                row
+                for place, row in enumerate(found)
+                if not changed & {*row.columns} or (not place and len(row.columns) > 1)
+            ]
             findings += [
                 AdjustedColumns(
                     given, self.columns, _no_rows, level, self.reject, bool(telling), display.column
