@@ -1,7 +1,7 @@
 """Time and memory beside the peers, all in one run on an idle machine.
 
-python benchmarks/speed.py [one_kernel] [kernels] [default] [independence] [large] [shapes]
-                           [start_up] [beyond_memory]
+python benchmarks/speed.py [one_kernel] [kernels] [default] [second_look] [independence] [large]
+                           [shapes] [start_up] [beyond_memory]
 """
 
 import os
@@ -71,6 +71,24 @@ def default():
         show(f"{rows:,} x {width}", 1e3 * own, 1e3 * peer, peer / own)
     code = "ks.two_sample(*np.random.default_rng(0).standard_normal((2, 6000, 784)))"
     show("peak MiB, 6,000 x 784 a side", peak_mib(code))
+
+
+def second_look():
+    """On rows whose p-value is in doubt. With 998 resamples there is no second look."""
+    import kt
+
+    show("test and rows x 10", "one look, ms", "two, ms", "peer", "its ms")
+    cases = (
+        (ks.two_sample, kt.two_sample, "MMDAgg"),
+        (ks.independence, kt.independence, "HSICAggInc"),
+    )
+    for test, peer, name in cases:
+        for rows in (50, 250, 1000):
+            drawn = (np.random.default_rng(seed).normal(size=(2, rows, 10)) for seed in range(99))
+            data = next(d for d in drawn if test(*d, rng=0, series=False).pvalue < 0.15)
+            times = ours(test, *data, n_resamples=998), ours(test, *data)
+            theirs = fastest(partial(peer, *data))
+            show(f"{test.__name__}, {rows:,}", *(1e3 * t for t in times), name, 1e3 * theirs)
 
 
 def independence():
@@ -185,4 +203,5 @@ def _watch(command):
 
 
 if __name__ == "__main__":
-    run_parts(one_kernel, kernels, default, independence, large, shapes, start_up, beyond_memory)
+    parts = one_kernel, kernels, default, second_look, independence, large, shapes
+    run_parts(*parts, start_up, beyond_memory)
