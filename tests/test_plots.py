@@ -23,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 @pytest.fixture(autouse=True)
 def _no_display():
     matplotlib.use("agg")
+    pyplot.close("all")  # the manual's examples leave theirs open
     yield
     pyplot.close("all")
 

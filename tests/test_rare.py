@@ -118,7 +118,7 @@ def test_a_code_for_missing_is_quoted(code, count, rng):
     assert result.reject
     assert (top.name, top.level, top.size) == (
         "3",
-        f"exactly {code:,}",
+        f"exactly {code}",
         pytest.approx(count / 1000),
     )
     assert np.argmax(result.witness([[40] * 5, [40, 40, 40, code, 40]])) == 1

@@ -19,7 +19,7 @@ def single_rows(count):
 def flipped(terms, rng):
     """For the kernel term(a) x term(b): the test's draws, and the plain means over pairs."""
     bins, table = single_rows(len(terms)), np.outer(terms, terms) - np.diag(terms**2)
-    flips = FlipSigns(bins).draw(999, rng)
+    flips = FlipSigns(bins, bins.of_row).draw(999, rng)
     plain = np.array([signs @ table @ signs for signs in flips.values])
     draws = SteinViews([View("")], table[None], bins.sizes).draws(flips)
     return draws.values[0], plain / (len(terms) * (len(terms) - 1))
