@@ -17,6 +17,8 @@ _ROWS_TO_A_COLUMN, _LEAST_ROWS = 16, 2048
 """Enough rows that those which it was fitted to do not look closer than the others."""
 _RIDGES = (0.001, 0.1)
 """Beside a column's variance: one for nearly exact ties, and one for loose ones."""
+_COMMON = 4.0
+"""A component of more than this many columns' variance is a common factor."""
 _MOST_DEVIATIONS = 8
 _TIED = 0.5
 """Ties count in full if they take this much from the mean log variance of the columns."""
@@ -24,8 +26,9 @@ _TIED = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Leverage:
-    """The log of the squared Mahalanobis distance, under each ridge, and the size of the row's
-    step across the tightest tie. It takes the values themselves, since ranks bend a linear tie.
+    """The log of the squared Mahalanobis distance, under each ridge; of the row's step across the
+    tightest tie; and of what the common factors leave. It takes the values themselves, since ranks
+    bend a linear tie.
     """
 
     columns: np.ndarray
@@ -58,6 +61,7 @@ class Leverage:
             axes.append((scale[:, None] * vectors[:, real]).astype(np.float32))
             least = np.arange(len(variances)) == 0
             own = [*(1 / (variances + ridge) for ridge in _RIDGES), least / variances[0]]
+            own.append(1 / (1 + (variances / _COMMON) ** 2))
             weights.append(np.array(own, np.float32).T)
             tightness += _beyond_chance(variances, *block.shape) * block.shape[1] / len(columns)
         chance = np.clip(tightness / _TIED, 0, 1) ** 2
