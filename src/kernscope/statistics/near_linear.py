@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernscope._runtime.arrays import Array
+from kernscope._runtime.arrays import Array, slices
 from kernscope._runtime.randomness import Stream, generator
 from kernscope.engine.bins import Bins
 from kernscope.engine.kernel_sums import KernelSums
@@ -29,6 +29,8 @@ _LEAST_DEPTH, _MOST_DEPTH = 6, 13
 """Coarser cells repeat what the landmarks see, and finer ones would not fit the cache."""
 _LANDMARKS_TO_A_KERNEL = 1.5
 """A rung whose kernel covers fewer is left to the cells."""
+_CELLS_AT_ONCE = 4096
+"""Small trees share one product; large ones would take too much memory."""
 _CELL_SHARE = 0.65
 """Of the Gaussian kernels' share: about what the fine rungs have in the exact method."""
 
@@ -116,17 +118,20 @@ class NearLinearLadder:
         sums = KernelSums(between, np.zeros(between.shape[:2]))
         return MmdViews(views, sums, self._cell_witness, dtype=np.float32)
 
-    def _cell_counts(self, level: int) -> np.ndarray:
+    def _cell_counts(self, level: int, trees: slice = slice(None)) -> np.ndarray:
         """(trees, bins, cells)"""
-        counts = self.counts
+        counts = self.counts[trees]
         while counts.shape[2] > 2**level:
             counts = counts[..., ::2] + counts[..., 1::2]
         return counts
 
     def _cell_table(self, level: int) -> np.ndarray:
-        counts = np.hstack([*self._cell_counts(level)])
-        counts /= np.sqrt(_TREES * np.maximum(counts.sum(axis=0), 1))
-        return gram_sums([counts], self.bins).between[0]
+        table = np.zeros((self.bins.count,) * 2)
+        for trees in slices(_TREES, max(_CELLS_AT_ONCE // self.counts.shape[2], 1)):
+            counts = np.hstack([*self._cell_counts(level, trees)])
+            counts /= np.sqrt(_TREES * np.maximum(counts.sum(axis=0), 1))
+            table += gram_sums([counts], self.bins).between[0]
+        return table
 
     def _cell_witness(self, index: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
         level, total = self.levels[index], np.zeros(rows.shape[0])
