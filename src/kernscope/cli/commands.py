@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,8 +11,8 @@ from click import argument, option
 import kernscope as ks
 from kernscope.cli.carried import carried
 from kernscope.cli.demo import DRIFT, orders
+from kernscope.cli.opening import excluded, opened_files, remaining_types, short_names
 from kernscope.cli.options import (
-    READING,
     SHOWING,
     arguments,
     conditioning,
@@ -25,7 +24,7 @@ from kernscope.cli.options import (
 )
 from kernscope.cli.selection import File, rows, shared_covariates, spread
 from kernscope.cli.terminal import Program, present, remark, say
-from kernscope.inputs.tables.picking import Named, shared_labels
+from kernscope.inputs.tables.picking import shared_labels
 
 if TYPE_CHECKING:
     from kernscope.results.result import Result
@@ -70,12 +69,12 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
     """
     if (by is None) == (len(paths) == 1):
         raise click.UsageError("Give two files or more, or one file and --by COLUMN.")
-    files = _opened(paths, options)
+    files = opened_files(paths, options)
     designs = _designs(files, options)
     covariates = spread(files, options["given"])
     labelling = [*chain(*designs.values()), *covariates, *filter(None, [by])]
     shown = _shown_columns(files, options)
-    without = [*_excluded(files, options["exclude"]), *labelling]
+    without = [*excluded(files, options["exclude"]), *labelling]
     if not options["columns"]:
         without += chain(*shown.values())
     tested = [file.tested(options["columns"], without) for file in files]
@@ -90,9 +89,9 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
         name: as_samples([file.labels(columns) for file in files])
         for name, columns in designs.items()
     }
-    names = list(masks) or _short_names(paths)
+    names = list(masks) or short_names(paths)
     alike = as_samples([file.covariates(covariates) for file in files]) if covariates else []
-    options["types"] = _types(files, [*data, *alike], options["types"], kept)
+    options["types"] = remaining_types(files, [*data, *alike], options["types"], kept)
     samples = dict(zip(names, data, strict=True))
     if shown and len(samples) > 2:
         raise click.UsageError(f"--{next(iter(shown))} is for two samples, not {len(samples)}.")
@@ -132,7 +131,7 @@ def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **opt
     """
     if len(paths) > 2 or (len(paths) == 1 and not (x and y)):
         raise click.UsageError("Give one file with --x and --y, or two files.")
-    files = _opened(paths, options)
+    files = opened_files(paths, options)
     designs = _designs(files, options)
     covariates = spread(files, options["given"])
     labelling = [*chain(*designs.values()), *covariates]
@@ -145,14 +144,14 @@ def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **opt
         sides.append(file.chosen(own, found))
         kept |= found if file.lone(own) is None else {}
     alike = [shared_covariates(files, covariates)] if covariates else []
-    options["types"] = _types(files, [*sides, *alike], options["types"], kept)
+    options["types"] = remaining_types(files, [*sides, *alike], options["types"], kept)
     with arguments(options) as given:
         if alike:
             given["given"] = alike[0]
         given |= {name: shared_labels(files, column) for name, column in designs.items()}
         if options["kernel_y"] is not None:
             given["kernel"] = given.get("kernel"), kernels([options["kernel_y"]], ())
-        short = _short_names(paths)
+        short = short_names(paths)
         names = (
             _side(spread(files, x), "x") or short[0],
             _side(spread(files, y), "y") or short[-1],
@@ -175,15 +174,15 @@ def joint(path: str, **options: Any) -> int:
     \b
       kernscope joint survey.xlsx --exclude comments --report map.html
     """
-    [file] = files = _opened([path], options)
+    [file] = files = opened_files([path], options)
     designs = _designs(files, options)
     labelling = [*chain(*designs.values())]
-    tested = file.tested(options["columns"], [*_excluded(files, options["exclude"]), *labelling])
+    tested = file.tested(options["columns"], [*excluded(files, options["exclude"]), *labelling])
     kept = carried(files, [*tested, *labelling], list, options)
     data = file.chosen(tested, kept)
     if isinstance(data, np.ndarray) and data.ndim == 2 and 1 < len(tested) < len(file.names):
         data = dict(zip(tested, data.T, strict=True))  # they keep their numbers
-    options["types"] = _types(files, [data], options["types"], kept)
+    options["types"] = remaining_types(files, [data], options["types"], kept)
     with arguments(options | dict.fromkeys(_NOT_JOINT)) as given:
         given |= {name: file.labels(columns) for name, columns in designs.items()}
         return present(ks.joint_independence(data, **given), **picked(options, SHOWING))
@@ -207,26 +206,6 @@ def _compared(samples: Mapping[str, Any], given: Mapping[str, Any]) -> "Result":
     return ks.k_sample(samples, **given)
 
 
-def _opened(paths: Sequence[str], options: dict[str, Any]) -> list[File]:
-    if paths.count("-") > 1:
-        raise click.UsageError("Standard input can be only one of the files.")
-    encodings = options["encoding"] or (None,)
-    if len(encodings) == 1:
-        encodings *= len(paths)
-    if len(encodings) != len(paths):
-        raise click.UsageError("Give --encoding once, or once for each file.")
-    try:
-        return [
-            File(path, encoding=encoding, **picked(options, READING))
-            for path, encoding in zip(paths, encodings, strict=True)
-        ]
-    except ks.InputError as error:
-        if len(paths) > 1 and isinstance(error.__cause__, UnicodeError):
-            advice = "If the files' encodings differ, give --encoding once for each, in order."
-            raise click.UsageError(f"{error} {advice}") from error
-        raise
-
-
 def _designs(files: Sequence[File], options: dict[str, Any]) -> dict[str, list[str]]:
     return {name: spread(files, options[name]) for name in _DESIGNS if options[name]}
 
@@ -247,35 +226,5 @@ def _split(file: File, by: str) -> dict[str, np.ndarray]:
     return masks
 
 
-def _types(
-    files: Sequence[File], data: Sequence[Any], given: Mapping[str, str], kept: Mapping[str, str]
-) -> dict[str, str] | None:
-    """The types of the columns that remain. A name that no file has is the library's to refuse."""
-    tables = [Named("", sample) for sample in data]
-    named = {file.find(name): name for name in given for file in files}
-    types = {name: kind for name, kind in given.items() if name not in map(named.get, kept)}
-    return {
-        name: kind
-        for name, kind in {**types, **kept}.items()
-        if any(table.find(name) for table in tables) or not any(file.find(name) for file in files)
-    } or None
-
-
-def _excluded(files: Sequence[File], lists: Sequence[str]) -> list[str]:
-    """A name need be in only one of the files, but a misspelt one must not pass."""
-    names = spread(files, lists)
-    for name in names:
-        if not any(file.has(name) for file in files):
-            files[0].name(name)
-    return names
-
-
 def _side(columns: Sequence[str], side: str) -> str:
     return f"the {side} columns" if len(columns) > 1 else "".join(columns)
-
-
-def _short_names(paths: Sequence[str]) -> list[str]:
-    for names in ([Path(path).name or path for path in paths], list(paths)):
-        if len(set(names)) == len(paths):
-            return ["stdin" if name == "-" else name for name in names]
-    return [f"{Path(path).name} ({place})" for place, path in enumerate(paths, 1)]

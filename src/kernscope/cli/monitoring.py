@@ -1,0 +1,1 @@
+"""`kernscope monitor`."""
