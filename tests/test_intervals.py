@@ -1,13 +1,12 @@
 """Effects, their intervals and the tests of pairs, against naive formulas."""
 
 import numpy as np
-import oracles
 import pytest
 from scipy import stats
 
 import kernscope as ks
 from kernscope.explain.separation import IndependentSets
-from kernscope.kernels import Gaussian, Linear
+from kernscope.kernels import Linear
 
 QUICK = {"n_resamples": 99, "series": False, "rng": 0}
 
@@ -40,20 +39,13 @@ def test_complete_separation_has_the_exact_binomial_limit(rng):
     assert effect.low == pytest.approx(0.05 ** (1 / trials))
 
 
-def test_the_mmd_interval_is_a_jackknife_over_rows(rng):
-    x, y = rng.standard_normal((20, 2)), rng.standard_normal((25, 2)) + 1
-
-    def mmd2(x, y):
-        xx, yy, xy = (oracles.gaussian(1.0)(a, b) for a, b in ((x, x), (y, y), (x, y)))
-        return sum(k[~np.eye(len(k), dtype=bool)].mean() for k in (xx, yy)) - 2 * xy.mean()
-
-    left_out = [mmd2(np.delete(x, i, 0), y) for i in range(20)]
-    left_out += [mmd2(x, np.delete(y, i, 0)) for i in range(25)]
-    reach = stats.t.ppf(0.975, 19) * np.sqrt(45 * np.var(left_out))
-    interval = ks.two_sample(x, y, kernel=Gaussian(1.0), **QUICK).effect().mmd2
-    assert interval.estimate == pytest.approx(mmd2(x, y))
-    assert interval.estimate - interval.low == pytest.approx(reach)
-    assert 1.05 * reach < interval.high - interval.estimate < 1.3 * reach
+def test_the_interval_of_a_linear_mmd_is_students_for_the_gap_in_means(rng):
+    x, y = rng.standard_normal(40), 2 * rng.standard_normal(50) + 3
+    gap, variance = y.mean() - x.mean(), x.var(ddof=1) / 40 + y.var(ddof=1) / 50
+    reach = stats.t.ppf(0.975, 39) * variance**0.5
+    interval = ks.two_sample(x, y, kernel=Linear(), **QUICK).effect().mmd2
+    assert interval.estimate == pytest.approx(gap**2 - variance)
+    assert np.sqrt([interval.low, interval.high]) == pytest.approx([gap - reach, gap + reach])
 
 
 @pytest.mark.parametrize("crossed", [False, True])

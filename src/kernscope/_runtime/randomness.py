@@ -33,6 +33,7 @@ class Stream(Enum):
     SIMULATED_TEST = auto()
     TRIALS = auto()
     VARIANCES = auto()
+    DISTANCES = auto()
 
 
 def generator(seed: int, stream: Stream, index: int = 0) -> np.random.Generator:

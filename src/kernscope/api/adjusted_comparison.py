@@ -12,10 +12,10 @@ from kernscope.api.conditioning import CovariateColumns, fields, kernel_features
 from kernscope.api.options import Options
 from kernscope.api.stated_design import StatedDesign
 from kernscope.explain.contrast import Contrast
+from kernscope.explain.distances import Distances
 from kernscope.features.embeddings import vector_data
 from kernscope.inference.conditional import Question
 from kernscope.inference.driver import Settings
-from kernscope.inference.verdict import strongest_first
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.covariates import Given
 from kernscope.inputs.pooled import Pooled
@@ -69,7 +69,8 @@ def compare_given(
         np.bincount(labels[rows], minlength=len(samples)) for rows in (covariates.rows, answer.rows)
     )
     notes = [*data.pooled.notes, *reduced, *covariates.notes, *_overlap(pooled, offered, compared)]
-    best = strongest_first(answer.outcome.views, answer.outcome.verdict)[0]
+    contrast, masses = Contrast(data, answer), np.zeros(pooled.size)
+    masses[answer.rows] = contrast.masses
     return (AdjustedTwoSampleResult if len(samples) == 2 else AdjustedKSampleResult)(
         **fields(answer, options, notes),
         method="approximate",
@@ -78,11 +79,12 @@ def compare_given(
         unshared_columns=pooled.unshared,
         given=covariates.names,
         _evidence=None,
-        _contrast=Contrast(data, answer),
+        _distances=Distances(data, answer.design, masses, options.runner.workers),
+        _contrast=contrast,
         _question=question,
         _rows=covariates.rows,
         _settings=Settings(options.n_resamples, options.alpha, options.runner.local()),
-        _kernel_features=features[best] if features else None,
+        _kernel_features=features,
     )
 
 

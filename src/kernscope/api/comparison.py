@@ -10,6 +10,7 @@ from kernscope._runtime.threads import working
 from kernscope.api.options import Options
 from kernscope.api.stated_design import StatedDesign
 from kernscope.engine.bins import UNUSED, Bins
+from kernscope.explain.distances import Distances
 from kernscope.explain.evidence import Evidence
 from kernscope.features.embeddings import vector_data
 from kernscope.inference.analytic import mmd_limit
@@ -105,6 +106,7 @@ def compare(
             scheme.unjudged,
             stated.labelled,
         ),
+        _distances=Distances(data, design, None, runner.workers),
         _verdict=first_look,
         _remarks=tuple(view.finding for view, found in significant if found and view.finding),
     )

@@ -1,14 +1,8 @@
 """Do several samples share a distribution, and if not, which pairs differ?"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from kernscope.api.adjusted_comparison import compare_given
-from kernscope.api.ambiguity import under_every_reading
-from kernscope.api.comparison import compare
-from kernscope.api.conditioning import require_conditional
 from kernscope.api.options import (
     KernelLike,
     Options,
@@ -18,9 +12,9 @@ from kernscope.api.options import (
     sample_names,
     seed_of,
 )
+from kernscope.api.sample_question import answer
 from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError
-from kernscope.inputs.covariates import Given
 from kernscope.inputs.detect import opened
 from kernscope.resampling.dealing import MOST_SAMPLES
 from kernscope.results.result import listed
@@ -37,6 +31,7 @@ def k_sample(
     n_resamples: int = 1999,
     alpha: float = 0.05,
     unbiased: bool = True,
+    tolerance: float | None = None,
     given: Any = None,
     groups: Any = None,
     strata: Any = None,
@@ -73,12 +68,6 @@ def k_sample(
     ).checked()
     named = dict(zip(spelled, map(opened, by_key.values()), strict=True))
     stated, named = StatedDesign(groups, strata, paired, series).from_columns(named)
-    if given is None:
-        test = partial(compare, named, as_kernels(kernel), options, stated)
-        result = under_every_reading(test, types)
-    else:
-        require_conditional(options, stated)
-        covariates, named = Given.of_samples(given, named)
-        adjusted = partial(compare_given, named, covariates, as_kernels(kernel), options, stated)
-        result = under_every_reading(adjusted, types)
-    return result if control is None else replace(result, control=str(control))
+    asked = named, as_kernels(kernel), options, stated, types
+    control = None if control is None else str(control)
+    return answer(*asked, given=given, tolerance=tolerance, control=control)

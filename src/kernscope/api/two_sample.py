@@ -1,13 +1,8 @@
 """Do two samples share a distribution?"""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, cast
 
-from kernscope.api.adjusted_comparison import compare_given
-from kernscope.api.ambiguity import under_every_reading
-from kernscope.api.comparison import compare
-from kernscope.api.conditioning import require_conditional
 from kernscope.api.linear import linear_test
 from kernscope.api.options import (
     METHODS,
@@ -20,10 +15,9 @@ from kernscope.api.options import (
     sample_names,
     seed_of,
 )
+from kernscope.api.sample_question import answer
 from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError
-from kernscope.inputs.covariates import Given
-from kernscope.inputs.detect import opened
 from kernscope.results.samples import TwoSampleResult
 
 
@@ -37,6 +31,7 @@ def two_sample(
     n_resamples: int = 1999,
     alpha: float = 0.05,
     unbiased: bool = True,
+    tolerance: float | None = None,
     given: Any = None,
     groups: Any = None,
     strata: Any = None,
@@ -59,6 +54,8 @@ def two_sample(
     null: "permutation" (exact, and the default), "spectrum" or "gamma". method="linear" has
         only "normal".
     method: "exact" (every pair), "approximate" (near-linear), "linear", or "auto".
+    tolerance: the largest difference that you accept, as a column's distance or, with a named
+        kernel, as the MMD. The test then rejects only a larger one; see also `within_tolerance`.
     given: covariates, to compare rows that are alike in those: the names of columns, or a pair of
         tables or arrays. The p-value is then approximate.
     groups, strata: each row's subject, or stratum: a pair of arrays, or the names of columns,
@@ -81,18 +78,16 @@ def two_sample(
     samples = dict(zip(sample_names(names, 2), (x, y), strict=True))
     kernels, stated = as_kernels(kernel), StatedDesign(groups, strata, paired, series)
     stated, samples = stated.from_columns(samples)
-    if given is not None:
-        require_conditional(options, stated)
-        covariates, samples = Given.of_samples(given, samples)
-        adjusted = partial(compare_given, samples, covariates, kernels, options, stated)
-        return cast(TwoSampleResult, under_every_reading(adjusted, types))
-    if method == "linear":
+    if method == "linear" and given is None:
+        if tolerance is not None:
+            raise InputError(
+                'method="linear" keeps no rows to measure. Use another with tolerance=.'
+            )
         return linear_test(samples, kernels, options, stated, types)
-    if null == "normal":
+    if null == "normal" and given is None:
         raise InputError(
             'null="normal" fits method="linear" only. '
             'Here the nulls are "permutation", "spectrum" and "gamma".'
         )
-    samples = {name: opened(data) for name, data in samples.items()}
-    test = partial(compare, samples, kernels, options, stated)
-    return cast(TwoSampleResult, under_every_reading(test, types))
+    result = answer(samples, kernels, options, stated, types, given=given, tolerance=tolerance)
+    return cast(TwoSampleResult, result)

@@ -49,6 +49,13 @@ def main() -> None:
 @option("--columns", multiple=True, metavar="A,B", help="Compare only these columns.")
 @option("--exclude", multiple=True, metavar="A,B", help="Leave these columns out.")
 @option("--control", metavar="NAME", help="Compare every other sample with this one.")
+@option(
+    "--tolerance",
+    type=float,
+    metavar="T",
+    help="Reject only a difference larger than this, such as 0.1: a column's move in standard "
+    "deviations, or the share of rows that changed.",
+)
 @option("--labels", metavar="COLUMN", help="Show typical rows by this column, and do not test it.")
 @option("--coordinates", metavar="A,B", help="Each row's place on the report's map; not tested.")
 @output
@@ -102,6 +109,8 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
         given |= {name: tuple(values) for name, values in design.items()}
         if alike:
             given["given"] = alike
+        if options["tolerance"] is not None:
+            given["tolerance"] = options["tolerance"]
         if options["paired"]:
             given["paired"] = True
         if options["control"] is not None:

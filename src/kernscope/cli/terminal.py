@@ -66,11 +66,10 @@ def present(
 
 
 def _print(result: Result, labels: Any) -> None:
-    columns = result.columns() if result.reject and hasattr(result, "columns") else ()
-    found = sum(row.pvalue <= result.alpha for row in columns)
+    columns = result._leading_columns(_TOP_COLUMNS) if result.reject else ()
     for line in map(printable, result.summary(labels=labels)):
-        if not line and found > MOST_NAMED:  # the findings end here
-            say(f"\n{columns[: min(found, _TOP_COLUMNS)]}")
+        if not line and len(columns) > MOST_NAMED:  # the findings end here
+            say(f"\n{columns}")
         # Only the notes give advice. The findings quote levels and names bare.
         say(with_flags(line, result.names) if line.startswith(NOTE_MARKS) else line)
 

@@ -19,13 +19,18 @@ class Bins:
     stratum: np.ndarray
     """Each bin's stratum, ascending."""
     sizes: np.ndarray
-    """Each bin's rows, as float64."""
+    """Each bin's mass: its rows, or the sum of their weights, as float64."""
     compared: np.ndarray | None = None
     """A label for each bin, if only rows with the same one may be compared."""
     clustered: bool = False
     """Whether rows of one bin may depend on each other."""
     lot: np.ndarray | None = None
     """A label for each bin, ascending, if some move together: a subject's rows in each class."""
+    weights: np.ndarray | None = None
+    """Each pooled row's, unless they are all 1."""
+    squares: np.ndarray | None = None
+    """Only for bins that are not exchangeable, but lie in independent lots: each one's sum of
+    squared masses, of the rows or subjects in it."""
 
     @property
     def stratified(self) -> bool:
@@ -58,7 +63,7 @@ class Bins:
     def sorted_rows(self) -> np.ndarray:
         """The rows in use, bin by bin. Bins are numbered at random, so this order hides labels."""
         order = np.argsort(self.of_row, kind="stable")
-        return order[len(order) - int(self.sizes.sum()) :]
+        return order[np.count_nonzero(self.of_row == UNUSED) :]
 
     @cached_property
     def classes(self) -> np.ndarray:
@@ -97,9 +102,12 @@ class Bins:
         """These bins (ascending) as a design of their own, with the samples numbered afresh."""
         sample = np.unique(self.sample[chosen], return_inverse=True)[1].astype(np.int16)
         stratum, sizes = self.stratum[chosen], self.sizes[chosen]
-        compared, lot = (None if own is None else own[chosen] for own in (self.compared, self.lot))
-        return Bins(self.of_row[:0], sample, stratum, sizes, compared, self.clustered, lot)
+        optional = self.compared, self.lot, self.squares
+        compared, lot, squares = (None if own is None else own[chosen] for own in optional)
+        design = compared, self.clustered, lot
+        return Bins(self.of_row[:0], sample, stratum, sizes, *design, squares=squares)
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
-        """Each pooled row's bin's value, and zero for rows that are not in use."""
-        return np.append(values, 0)[self.of_row]
+        """Each pooled row's bin's value times its weight, and zero for rows that are not in use."""
+        values = np.append(values, 0)[self.of_row]
+        return values if self.weights is None else values * self.weights

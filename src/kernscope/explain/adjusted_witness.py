@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from kernscope._runtime.arrays import Array, slices, to_dense, to_host
 from kernscope._runtime.randomness import Stream
 from kernscope.engine.row_sums import block_rows
 from kernscope.engine.runner import Runner
 from kernscope.explain.contrast import Contrast
-from kernscope.explain.effect import Effect, Interval, effect_of
+from kernscope.explain.effect import Effect, effect_of, squared
 from kernscope.explain.separation import Separation
 from kernscope.explain.witness import Typical
 from kernscope.features.dense import on_every_row
 from kernscope.features.side import Side
+from kernscope.inference.bounds import Norm
 from kernscope.statistics.residual_products import Terms
 
 _DEGREES = 4
@@ -75,8 +75,17 @@ class AdjustedWitness:
         return Typical(*found)
 
     def effect(self, confidence: float) -> Effect:
-        """Each half of the bins fits a witness, which the other half scores."""
         contrast, halves = self.contrast, []
+        of_row = contrast.answer.conditioned.bins.of_row
+        for rows, values in self.held_out():
+            own = contrast.samples[rows], contrast.masses[rows], of_row[rows]
+            halves.append(weighted_separation(values, *own))
+        mmd2 = squared(self.norm(), confidence) if self.is_named else None
+        return effect_of(halves, confidence, mmd2)
+
+    def held_out(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each half of the bins, a mask of its rows, and the other half's witness at them."""
+        contrast = self.contrast
         bins = contrast.answer.conditioned.bins
         # Subjects or blocks may each lie in one sample, and both halves need both samples.
         used = bins.of_row >= 0
@@ -84,19 +93,15 @@ class AdjustedWitness:
         order = np.lexsort((contrast.data.rng(Stream.EFFECT).random(bins.count), second))
         for fitted, held in ((order[::2], order[1::2]), (order[1::2], order[::2])):
             rows = np.isin(bins.of_row, held)
-            values = self._coefficients(fitted) @ self._values[:, rows]
-            own = contrast.samples[rows], contrast.masses[rows], bins.of_row[rows]
-            halves.append(weighted_separation(values, *own))
-        return effect_of(halves, confidence, self._mmd2(confidence) if self.is_named else None)
+            yield rows, self._coefficients(fitted) @ self._values[:, rows]
 
-    def _mmd2(self, confidence: float) -> Interval:
-        """With a jackknife over the bins."""
-        by_bin, count = self._terms.by_bin, self._terms.by_bin.shape[1]
-        gaps, own = self._terms.observed, (by_bin * by_bin).sum(axis=0)
-        value, shared = float(gaps @ gaps - own.sum()), 2 * (by_bin.sum(axis=1) @ by_bin - own)
-        quantile = special.stdtrit(max(count - 1, 1), (1 + confidence) / 2)
-        reach = float(quantile * np.sqrt(count * shared.var()))
-        return Interval(value, value - reach, value + reach, confidence)
+    def norm(self) -> Norm:
+        """Of the adjusted difference in the features' means."""
+        gaps, by_bin = self._terms.observed, self._terms.by_bin
+        errors = by_bin - by_bin.mean(axis=1, keepdims=True)
+        square, count = float(gaps @ gaps - np.vdot(errors, errors)), by_bin.shape[1]
+        toward = gaps @ errors / (np.linalg.norm(gaps) or 1.0)
+        return Norm.of(square, errors.T @ errors, toward, max(count - 1, 1))
 
 
 @dataclass(frozen=True, eq=False)

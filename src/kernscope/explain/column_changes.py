@@ -56,7 +56,18 @@ class ColumnChange(Row):
     """The evidence, in standard deviations of its null."""
     index: int
     """The encoded column; for an array, the column's number."""
-    headings: ClassVar = {"name": "column", "pvalue": "p-value", "change": "change"}
+    distance: float = math.nan
+    """Wasserstein-1 in standard deviations of the first sample, or for a category the total
+    variation. Among more samples, the largest."""
+    low: float = math.nan
+    high: float = math.nan
+    """A 95% interval for it."""
+    headings: ClassVar = {
+        "name": "column",
+        "pvalue": "p-value",
+        "distance": "distance",
+        "change": "change",
+    }
 
 
 def column_changes(evidence: Evidence, level: float, control: int | None) -> Table[ColumnChange]:

@@ -12,6 +12,7 @@ from kernscope.engine.bins import UNUSED, Bins
 from kernscope.engine.row_sums import block_rows
 from kernscope.features.values import GivenValues
 from kernscope.inputs.blind import Blind
+from kernscope.inputs.pooled import Pooled
 
 _MOST_VALUES = 2**23
 _MOST_ROWS = 2**20
@@ -27,18 +28,12 @@ class ColumnSummary:
         pooled, self.bins = data.pooled, bins
         self._place = {index: place for place, index in enumerate(columns)}
         most = np.clip(_MOST_VALUES // max(len(columns), 1), _LEAST_ROWS, _MOST_ROWS)
-        most = max(most // bins.samples, _LEAST_ROWS)
-        drawn = (data.rng(Stream.SUMMARY).choice(n, min(n, most), False) for n in pooled.sizes)
-        rows = np.concatenate([pooled.starts[g] + np.sort(own) for g, own in enumerate(drawn)])
+        rows = drawn_rows(data, max(most // bins.samples, _LEAST_ROWS))
         self.is_whole = len(rows) == pooled.size
         self.members = bins_of(rows, bins, pooled.starts)
         self.weights = np.ones(len(rows)) if mix is None else bins.by_row(mix)[rows]
         self._edges = np.searchsorted(rows, pooled.starts)
-        given, step = GivenValues(pooled, np.array(columns, np.intp)), 8 * block_rows(pooled)
-        self._values = np.empty((len(columns), len(rows)))
-        for first in range(0, len(rows) if len(columns) else 0, step):
-            block = to_host(pooled.take(rows[first : first + step]))
-            self._values[:, first : first + step] = given(block).T
+        self._values = read_columns(pooled, rows, columns)
 
     def sample(self, index: int, sample: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """One sample's values in a column, with their weights and their bins."""
@@ -50,6 +45,22 @@ class ColumnSummary:
     def measured(self, index: int, measure: str) -> list[float]:
         samples = (self.sample(index, sample)[:2] for sample in range(self.bins.samples))
         return [MEASURES[measure](*sample) if len(sample[0]) else np.nan for sample in samples]
+
+
+def drawn_rows(data: Blind, most: int) -> np.ndarray:
+    """Up to so many of each sample's pooled rows, at random, ascending."""
+    pooled = data.pooled
+    drawn = (data.rng(Stream.SUMMARY).choice(n, min(n, most), False) for n in pooled.sizes)
+    return np.concatenate([pooled.starts[g] + np.sort(own) for g, own in enumerate(drawn)])
+
+
+def read_columns(pooled: Pooled, rows: np.ndarray, columns: Sequence[int]) -> np.ndarray:
+    """(columns, rows), with NaN for each stand-in."""
+    given, step = GivenValues(pooled, np.array(columns, np.intp)), 8 * block_rows(pooled)
+    values = np.empty((len(columns), len(rows)))
+    for first in range(0, len(rows) if len(columns) else 0, step):
+        values[:, first : first + step] = given(to_host(pooled.take(rows[first : first + step]))).T
+    return values
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> float:

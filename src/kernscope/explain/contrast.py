@@ -11,6 +11,9 @@ from kernscope.inference.conditional import Answer
 from kernscope.inputs.blind import Blind
 from kernscope.statistics.residual_products import Residuals, Terms
 
+_LEAST_CHANCE = 1e-3
+"""A fitted line can fall below zero."""
+
 
 @dataclass(frozen=True, eq=False)
 class Contrast:
@@ -46,8 +49,12 @@ class Contrast:
 
     @cached_property
     def masses(self) -> np.ndarray:
-        """For two samples: each row's chance of being in the other. These balance the samples."""
-        return (self.labels.values[0] * (2 * self.samples - 1)).clip(0)
+        """Weights that balance the samples. For two, each row's chance of being in the other."""
+        if len(self.labels) == 1:
+            return (self.labels.values[0] * (2 * self.samples - 1)).clip(0)
+        marks = self.answer.conditioned.sides[0].functions["location"].values
+        odds = 1 / (marks - self.labels.values).clip(_LEAST_CHANCE)
+        return (odds * marks).sum(axis=0) / odds.sum(axis=0)
 
     def terms(self, functions: np.ndarray) -> Terms:
         """Each label's product with each of the functions, which vary fastest."""

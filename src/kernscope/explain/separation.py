@@ -47,15 +47,18 @@ class IndependentSets:
 
     def halves(self, among: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
         """Two halves of these bins that share no set, and are alike in their make-up."""
-        kind = np.where(self.in_whole_stratum, -1, 2 * self.bins.stratum + self.bins.sample)
+        classes = self.bins.samples * self.bins.stratum.astype(np.intp) + self.bins.sample
+        kind = np.where(self.in_whole_stratum, -1, classes)
         _, first, member = np.unique(self.of_bin[among], return_index=True, return_inverse=True)
         half = np.full(self.bins.count, -1)
         half[among] = ranks_within(kind[among][first], rng)[member] % 2
         return [half == 0, half == 1]
 
     def freedom(self, among: np.ndarray) -> int:
-        """A jackknife's degrees of freedom; negative if these bins lack a sample."""
-        return min(len(np.unique(self.of_bin[among & (self.bins.sample == g)])) for g in (0, 1)) - 1
+        """A jackknife's degrees of freedom; negative unless these bins hold two samples."""
+        samples = self.bins.sample
+        each = [len(np.unique(self.of_bin[among & (samples == g)])) for g in set(samples[among])]
+        return min(each) - 1 if len(each) == 2 else -1
 
 
 def separations(
@@ -67,20 +70,36 @@ def separations(
     rng: np.random.Generator,
 ) -> list[Separation]:
     """One for each view. `fitted` and `held` are masks of bins."""
+    sets = IndependentSets(evidence.bins)
+    found = held_out_values(evidence, views, fitted, held, most_rows, rng)
+    return [_jackknifed(values, rows, sets) for rows, values in found] or [Separation()] * len(
+        views
+    )
+
+
+def held_out_values(
+    evidence: Evidence,
+    views: Sequence[int],
+    fitted: np.ndarray,
+    held: np.ndarray,
+    most_rows: int,
+    rng: np.random.Generator,
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each view, some held rows and its witness at them; none if a half lacks a sample."""
     bins, sets = evidence.bins, IndependentSets(evidence.bins)
     if min(sets.freedom(fitted), sets.freedom(held)) < 0:
-        return [Separation() for _ in views]
+        return []
     contrast = np.zeros(bins.count)
     contrast[fitted] = bins.subset(np.flatnonzero(fitted)).contrast()
     rows = np.flatnonzero(bins.by_row(held))
     rows = rows if len(rows) <= most_rows else rng.choice(rows, most_rows, replace=False)
     points = evidence.data.pooled.take(rows)
-    witnesses = (evidence.witness(view, contrast, points, rows) for view in views)
-    return [_jackknifed(values, bins.of_row[rows], sets) for values in witnesses]
+    return [(rows, evidence.witness(view, contrast, points, rows)) for view in views]
 
 
-def _jackknifed(values: np.ndarray, of_row: np.ndarray, sets: IndependentSets) -> Separation:
-    wins, contests = _contests(values, of_row, sets.bins)
+def _jackknifed(values: np.ndarray, rows: np.ndarray, sets: IndependentSets) -> Separation:
+    of_row = sets.bins.of_row[rows]
+    wins, contests = _contests(values, rows, sets.bins)
     if not contests.any():
         return Separation()
     area, held = wins.sum() / contests.sum(), np.bincount(of_row, minlength=sets.bins.count) > 0
@@ -89,16 +108,15 @@ def _jackknifed(values: np.ndarray, of_row: np.ndarray, sets: IndependentSets) -
     if not other_contests.all():
         return Separation(area)
     variance = (len(others) - 1) * np.var(other_wins / other_contests)
-    return Separation(
-        area, variance, sets.freedom(held), min(np.bincount(sets.bins.sample[of_row]))
-    )
+    smaller = np.unique(sets.bins.sample[of_row], return_counts=True)[1].min()
+    return Separation(area, variance, sets.freedom(held), int(smaller))
 
 
-def _contests(values: np.ndarray, of_row: np.ndarray, bins: Bins) -> tuple[np.ndarray, np.ndarray]:
+def _contests(values: np.ndarray, rows: np.ndarray, bins: Bins) -> tuple[np.ndarray, np.ndarray]:
     """Between the rows of comparable bins of x and of y: the contests that y wins, and all."""
     levels, level = np.unique(values, return_inverse=True)
     counts = np.zeros((bins.count, len(levels)), np.float32)
-    np.add.at(counts, (of_row, level), 1)
+    np.add.at(counts, (bins.of_row[rows], level), 1 if bins.weights is None else bins.weights[rows])
     comparable = (bins.classes[:, None] == bins.classes) & (bins.sample[:, None] < bins.sample)
     sizes = counts.sum(axis=1, dtype=np.float64)
     wins = (counts.cumsum(axis=1) - counts / 2) @ counts.T

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar, cast
 
@@ -17,13 +17,17 @@ from kernscope.explain.adjusted_segments import adjusted_segments
 from kernscope.explain.adjusted_witness import AdjustedWitness
 from kernscope.explain.column_changes import ColumnChange
 from kernscope.explain.contrast import Contrast
+from kernscope.explain.distances import Distances, Part
 from kernscope.explain.effect import Effect
+from kernscope.explain.gaps import Pair
 from kernscope.explain.pairs import PairRow
 from kernscope.explain.segments import Segment
 from kernscope.explain.table import NO_COLUMNS, Table
+from kernscope.explain.tolerance import Measure, of_kernels, shown_by_witness
 from kernscope.explain.witness import Typical
 from kernscope.inference.conditional import Question
 from kernscope.inference.driver import Settings
+from kernscope.inference.verdict import strongest_first
 from kernscope.inputs.pooled import Pooled
 from kernscope.results.display import Display
 from kernscope.results.findings.adjusted import AdjustedColumns
@@ -45,11 +49,10 @@ class AdjustedKSampleResult(KSampleResult):
     _rows: np.ndarray
     """Those with covariates, whether or not they overlap."""
     _settings: Settings
-    _kernel_features: Callable[[Array], np.ndarray] | None
-    """Of the named kernel that saw the most."""
+    _kernel_features: Sequence[Callable[[Array], np.ndarray]]
+    """Of each named kernel."""
 
-    def columns(self) -> Table[ColumnChange]:
-        """How each column changed at the same covariates, with family-wise p-values."""
+    def _changes(self) -> Table[ColumnChange]:
         if not self.has_columns:
             raise InputError(NO_COLUMNS)
         return self._kept("columns", adjusted_columns, self._listed_level, self._control)
@@ -83,11 +86,11 @@ class AdjustedKSampleResult(KSampleResult):
     def _leads(self) -> Leads:
         return Leads()
 
-    def _findings(self, display: Display) -> list[Finding]:
+    def _differences(self, display: Display) -> list[Finding]:
         findings: list[Finding] = []
         if self.has_columns:
             given, level = self._contrast.data.original, self._listed_level
-            changed = {row.name for row in self.columns() if row.pvalue <= level}
+            changed = {row.name for row in self._changes() if row.pvalue <= level}
             # A segment of a changed column tells the same again, unless it is the clearest one and
             # adds a condition.
             found = self.segments() if self.reject else []
@@ -98,7 +101,14 @@ class AdjustedKSampleResult(KSampleResult):
             ]
             findings += [
                 AdjustedColumns(
-                    given, self.columns, _no_rows, level, self.reject, bool(telling), display.column
+                    given=given,
+                    rows=self._changes,
+                    measured=self._with_distances,
+                    excerpt=_no_rows,
+                    level=level,
+                    reject=self.reject,
+                    otherwise_explained=bool(telling),
+                    chosen=display.column,
                 ),
                 ChangedSegments(self.segments, telling, given, level, self.reject, display),
             ]
@@ -130,16 +140,26 @@ class AdjustedTwoSampleResult(AdjustedKSampleResult, TwoSampleResult):
 
     @property
     def _adjusted_witness(self) -> AdjustedWitness:
-        if self._kernel_features is None:
+        if not self._kernel_features:
             return self._kept("witness", AdjustedWitness.default, self._settings.runner)
-        return self._kept("witness", AdjustedWitness, self._kernel_features, True)
+        outcome = self._contrast.answer.outcome
+        best = strongest_first(outcome.views, outcome.verdict)[0]
+        return self._kept("witness", AdjustedWitness, self._kernel_features[best], True)
+
+    def _of_kernels(self, pairs: Sequence[Pair]) -> list[Measure]:
+        norms = [AdjustedWitness(self._contrast, own, True).norm() for own in self._kernel_features]
+        return of_kernels(self._question.named, {pairs[0]: norms})
+
+    def _joint_part(self, distances: Distances, pair: Pair, tolerance: float) -> Part:
+        rows, halves = self._contrast.rows, self._adjusted_witness.held_out()
+        return shown_by_witness([(rows[held], values) for held, values in halves], distances, pair)
 
     @property
     def _shown_rows(self) -> Pooled:
         return self._contrast.data.original
 
-    def _findings(self, display: Display) -> list[Finding]:
-        return [*super()._findings(display), Remarks(self._separation)]
+    def _differences(self, display: Display) -> list[Finding]:
+        return [*super()._differences(display), Remarks(self._separation)]
 
     def _explanation(self) -> dict[str, object]:
         return super()._explanation() | {"effect": self.effect().to_dict() if self.reject else None}

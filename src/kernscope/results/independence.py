@@ -67,6 +67,10 @@ class IndependenceResult(Result):
             return [strength]
         return [LinkedColumns(self._links, self._listed_level, self.reject), strength]
 
+    def _leading_columns(self, most: int) -> Table[ColumnLink]:
+        links = self.columns()[:most] if self.has_columns else ()
+        return Table(row for row in links if row.pvalue <= self.alpha)
+
     def _further_methods(self) -> list[str]:
         return [ADJUSTED_COLUMNS] if self.has_columns and len(self.columns()) > 2 else []
 

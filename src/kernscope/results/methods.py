@@ -102,6 +102,17 @@ _SECOND_LOOK = (
     " Where a first p-value is near the level, a second run with finer bins may replace it, and is "
     "then raised by one permutation's share, which keeps the level."
 )
+_MMD_SIZE = "the MMD"
+_LARGEST_DISTANCE = (
+    "any column's distance (Wasserstein-1 in standard deviations of the first sample, or total "
+    "variation for a category), or the total variation shown by a cross-fitted witness,"
+)
+_TOLERATED = (
+    "We then tested whether {size} exceeds {tolerance:g}, by one-sided tests with Bonferroni's "
+    "correction and standard errors from independent sets of rows. The reported p-value is the "
+    "larger of the two tests', and is approximate. The samples count as within that tolerance if "
+    "every upper confidence limit, each at half the significance level, lies below it."
+)
 ADJUSTED_COLUMNS = (
     "The p-values of single columns control the family-wise error rate, by the largest statistic "
     "of each resample (Westfall and Young, 1993)."
@@ -133,6 +144,8 @@ class Method:
     further: Sequence[str]
     """Sentences on the explanations that the verdict quotes."""
     given: Sequence[str] = ()
+    tolerance: float | None = None
+    is_on_mmd: bool = False
 
     def paragraph(self) -> str:
         question, statistic = _QUESTIONS[self.test]
@@ -147,6 +160,7 @@ class Method:
                 f"We tested whether {question}, {self._statistic(statistic)}.",
                 _REGRESSED if self.given else f"{_COMPUTED[self.method]}.",
                 self._pvalue(),
+                *self._tolerance(),
                 *(fact for note in self.notes for fact in _without_advice(note)),
                 *self.further,
                 f"The significance level was {self.alpha:g}.",
@@ -174,6 +188,12 @@ class Method:
             f"by kernscope's adaptive default test. It combines {count} statistics,{among} "
             f"{combined}{self._screening()}"
         )
+
+    def _tolerance(self) -> list[str]:
+        if self.tolerance is None:
+            return []
+        size = _MMD_SIZE if self.is_on_mmd else _LARGEST_DISTANCE
+        return [_TOLERATED.format(size=size, tolerance=self.tolerance)]
 
     def _screening(self) -> str:
         names = {view.name for view in self.views}

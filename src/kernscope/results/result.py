@@ -170,8 +170,11 @@ class Result:
     def _listed_level(self) -> float:
         return self.alpha if self.n_resamples else max(self.alpha, _LEAST_LISTED_LEVEL)
 
+    def _wording(self) -> str:
+        return self.verdicts[self.reject]
+
     def _conclusion(self, names: Sequence[str]) -> str:
-        verdict = self.verdicts[self.reject].format(names=listed(names))
+        verdict = self._wording().format(names=listed(names))
         if self.smallest_pvalue > self.alpha:
             verdict = f"Too little information to test {listed(names)}"
         verdict += proviso(self.given)
@@ -186,10 +189,13 @@ class Result:
         floor = ", the smallest that the resamples allow" if at_floor else ""
         return f"p = {self.pvalue:.2g}{floor}; alpha = {self.alpha:g}"
 
-    def _summary(self, display: Display, names: Sequence[str] = ()) -> Summary:
-        statements = [Statement(self.unproven)] if self.smallest_pvalue <= self.alpha else []
+    def _statements(self, display: Display) -> list[Statement]:
         if self.reject:
-            statements = [s for finding in self._findings(display) for s in finding.statements()]
+            return [s for finding in self._findings(display) for s in finding.statements()]
+        return [Statement(self.unproven)] if self.smallest_pvalue <= self.alpha else []
+
+    def _summary(self, display: Display, names: Sequence[str] = ()) -> Summary:
+        statements = self._statements(display)
         if len(self.views) == 1 and self.kernel is not None:
             estimate = f"{self.estimate_name} = {self.statistic:.4g} with {rounded(self.kernel)}."
             statements.append(Statement(estimate))
@@ -251,6 +257,10 @@ class Result:
     def _shown_rows(self) -> Pooled | None:
         """The rows that `labels` and `coordinates` belong to."""
         return None
+
+    def _leading_columns(self, most: int) -> Table[Any]:
+        """Those that are significant."""
+        return Table([])
 
     def _further_methods(self) -> list[str]:
         return []

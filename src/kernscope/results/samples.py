@@ -2,40 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
-from kernscope._runtime.threads import single_threaded_blas
+from kernscope._runtime.threads import single_threaded_blas, working
 from kernscope.errors import InputError, require_share
 from kernscope.explain.column_changes import ColumnChange, column_changes
+from kernscope.explain.distances import MOST_PAIRS, Distance, Distances, Part, compared_pairs
 from kernscope.explain.effect import Effect, effect
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.excerpt import Excerpt, excerpt
+from kernscope.explain.gaps import Pair
+from kernscope.explain.mmd_size import mmd_norms
 from kernscope.explain.pairs import PairRow, compare_pairs
 from kernscope.explain.relation_changes import RelationChange, relation_changes
 from kernscope.explain.segments import Segment, segments
 from kernscope.explain.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Table
+from kernscope.explain.tolerance import (
+    Measure,
+    Tolerated,
+    joint_part,
+    judged,
+    of_columns,
+    of_kernels,
+)
 from kernscope.explain.witness import Typical, Witness
 from kernscope.inference.verdict import Verdict
 from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Kernel
 from kernscope.results.display import Display
 from kernscope.results.findings.columns import ChangedColumns
-from kernscope.results.findings.finding import Finding, Remarks
+from kernscope.results.findings.finding import Finding, Remarks, Statement
 from kernscope.results.findings.leads import Leads
 from kernscope.results.findings.pairs import DifferingPairs
 from kernscope.results.findings.relations import ChangedRelations
 from kernscope.results.findings.rows import TypicalRows, agreeing
 from kernscope.results.findings.segments import ChangedSegments
-from kernscope.results.methods import ADJUSTED_COLUMNS, ADJUSTED_PAIRS, ADJUSTED_SEGMENTS
+from kernscope.results.findings.tolerance import AgainstTolerance
+from kernscope.results.methods import ADJUSTED_COLUMNS, ADJUSTED_PAIRS, ADJUSTED_SEGMENTS, Method
 from kernscope.results.result import Result
 
 Value = TypeVar("Value")
-_MOST_PAIRS_UNASKED = 127
-"""Each pair is a test of its own. These are the pairs of 16 samples, or of 128 with a control."""
 _MOST_ROWS = 1000
 """Of each sample in a segment, in `to_dict()`."""
 _SLIGHT = 0.55
@@ -45,11 +55,16 @@ _SLIGHT = 0.55
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class KSampleResult(Result):
     control: str | None = None
+    tolerance: float | None = None
+    """If given, `pvalue` is for the difference being no larger. `statistic`, `threshold` and
+    `views` are still those of the test for any difference, which must reject too."""
     _evidence: Evidence | None
     """None for the linear-time test, which keeps no rows."""
     _verdict: Verdict | None = None
     _remarks: tuple[str, ...] = ()
     """Findings that belong to no column, such as repeated rows."""
+    _distances: Distances | None = None
+    _gate: AgainstTolerance | None = None
     _remembered: dict[Hashable, object] = field(default_factory=dict)
 
     test: ClassVar[str] = "k_sample"
@@ -58,11 +73,23 @@ class KSampleResult(Result):
     unproven: ClassVar = "That does not show that they are alike: a small change can go unseen."
 
     def columns(self) -> Table[ColumnChange]:
-        """How each column changed, with family-wise p-values, the most significant first."""
-        if self._is_precomputed:
-            raise InputError(NO_COLUMNS)
-        level, control = self._listed_level, self._control
-        return self._once(("columns", control), lambda kept: column_changes(kept, level, control))
+        """How each column changed and how far, with family-wise p-values for any change at all,
+        the most significant first.
+        """
+        return self._with_distances(self._changes())
+
+    def distances(self) -> Table[Tolerated]:
+        """Each distance that `tolerance` bounds, with its verdict; those beyond it first."""
+        if self._gate is None:
+            raise InputError("This test had no tolerance=. columns() has each column's distance.")
+        return self._gate.rows
+
+    @property
+    def within_tolerance(self) -> bool | None:
+        """Whether the difference is shown to be smaller than `tolerance`; None without one."""
+        if self._gate is None:
+            return None
+        return self._gate.verdict == "within" and not self.unshared_columns
 
     def segments(self) -> Table[Segment]:
         """The parts of the data whose share changed, at a family-wise level, the most significant
@@ -92,7 +119,7 @@ class KSampleResult(Result):
     def _has_few_pairs(self) -> bool:
         count = len(self.names)
         pairs = count * (count - 1) // 2 if self.control is None else count - 1
-        return count > 2 and pairs <= _MOST_PAIRS_UNASKED
+        return count > 2 and pairs <= MOST_PAIRS
 
     @property
     def _is_precomputed(self) -> bool:
@@ -110,6 +137,66 @@ class KSampleResult(Result):
                 self._remembered[key] = compute(self._evidence)
         return cast(Value, self._remembered[key])
 
+    def _changes(self) -> Table[ColumnChange]:
+        """Without their distances, which a printed verdict can do without."""
+        if self._is_precomputed:
+            raise InputError(NO_COLUMNS)
+        level, control = self._listed_level, self._control
+        return self._once(("columns", control), lambda kept: column_changes(kept, level, control))
+
+    def _with_distances(self, rows: Table[ColumnChange]) -> Table[ColumnChange]:
+        if self._distances is None:
+            return rows
+        parts = self._distances.parts([row.name for row in rows], self._control)
+        found = (Distance.of(parts[row.name]) for row in rows)
+        return Table(
+            replace(row, distance=own.estimate, low=own.low, high=own.high)
+            for row, own in zip(rows, found, strict=True)
+        )
+
+    def _against(self, tolerance: float, is_named: bool) -> Self:
+        """The result for the null that the difference is at most this large."""
+        distances = replace(cast(Distances, self._distances), tolerance=tolerance)
+        pairs = compared_pairs(len(self.names), self._control)
+        with working(distances.workers):
+            if is_named:
+                measures = self._of_kernels(pairs)
+            else:
+                joint = [self._joint_part(distances, pair, tolerance) for pair in pairs]
+                measures = of_columns(distances, self._control, joint)
+        rows = judged(measures, self.names, tolerance, self.alpha, self.pvalue)
+        is_testable, of_any = (
+            self.smallest_pvalue <= self.alpha,
+            self.pvalue if self.reject else None,
+        )
+        gate = AgainstTolerance(rows, tolerance, len(self.names), is_testable, of_any)
+        pvalue = min(row.pvalue for row in rows)
+        return replace(self, pvalue=pvalue, tolerance=tolerance, _distances=distances, _gate=gate)
+
+    def _of_kernels(self, pairs: Sequence[Pair]) -> list[Measure]:
+        evidence = cast(Evidence, self._evidence)
+        return of_kernels(evidence.views, {pair: mmd_norms(evidence, pair) for pair in pairs})
+
+    def _joint_part(self, distances: Distances, pair: Pair, tolerance: float) -> Part:
+        return joint_part(cast(Evidence, self._evidence), distances, pair, tolerance)
+
+    def _wording(self) -> str:
+        return self._gate.wording if self._gate else super()._wording()
+
+    def _pvalue_text(self) -> str:
+        if self.tolerance is None or self.reject:
+            return super()._pvalue_text()
+        return f"p = {self.pvalue:.2g} for a larger difference; alpha = {self.alpha:g}"
+
+    def _statements(self, display: Display) -> list[Statement]:
+        if self._gate is None or self.reject:
+            return super()._statements(display)
+        return self._gate.statements()
+
+    def _leading_columns(self, most: int) -> Table[ColumnChange]:
+        changes = self._changes()[:most] if self.has_columns else ()
+        return self._with_distances(Table(row for row in changes if row.pvalue <= self.alpha))
+
     def _segments(self) -> Table[Segment]:
         level, control = self._listed_level, self._control
         return self._once(("segments", control), lambda kept: segments(kept, level, control))
@@ -122,7 +209,7 @@ class KSampleResult(Result):
         # Without a significant view, those that come close are all that can explain a rejection.
         most = level if self.views[0].pvalue <= level else max(NEAR_MISS, self.views[0].pvalue)
         seen = {view.name: view.pvalue for view in self.views if view.pvalue <= most}
-        changed = {row.name for row in self.columns() if row.pvalue <= level}
+        changed = {row.name for row in self._changes() if row.pvalue <= level}
         return self._once(
             ("relations", control),
             lambda kept: relation_changes(kept, seen, changed, level, control),
@@ -131,7 +218,7 @@ class KSampleResult(Result):
     def _leads(self) -> Leads:
         if not (self.reject and (columns := self._changed_columns(Display()))):
             return Leads()
-        found = self.columns(), columns.is_diffuse, self._segments(), self._relations()
+        found = self._changes(), columns.is_diffuse, self._segments(), self._relations()
         return Leads.among(*found, self._listed_level)
 
     def _joint_findings(self, display: Display) -> list[Finding]:
@@ -148,7 +235,8 @@ class KSampleResult(Result):
             return None
         return ChangedColumns(
             given=self._evidence.data.original,
-            rows=self.columns,
+            rows=self._changes,
+            measured=self._with_distances,
             excerpt=self._excerpt,
             level=self._listed_level,
             reject=self.reject,
@@ -166,10 +254,17 @@ class KSampleResult(Result):
         return [*joint, columns] if leads.before_columns else [columns, *joint]
 
     def _findings(self, display: Display) -> list[Finding]:
+        return [*([self._gate] if self._gate else []), *self._differences(display)]
+
+    def _differences(self, display: Display) -> list[Finding]:
         findings = [*self._named_findings(display), Remarks(lambda: self._remarks)]
         if self.has_pairs:
             findings.append(DifferingPairs(self.pairs, self._listed_level, self.reject))
         return findings
+
+    def _method(self) -> Method:
+        is_on_mmd = self._gate is not None and self._gate.rows[0].kind == "kernel"
+        return replace(super()._method(), tolerance=self.tolerance, is_on_mmd=is_on_mmd)
 
     def _further_methods(self) -> list[str]:
         used = {
@@ -180,15 +275,20 @@ class KSampleResult(Result):
         return [sentence for sentence, is_used in used.items() if is_used]
 
     def _explanation(self) -> dict[str, object]:
-        columns = self.columns()[:SHOWN_ROWS].to_dicts() if self.reject and self.has_columns else []
         pairs = {"pairs": self.pairs().to_dicts()} if len(self.names) > 2 else {}
         explained = self.reject and self.has_columns
+        columns = self._with_distances(self._changes()[:SHOWN_ROWS]).to_dicts() if explained else []
         parts = [_abridged(row).to_dict() for row in self.segments()] if explained else []
         told = [row for row in self._leads().relations if row.pvalue <= self._listed_level]
         relations = [
             {"change": row.change, "columns": [*row.columns], "pvalue": row.pvalue} for row in told
         ]
-        return {"columns": columns, "segments": parts, "relations": relations, **pairs}
+        bounded = {
+            "tolerance": self.tolerance,
+            "within_tolerance": self.within_tolerance,
+            "distances": self._gate.rows[:SHOWN_ROWS].to_dicts() if self._gate else [],
+        }
+        return {**bounded, "columns": columns, "segments": parts, "relations": relations, **pairs}
 
 
 def _abridged(segment: Segment) -> Segment:
@@ -233,7 +333,7 @@ class TwoSampleResult(KSampleResult):
     def _shown_rows(self) -> Pooled | None:
         return None if self._evidence is None else self._evidence.data.original
 
-    def _findings(self, display: Display) -> list[Finding]:
+    def _differences(self, display: Display) -> list[Finding]:
         if self._evidence is None:
             return []
         columns = self._changed_columns(display)

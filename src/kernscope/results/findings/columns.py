@@ -30,6 +30,8 @@ _ALLOWS_FOR_ALL = "Each p-value allows for all of them having been tested."
 class ChangedColumns(Finding):
     given: Pooled
     rows: Callable[[], Table[ColumnChange]]
+    measured: Callable[[Table[ColumnChange]], Table[ColumnChange]]
+    """Adds their distances."""
     excerpt: Callable[[], Excerpt]
     level: float
     reject: bool
@@ -140,5 +142,6 @@ class ChangedColumns(Finding):
         rows, count = self.rows(), len(self.changed)
         title = f"The {self._noun}s, the most significant first"
         folded = count <= MOST_NAMED or self.is_diffuse
-        grid = rows.grid(SHOWN_ROWS) if folded else rows[:count].grid(SHOWN_ROWS)
+        listed = rows if folded else rows[:count]
+        grid = Table([*self.measured(listed[:SHOWN_ROWS]), *listed[SHOWN_ROWS:]]).grid(SHOWN_ROWS)
         return [Exhibit(title if folded else self._heading, _ALLOWS_FOR_ALL, grid, folded)]

@@ -1,0 +1,195 @@
+"""How far each column moved: Wasserstein-1 in the first sample's deviations, or total variation.
+
+A column may have several parts: its values; its levels, blanks and words among numbers; and the
+presence of each term of a text. Its distance is the largest of theirs.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from kernscope._runtime.randomness import Stream
+from kernscope._runtime.threads import thread_map
+from kernscope.engine.bins import UNUSED, Bins
+from kernscope.explain.column_summary import drawn_rows, read_columns
+from kernscope.explain.gaps import Pair, Rows
+from kernscope.features.embeddings import vector_data
+from kernscope.features.values import QUANTITIES, halfway
+from kernscope.inference.bounds import Bounded, Gap
+from kernscope.inputs.blind import Blind
+from kernscope.inputs.pooled import Pooled
+from kernscope.inputs.tables.codes import OTHER
+from kernscope.resampling.design import Design
+from kernscope.resampling.weighing import weighed_bins
+
+MOST_PAIRS = 127
+"""Each pair is a job of its own. These are the pairs of 16 samples, or of 128 with a control."""
+TAIL = 0.025
+_SETS = 128
+_USUAL_VALUES, _MOST_VALUES, _VALUES_AT_ONCE, _LEAST_ROWS = 2**25, 2**28, 2**24, 2000
+"""Of larger data, a random part is measured: about a second's work, or ten if that is needed."""
+_ROWS_FOR_A_TOLERANCE = 1600
+"""Over its square. The standard error is then under a twentieth of it."""
+
+
+class Part(NamedTuple):
+    gap: Bounded
+    pair: Pair
+    unit: str
+    """sd, share or MMD."""
+
+
+class Distance(NamedTuple):
+    """The largest of some parts, with a 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, parts: Sequence[Part]) -> Distance:
+        gaps = [part.gap for part in parts]
+        estimates = [gap.estimate for gap in gaps if not math.isnan(gap.estimate)]
+        low = max(gap.low(TAIL / len(gaps)) for gap in gaps)
+        return cls(max(estimates, default=math.nan), low, max(gap.high(TAIL) for gap in gaps))
+
+
+def compared_pairs(samples: int, control: int | None) -> list[Pair]:
+    """Each against the control; or all the pairs, unless they are too many."""
+    if control is None and math.comb(samples, 2) <= MOST_PAIRS:
+        return list(combinations(range(samples), 2))
+    return [(control or 0, other) for other in range(samples) if other != (control or 0)]
+
+
+@dataclass(frozen=True, eq=False)
+class Distances:
+    """Measures columns when asked, each in the same rows."""
+
+    given: Blind
+    design: Design
+    weights: np.ndarray | None
+    workers: int | None
+    tolerance: float | None = None
+    _known: dict[tuple[str, int | None], list[Part]] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def data(self) -> Blind:
+        return vector_data(self.given)
+
+    @cached_property
+    def bins(self) -> Bins:
+        pooled = self.data.pooled
+        width = pooled.width * len(pooled.sizes)
+        wanted = _ROWS_FOR_A_TOLERANCE / self.tolerance**2 if self.tolerance else 0
+        most = max(min(wanted, _MOST_VALUES / width), _USUAL_VALUES / width, _LEAST_ROWS)
+        rows, weights = drawn_rows(self.data, int(most)), np.zeros(pooled.size)
+        weights[rows] = 1 if self.weights is None else self.weights[rows]
+        rng = self.given.rng(Stream.DISTANCES)
+        return weighed_bins(pooled.sizes, self.design, weights, rng, _SETS)
+
+    @cached_property
+    def columns(self) -> dict[str, list[int]]:
+        """The encoded columns of each of the user's."""
+        pooled, places = self.data.pooled, defaultdict(list)
+        for index in range(pooled.width):
+            places[pooled.feature(index).column].append(index)
+        return dict(places)
+
+    def parts(self, names: Sequence[str], control: int | None) -> dict[str, list[Part]]:
+        if new := [name for name in names if (name, control) not in self._known]:
+            keys = ((name, control) for name in new)
+            self._known.update(zip(keys, self._measured(new, control), strict=True))
+        return {name: self._known[name, control] for name in names}
+
+    def _measured(self, names: Sequence[str], control: int | None) -> list[list[Part]]:
+        pooled, bins = self.data.pooled, self.bins
+        pairs = compared_pairs(len(pooled.sizes), control)
+        if len(np.unique(bins.sample)) < len(pooled.sizes):  # they share no stratum
+            return [[Part(Gap(), pairs[0], "share")] for _ in names]
+        numbers = np.flatnonzero(bins.of_row != UNUSED)
+        measure = partial(_parts, pooled, Rows(bins, numbers), pairs, _rare_levels(pooled, numbers))
+        found: list[list[Part]] = []
+        for batch in self._batches(names, _VALUES_AT_ONCE // len(numbers)):
+            values = iter(read_columns(pooled, numbers, [i for own in batch for i in own]))
+            columns = [{index: next(values) for index in own} for own in batch]
+            found += thread_map(measure, columns, self.workers)
+        return found
+
+    def _batches(self, names: Sequence[str], most: int) -> Iterator[list[list[int]]]:
+        batch: list[list[int]] = []
+        width = 0
+        for name in names:
+            batch.append(self.columns[name])
+            if (width := width + len(batch[-1])) >= most:
+                yield batch
+                batch, width = [], 0
+        if batch:
+            yield batch
+
+
+def _parts(
+    pooled: Pooled,
+    rows: Rows,
+    pairs: Sequence[Pair],
+    rare: Mapping[str, sparse.coo_array],
+    column: Mapping[int, np.ndarray],
+) -> list[Part]:
+    parts: list[Part] = []
+    marks = {}
+    for index, values in column.items():
+        kind = pooled.feature(index).kind
+        if kind in QUANTITIES:
+            gaps = rows.wasserstein(values, pairs)
+        elif kind == "term":
+            gaps = rows.total_variation((values > 0).astype(np.intp), pairs)
+        else:
+            marks[index] = values
+            continue
+        parts += _labelled(gaps, pairs)
+    if marks:
+        codes = _level_codes(pooled, marks, rare)
+        parts += _labelled(rows.total_variation(codes, pairs), pairs)
+    return parts
+
+
+def _labelled(gaps: Sequence[Gap], pairs: Sequence[Pair]) -> list[Part]:
+    each = zip(gaps, pairs, strict=True)
+    return [Part(gap, pair, "share" if gap.most == 1 else "sd") for gap, pair in each]
+
+
+def _level_codes(
+    pooled: Pooled, marks: Mapping[int, np.ndarray], rare: Mapping[str, sparse.coo_array]
+) -> np.ndarray:
+    """A number for each row's level, with the levels that the encoding merged told apart again."""
+    first = next(iter(marks))
+    codes, merged = np.zeros(len(marks[first]), np.intp), -1
+    for code, (index, values) in enumerate(marks.items(), 1):
+        codes[values > halfway(pooled.feature(index))] = code
+        merged = code if pooled.feature(index).level == OTHER else merged
+    count = len(marks) + 1
+    if (items := rare.get(pooled.feature(first).column)) is not None:
+        codes[items.row] = count + items.col
+        count += items.shape[1]
+    alone = np.flatnonzero(codes == merged)
+    codes[alone] = count + np.arange(len(alone))
+    return codes
+
+
+def _rare_levels(pooled: Pooled, rows: np.ndarray) -> dict[str, sparse.coo_array]:
+    """By column, which of its rare levels each of these rows has."""
+    if pooled.rare is None:
+        return {}
+    places, present = defaultdict(list), pooled.rare.present[rows]
+    for place, feature in enumerate(pooled.rare.features):
+        if feature.kind == "level":
+            places[feature.column].append(place)
+    return {name: sparse.coo_array(present[:, own]) for name, own in places.items()}

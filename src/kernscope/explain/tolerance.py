@@ -1,0 +1,138 @@
+"""Whether any of several distances is larger than the user accepts, or all are smaller."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from kernscope._runtime.randomness import Stream
+from kernscope.engine.bins import UNUSED
+from kernscope.explain.distances import Distance, Distances, Part
+from kernscope.explain.effect import cross_fitted
+from kernscope.explain.evidence import Evidence
+from kernscope.explain.gaps import Pair, Rows
+from kernscope.explain.separation import held_out_values
+from kernscope.explain.table import Row, Table
+from kernscope.features.scores import fit_scores
+from kernscope.inference.bounds import Gap, Norm
+from kernscope.statistics.views import View
+
+JOINT = "all columns together"
+_JOINT_SHARE = 0.2
+"""Of the level. The columns divide the rest."""
+_HELD_FOR_A_TOLERANCE, _HELD = 80, (4096, 2**18)
+"""Rows of each half, over the tolerance's square: the standard error is a tenth of it."""
+_MOST_CELLS, _ROOT_ROWS_TO_A_CELL = 12, 8
+"""Finer cells of the witness would add more by chance than they could show."""
+
+
+class Measure(NamedTuple):
+    name: str
+    kind: str
+    parts: Sequence[Part]
+    share: float
+
+
+@dataclass(frozen=True)
+class Tolerated(Row):
+    name: str
+    kind: str
+    """column, joint or kernel."""
+    distance: float
+    low: float
+    high: float
+    """A 95% interval for this distance by itself."""
+    unit: str
+    """sd (of the first sample), share (of the rows), or MMD."""
+    first: str
+    second: str
+    """The samples that lie furthest apart in it."""
+    pvalue: float
+    """For its being within the tolerance; family-wise, over all the rows of this table."""
+    verdict: str
+    """beyond, within or unknown."""
+    headings: ClassVar = {
+        "name": "of",
+        "distance": "distance",
+        "low": "at least",
+        "high": "at most",
+        "unit": "unit",
+        "pvalue": "p-value",
+        "verdict": "tolerance",
+    }
+
+
+def judged(
+    measures: Sequence[Measure], names: Sequence[str], tolerance: float, alpha: float, least: float
+) -> Table[Tolerated]:
+    """Those beyond the tolerance first. No p-value is below `least`, that of any difference at all,
+    so where there is none the level is that test's.
+    """
+    rows, total = [], sum(measure.share for measure in measures)
+    for name, kind, parts, share in measures:
+        each = [part.gap.above(tolerance) for part in parts]
+        pvalue = min(max(min(each) * len(parts) * total / share, least), 1.0)
+        is_within = all(part.gap.high(alpha / 2) < tolerance for part in parts)
+        verdict = "beyond" if pvalue <= alpha else "within" if is_within else "unknown"
+        lead = max(parts, key=lambda part: np.nan_to_num(part.gap.estimate))
+        first, second = (names[sample] for sample in lead.pair)
+        found = Distance.of(parts)
+        rows.append(Tolerated(name, kind, *found, lead.unit, first, second, pvalue, verdict))
+    order = "beyond", "unknown", "within"
+    return Table(sorted(rows, key=lambda row: (order.index(row.verdict), -row.low, -row.high)))
+
+
+def of_columns(distances: Distances, control: int | None, joint: Sequence[Part]) -> list[Measure]:
+    """Of texts' words and graphs' neighbourhoods only the common ones can have moved far."""
+    pooled, names = distances.data.pooled, list(distances.columns)
+    if distances.given.original.kind != "vectors":
+        common = fit_scores(distances.data).columns.tolist()
+        names = list(dict.fromkeys(pooled.feature(index).column for index in common))
+    parts = distances.parts(names, control).items()
+    columns = [Measure(name, "column", own, (1 - _JOINT_SHARE) / len(names)) for name, own in parts]
+    return [*columns, Measure(JOINT, "joint", joint, _JOINT_SHARE)]
+
+
+def of_kernels(views: Sequence[View], norms: Mapping[Pair, Sequence[Norm]]) -> list[Measure]:
+    """Each pair has a norm for each view."""
+    names = (", ".join(filter(None, [view.name, view.scale])) for view in views)
+    return [
+        Measure(name, "kernel", [Part(own[i], pair, "MMD") for pair, own in norms.items()], 1.0)
+        for i, name in enumerate(names)
+    ]
+
+
+def joint_part(evidence: Evidence, distances: Distances, pair: Pair, tolerance: float) -> Part:
+    rng = evidence.data.rng(Stream.DISTANCES, 1 + pair[0] * evidence.bins.samples + pair[1])
+    most = int(np.clip(_HELD_FOR_A_TOLERANCE / tolerance**2, *_HELD))
+    halves = [
+        (rows, values)
+        for view, fitted, held in cross_fitted(evidence, pair, rng)
+        for rows, values in held_out_values(evidence, [view], fitted, held, most, rng)
+    ]
+    return shown_by_witness(halves, distances, pair)
+
+
+def shown_by_witness(
+    halves: Iterable[tuple[np.ndarray, np.ndarray]], distances: Distances, pair: Pair
+) -> Part:
+    """The total variation between cells of the witness's ranks, which is at most the joint one.
+    Each half is some pooled rows, and their values under a witness that the other half fitted.
+    """
+    bins, numbers, ranks = distances.bins, [np.empty(0, np.intp)], [np.empty(0)]
+    for rows, values in halves:
+        used = bins.of_row[rows] != UNUSED
+        _, places, counts = np.unique(values[used], return_inverse=True, return_counts=True)
+        numbers.append(rows[used])
+        ranks.append(((counts.cumsum() - counts / 2) / max(used.sum(), 1))[places])
+    rows = np.concatenate(numbers)
+    sizes = np.bincount(bins.sample[bins.of_row[rows]], minlength=max(pair) + 1)[list(pair)]
+    if not sizes.all():
+        return Part(Gap(most=1.0), pair, "share")
+    cells = np.clip(math.sqrt(sizes.min()) // _ROOT_ROWS_TO_A_CELL, 2, _MOST_CELLS)
+    codes = (np.concatenate(ranks) * cells).astype(np.intp)
+    return Part(Rows(bins, rows).total_variation(codes, [pair])[0], pair, "share")
