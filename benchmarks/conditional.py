@@ -1,6 +1,6 @@
 """The conditional tests: level, power, speed, and graphs found by causal-learn's PC algorithm.
 
-    python benchmarks/conditional.py [listed small large own held_out designs drift speed graphs]
+    python benchmarks/conditional.py [listed small large own patterns held_out designs drift speed graphs]
 
 `speed` and `graphs` need causal-learn. KERNSCOPE_RUNS overrides the number of runs.
 """
@@ -12,7 +12,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from common import fastest, over_runs, peak_mib, run_parts, show
-from conditional_problems import HELD_OUT, NULLS
+from conditional_patterns import HELD_OUT, PATTERNS
+from conditional_problems import NULLS
 from scipy.signal import lfilter
 from scipy.special import expit
 
@@ -66,6 +67,10 @@ def own(table=NULLS):
     show("null", "100 rows", "400 rows")
     for name, draw in table.items():
         show(name, *(rate(on(draw, n), 150) for n in (100, 400)))
+
+
+def patterns():
+    own(PATTERNS)
 
 
 def held_out():
@@ -207,4 +212,4 @@ def graphs(tests=("kernscope", "kci")):
 
 
 if __name__ == "__main__":
-    run_parts(listed, small, large, own, held_out, designs, drift, speed, graphs)
+    run_parts(listed, small, large, own, patterns, held_out, designs, drift, speed, graphs)

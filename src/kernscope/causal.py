@@ -22,6 +22,7 @@ from kernscope.inputs.samples import pool
 from kernscope.resampling.design import Design
 from kernscope.resampling.signs import FlipSigns
 from kernscope.statistics.conditional_views import Conditioned
+from kernscope.statistics.shared_error import Widened
 
 __all__ = ["ConditionalTest", "register"]
 
@@ -75,7 +76,8 @@ class ConditionalTest:
         scheme = FlipSigns.deal(self._columns.shape[1], Design(), rng)
         sides = [self._side(own, given) for own in (x, y)]
         both = Conditioned(sides, joint_span(sides), self._covariates(given), scheme.bins, None)
-        return run(both.families(), scheme, self._settings, rng).verdict.pvalue
+        widened = Widened.of(scheme, both, rng)
+        return run(both.families(), widened, self._settings, rng).verdict.pvalue
 
 
 def register() -> str:

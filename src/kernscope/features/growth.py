@@ -36,6 +36,8 @@ class Ladder:
     gains: np.ndarray
     size: int
     total: int
+    is_joint: bool
+    """Whether they are functions of several covariates."""
 
 
 class Growth:
@@ -72,7 +74,9 @@ class Growth:
         self._tried.add(attempt)
         return new
 
-    def offer(self, functions: np.ndarray, level: float | None) -> tuple[np.ndarray, int] | None:
+    def offer(
+        self, functions: np.ndarray, level: float | None, is_joint: bool = True
+    ) -> tuple[np.ndarray, int] | None:
         """Add them if they are significant at the level, or with None in any case. Gives what they
         explain of each target, and how many are new.
         """
@@ -93,24 +97,28 @@ class Growth:
             return None
         if level is not None and not helps:
             return None
+        if is_joint:
+            self.span.joint.append(slice(self.span.size, self.span.size + len(block)))
         self.span.add(block)
         self.room, self._units_room = self.room - len(block), self._units_room - of_units
         self._leave(left)
         return gains, len(block)
 
-    def start(self, key: Hashable, blocks: Iterator[np.ndarray], depth: int = 1) -> bool:
+    def start(
+        self, key: Hashable, blocks: Iterator[np.ndarray], depth: int = 1, is_joint: bool = True
+    ) -> bool:
         """Take up a ladder if its first blocks help, of which up to `depth` are tried."""
         first: list[np.ndarray] = []
         for block in islice(blocks, depth):
             first.append(block)
-            if added := self.offer(np.vstack(first), LEVEL):
-                self.ladders[key] = Ladder(blocks, *added, added[1])
+            if added := self.offer(np.vstack(first), LEVEL, is_joint):
+                self.ladders[key] = Ladder(blocks, *added, added[1], is_joint)
                 return True
         return False
 
     def climb(self, ladder: Ladder) -> None:
         block = next(ladder.blocks, None)
-        if block is None or (added := self.offer(block, None)) is None:
+        if block is None or (added := self.offer(block, None, ladder.is_joint)) is None:
             ladder.gains, ladder.blocks = 0 * ladder.gains, iter(())
         else:
             ladder.gains, ladder.size = added

@@ -100,6 +100,9 @@ class Regression(Growth):
             if self.span.size == size:
                 return
 
+    def _is_joint(self, variable: Variable) -> bool:
+        return len(variable.columns) != 1 and len(self._columns) > 1
+
     def _bend(self) -> None:
         """Curves and steps in single variables."""
         scaled, rows = self.scaled, self.span.rows
@@ -119,7 +122,7 @@ class Regression(Growth):
         for _, depth, variable in sorted(found, key=lambda entry: entry[0]):
             if (ladder := self.ladders.get(variable)) is None:
                 if self.is_new((variable, depth)):
-                    self.start(variable, variable.curves(), depth)
+                    self.start(variable, variable.curves(), depth, self._is_joint(variable))
             elif not self.is_helping(ladder):
                 self.climb(ladder)
         for variable in [key for key in self.ladders if isinstance(key, Variable)]:
@@ -127,7 +130,8 @@ class Regression(Growth):
                 continue
             gain, step = variable.sharpest_step(self.scaled)
             level = LEVEL / min(variable.distinct, rows / 4)
-            if len(scaled) * chdtrc(1, gain) <= level and self.offer(step[None], level):
+            is_joint = self._is_joint(variable)
+            if len(scaled) * chdtrc(1, gain) <= level and self.offer(step[None], level, is_joint):
                 self._variables.append(Variable(standardised(step), variable.columns))
 
     def _multiply(self) -> int:
@@ -155,8 +159,8 @@ class Regression(Growth):
                 return 1
             first, second = a.forms**i, b.forms**j
             products = (first[:, None] * second).reshape(-1, self.span.rows)
-            if self.offer(products, level):
-                self.offer(np.vstack([first, second]), None)
+            if self.offer(products, level, len(a.columns | b.columns) != 1):
+                self.offer(np.vstack([first, second]), None, any(map(self._is_joint, (a, b))))
                 self._variables.append(Variable(standardised(products[0]), a.columns | b.columns))
         self._add_in_bulk(gains, parents, [own for own, power in owners if power == 1], factors)
         return len(self._variables) - count
@@ -198,10 +202,10 @@ class Regression(Growth):
         count, values = len(self._columns), np.array([own.values for own in self._columns])
         single = (self.scaled.astype(np.float32) @ factors.T) ** 2 / self.span.rows
         for index in np.flatnonzero(chdtrc(1, single[:, :count].max(axis=0)) < LEVEL / count**0.5):
-            self.offer(self._columns[index].forms, LEVEL)
+            self.offer(self._columns[index].forms, LEVEL, is_joint=False)
         curved = [own for own in self._columns if own.distinct > 2]
         if self._are_likely(single[:, len(linear) : len(linear) + len(curved)], "squares"):
-            self.offer(np.array([own.forms[-1] ** 2 for own in curved]), LEVEL)
+            self.offer(np.array([own.forms[-1] ** 2 for own in curved]), LEVEL, is_joint=False)
         first, second = np.triu_indices(count, 1)
         fit = len(parents) == len(factors) and len(first) <= self.room
         if fit and self._are_likely(gains[:, first, second], "products"):
@@ -233,9 +237,9 @@ class Regression(Growth):
         for index in np.argsort(-gains)[:_MOST_RIPPLES]:
             blocks = fresh[index].curves()
             if chdtrc(1, gains[index]) <= level and (
-                added := self.offer(np.vstack([*islice(blocks, 2)]), None)
+                added := self.offer(np.vstack([*islice(blocks, 2)]), None, is_joint=False)
             ):
-                self.ladders[fresh[index]] = Ladder(blocks, 0 * added[0], added[1], added[1])
+                self.ladders[fresh[index]] = Ladder(blocks, 0 * added[0], added[1], added[1], False)
 
     def _triple(self) -> None:
         """A product of three columns, of which no two need show anything."""

@@ -51,6 +51,8 @@ class Adjusted:
     """
 
     functions: dict[str, Functions]
+    targets: np.ndarray
+    """What the "location" functions are residuals of."""
     span: Span
     unfinished: bool
 
@@ -94,7 +96,7 @@ class Adjusted:
         if later:
             known = [*_leading(fits)[:2], *scales[scales.any(axis=1)][:1]]
             regression.explain(np.vstack(later), known)
-        return cls(functions, span, regression.unfinished)
+        return cls(functions, targets, span, regression.unfinished)
 
     @classmethod
     def of_labels(cls, samples: np.ndarray, covariates: Covariates) -> Self:
@@ -105,7 +107,7 @@ class Adjusted:
         regression.explain(_leading(marks))
         none = Functions(marks[:0], present[:0])
         functions = {"location": Functions(marks, present), "spread": none, "shape": none}
-        return cls(functions, regression.span, regression.unfinished)
+        return cls(functions, marks, regression.span, regression.unfinished)
 
     @property
     def residuals(self) -> np.ndarray:
@@ -153,7 +155,7 @@ def _evened(residuals: np.ndarray, span: Span) -> tuple[np.ndarray, np.ndarray]:
     logs -= logs.mean(axis=1, keepdims=True)
     fits = span.fitted(logs)
     explained, total = (fits * fits).sum(axis=1), (logs * logs).sum(axis=1)
-    by_chance = (total - explained) * span.size / max(span.rows - span.size, 1)
+    by_chance = (total - explained) * span.size / span.free
     fits *= (1 - 2 * by_chance / (explained + 1e-300)).clip(0)[:, None]
     sizes = _in_deviations(sizes * np.exp(-fits.clip(-3, 3) / 2))
     return _SOFT_LIMIT * np.tanh(sizes / _SOFT_LIMIT), fits

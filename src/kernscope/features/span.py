@@ -46,10 +46,17 @@ class Span:
     def __init__(self, rows: int) -> None:
         self._store = np.full((1, rows), rows**-0.5)
         self.size, self.rows = 1, rows
+        self.joint: list[slice] = []
+        """The blocks of the basis that a search added as functions of several covariates."""
 
     @property
     def basis(self) -> np.ndarray:
         return self._store[: self.size]
+
+    @property
+    def free(self) -> int:
+        """The residuals' degrees of freedom, or 1 if they have none."""
+        return max(self.rows - self.size, 1)
 
     def copy(self) -> "Span":
         other = Span(self.rows)

@@ -18,6 +18,7 @@ from kernscope.resampling.design import Design
 from kernscope.resampling.signs import FlipSigns, Signs
 from kernscope.statistics.conditional_views import Conditioned
 from kernscope.statistics.residual_products import SquaredNorm, Terms
+from kernscope.statistics.shared_error import Widened
 from kernscope.statistics.views import Family, View
 
 LEAST_ROWS, _LEAST_OF_A_SAMPLE = 20, 3
@@ -108,8 +109,9 @@ class Question:
             SquaredNorm(view, self._kernel_terms(index, rows, conditioned))
             for index, view in enumerate(self.named)
         ] or conditioned.families()
-        outcome = run(families, scheme, settings, rng)
-        notes = [*design.notes, *scheme.notes]
+        widened = Widened.of(scheme, conditioned, rng)
+        outcome = run(families, widened, settings, rng)
+        notes = [*design.notes, *widened.notes]
         if all(side.unfinished for side in sides):
             notes.append(_UNFINISHED)
         if covariates.are_reduced:
@@ -149,7 +151,7 @@ class Question:
         y = conditioned.residuals(self.y.components[index][:, rows])
         if isinstance(self.x, Observed):
             x = conditioned.residuals(self.x.components[index][:, rows])
-            scale = float(max(len(rows) - conditioned.span.size, 1))
+            scale = float(conditioned.span.free)
         else:
             x = conditioned.by_kind[0]["location"]
             scale = float(np.vdot(x.values, x.values)) / len(x) ** 0.5 or 1.0
