@@ -1,7 +1,8 @@
 """The conditional tests: level, power, speed, and graphs found by causal-learn's PC algorithm.
 
-    python benchmarks/conditional.py [listed small large own patterns held_out designs drift speed graphs]
+    python benchmarks/conditional.py [PART ...]
 
+The parts are listed, small, large, own, patterns, held_out, designs, drift, speed and graphs.
 `speed` and `graphs` need causal-learn. KERNSCOPE_RUNS overrides the number of runs.
 """
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from kernscope.explain.adjusted_witness import weighted_separation
+from kernscope.features.neighbours import neighbours_means
 from kernscope.features.span import Span, Units
 from kernscope.resampling.design import Design
 from kernscope.resampling.signs import FlipSigns
@@ -49,3 +50,12 @@ def test_the_weighted_separation_counts_weighted_contests():
     wins = (np.sign(values[1::2, None] - values[::2]) + 1) / 2
     area = np.average(wins, weights=np.outer(masses[1::2], masses[::2]))
     assert weighted_separation(values, samples, masses, np.arange(30)).area == pytest.approx(area)
+
+
+def test_a_row_is_predicted_by_others_on_its_side_of_a_step():
+    rng = np.random.default_rng(0)
+    columns = np.array([rng.normal(size=60), np.arange(60.0) % 2])
+    weights = neighbours_means(columns, columns[1], np.eye(60), 40, rng)
+    assert weights.sum(axis=0) == pytest.approx(1)
+    assert not weights.diagonal().any()
+    assert weights[::2, 1::2].sum() < 0.05 * weights[::2, ::2].sum()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import count
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -12,6 +13,7 @@ from kernscope._runtime.jit import jit
 
 WAVES = 4
 _LEAST_HEAP = 0.2
+_ROUNDING = 1e-9
 _LIKE_ITS_SCORE = 0.98
 """Above this correlation, a variable's normal score is no new function."""
 _KNOT_REACH = 1.3
@@ -46,6 +48,17 @@ class Variable:
     """Standardised."""
     columns: frozenset[int] = frozenset()
     """The covariates that it is known to be made of."""
+
+    @classmethod
+    def of_sum(cls, values: np.ndarray, columns: frozenset[int] = frozenset()) -> Self:
+        """A fit, of about unit size or less. Rows with the same covariates differ in it by
+        rounding, which follows their own targets and places, and which ranks would magnify.
+        """
+        order = np.argsort(values)
+        ordered, tied = values[order], np.empty(len(values))
+        is_first = np.diff(ordered, prepend=-np.inf) > _ROUNDING
+        tied[order] = ordered[is_first][is_first.cumsum() - 1]
+        return cls(standardised(tied), columns)
 
     @cached_property
     def order(self) -> np.ndarray:

@@ -76,7 +76,7 @@ class Regression(Growth):
         if not self._columns:
             return
         self.aim_at(targets := standardised(targets))
-        self._variables += [Variable(standardised(values)) for values in known]
+        self._variables += map(Variable.of_sum, known)
         products, is_first = 0, not known
         for step in range(_MOST_ROUNDS):
             if self.noise.min() == np.inf:
@@ -183,7 +183,7 @@ class Regression(Growth):
         columns = np.array([own.values for own in (a, b, *others)])
         weights = np.concatenate([[1, sign], np.zeros(len(others))])
         direction = pursued(weights, columns, self.scaled[target], self.span)
-        variable = Variable(standardised(direction.values), a.columns | b.columns)
+        variable = Variable.of_sum(direction.values, a.columns | b.columns)
         self._directions += 1
         if not self.start(variable, variable.curves(), 2):
             return False
@@ -292,6 +292,6 @@ class Regression(Growth):
     def _bend_fits(self, targets: np.ndarray) -> None:
         """A target may be a curve in its own fit, as a probability or a count is."""
         for fit in (targets - self.left)[np.argsort(self.noise)[:2]] if self._columns[1:] else ():
-            variable = Variable(standardised(fit))
+            variable = Variable.of_sum(fit)
             if variable.distinct > 2 and self.start(variable, variable.curves()):
                 self._variables.append(variable)
