@@ -225,3 +225,33 @@ def test_causal_learn_finds_the_chain():
     data = np.random.default_rng(0).normal(size=(300, 3)).cumsum(axis=1)
     graph = search.pc(data, 0.01, ks.causal.register(), show_progress=False).G.graph
     assert (graph != 0).tolist() == [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+
+
+def test_a_pattern_that_both_regressions_miss_is_no_link():
+    def test(seed, n=100, link=0.0):
+        rng = np.random.default_rng(seed)
+        z, (a, b) = rng.normal(size=(n, 4)), rng.normal(0, 0.7, (2, n))
+        f = np.where(z[:, 0] > 0, np.where(z[:, 1] > 0.4, 2, z[:, 2]), 1 - 2.5 * (z[:, 3] > 0))
+        return ks.independence(f + a, f + b + link * a, given=z, **QUICK)
+
+    assert false_alarms(test) <= 3
+    assert any("times as strong as usual" in note for note in test(0).notes)
+    assert test(0, 600, link=1.5).reject
+
+
+def test_rounding_does_not_tell_rows_of_one_level_apart():
+    for seed in range(8):
+        samples = [staff(2 * seed + own, 200, 40).drop(columns="age") for own in (0, 1)]
+        assert ks.two_sample(*samples, given="team", **QUICK).sizes == (200, 200)
+
+
+def test_a_blank_covariate_does_not_hide_a_common_cause():
+    z, a, b = np.random.default_rng(0).normal(size=(3, 300))
+    given = pd.DataFrame({"age": np.where(np.arange(300) % 3, z, np.nan)})
+    result = ks.independence(2 * z + a, 2 * z + b, given=given, **QUICK)
+    assert (result.sizes, result.reject) == ((200,), False)
+    kept = ks.independence(2 * z + a, 2 * z + b, given=given, missing="keep", **QUICK)
+    assert kept.sizes == (300,)
+    assert "the blanks in 'age' stand for is not allowed for" in str(kept)
+    with pytest.raises(ks.InputError, match='missing="keep"'):
+        ks.independence(a, b, given=given.assign(note=[1.0] + [None] * 299), **QUICK)

@@ -1,7 +1,7 @@
 """The covariates in `given=`, checked, encoded and matched with the rows that are tested."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from kernscope.inputs.samples import pool
 from kernscope.inputs.tables.declared import Declared
 from kernscope.inputs.tables.indexes import index_orders
 from kernscope.inputs.tables.picking import Named
+from kernscope.notes import Note, Weight
+from kernscope.wording import quoted
 
 TITLE = "given"
 _MANY_TEXTS = 20
@@ -71,10 +73,21 @@ class Given:
         return own, {name: kind for name, kind in declared.items() if name not in own}
 
     def pooled(self, missing: str | None, types: Mapping[str, str]) -> Pooled:
+        """A blank may hide the very value that explains a link, so by default its row goes."""
         pooled = pool(self.parts, missing=missing, types=types, covariates=True)
         if pooled.unshared:
             raise InputError(f"Some sample lacks the covariate {pooled.unshared[0]!r}.")
-        return pooled
+        blank = quoted([own.column for own in pooled.features or () if own.kind == "blank"], 3)
+        if not blank:
+            return pooled
+        note = f"What the blanks in {blank} stand for is not allowed for."
+        if missing is None:
+            note = f'If a blank in {blank} is a value in its own right, pass missing="keep".'
+            try:
+                pooled = pool(self.parts, missing="drop", types=types, covariates=True)
+            except InputError as error:
+                raise InputError(f"{error} {note}") from None
+        return replace(pooled, notes=(*pooled.notes, Note(note, weight=Weight.NOTABLE)))
 
 
 def matching_rows(covariates: Pooled, data: Pooled) -> np.ndarray:
