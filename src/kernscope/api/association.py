@@ -10,6 +10,8 @@ from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import working
 from kernscope.api.options import Options
 from kernscope.api.stated_design import StatedDesign
+from kernscope.api.weighting import as_weighted, weighted_sets
+from kernscope.errors import InputError
 from kernscope.explain.links import Links
 from kernscope.features.embeddings import vector_data
 from kernscope.features.side import fit_sides
@@ -20,7 +22,7 @@ from kernscope.inputs.samples import pool_sides
 from kernscope.kernels.base import Kernel, common_kind
 from kernscope.resampling.detection import across_sides
 from kernscope.resampling.matching import paired_rows, pairing_scheme
-from kernscope.resampling.pairings import InBins, Pairings
+from kernscope.resampling.pairings import BySigns, InBins, Pairings, RePair
 from kernscope.resampling.scheme import Scheme
 from kernscope.results.independence import IndependenceResult
 from kernscope.statistics.cross_covariance import crossed_parts
@@ -63,14 +65,23 @@ def associate(
         pooled = [side.original for side in data]
         design = across_sides(stated.design(pooled), data, stated.series)
         rng = options.rng(Stream.RESAMPLES)
-        layout, moved = pairing_scheme(data, design, rng)
-        if not (counted := paired_rows(layout, pooled[0].size)).all():
+        layout: RePair | BySigns
+        if (weights := stated.weights.of(pooled[0])) is None:
+            layout, moved = pairing_scheme(data, design, rng)
+            counted = paired_rows(layout, pooled[0].size)
+        elif design.strata is not None:
+            raise InputError("independence takes weights= or strata=, not both. Test each stratum.")
+        else:
+            bins, on_weights = weighted_sets(pooled[0], design, weights, rng)
+            layout, moved, counted = BySigns(bins), [], weights > 0
+        if not counted.all():
             data = read(counted)
 
         use = use_for(pooled[0])
         bounds = [b for both in kernels or [[None, None]] for b in bind_sides(both, data, use)]
         pair_work = layout.pair_work(options.n_resamples)
         exact = is_exact_for_sides(options.method, layout.size, pair_work, bounds, runner)
+        exact &= not (adaptive and isinstance(layout, BySigns))  # one view of many, and slow there
         hsics = [HsicView(own, data, exact, options.unbiased, runner, HSIC_SHARE) for own in bounds]
         families: list[Family[Pairings]] = [*hsics]
         sides = fit_sides(data, isinstance(layout, InBins), runner.local()) if adaptive else []
@@ -81,6 +92,8 @@ def associate(
         if options.is_analytic:
             limit = hsic_limit(options.null, hsics[0], outcome.resamples)
             outcome = limit.judged(outcome, design, options.alpha)
+        if weights is not None:
+            outcome = replace(outcome, verdict=as_weighted(outcome.verdict, on_weights))
         first_look = outcome
         if layout.size <= SETTLED_ROWS // 2 and is_unsettled(outcome, options):
             if isinstance(layout, InBins):

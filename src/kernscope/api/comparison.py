@@ -1,6 +1,7 @@
 """The test behind `two_sample` and `k_sample`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import working
 from kernscope.api.options import Options
 from kernscope.api.stated_design import StatedDesign
+from kernscope.api.weighting import as_weighted, weighted_sets
 from kernscope.engine.bins import UNUSED, Bins
 from kernscope.explain.distances import Distances
 from kernscope.explain.evidence import Evidence
@@ -62,8 +64,13 @@ def compare(
         pooled, use = data.original, use_for(data.pooled)
         design = among_samples(stated.design([pooled]), data, stated.series)
         rng = options.rng(Stream.RESAMPLES)
-        scheme = Relabel.deal(pooled.sizes, design, rng)
-        if design.subjects is not None and not (counted := scheme.bins.of_row != UNUSED).all():
+        if (weights := stated.weights.of(pooled)) is None:
+            scheme = Relabel.deal(pooled.sizes, design, rng)
+        else:
+            bins, on_weights = weighted_sets(pooled, design, weights, rng)
+            scheme = Relabel(bins)
+        counted = scheme.bins.of_row != UNUSED
+        if (design.subjects is not None or weights is not None) and not counted.all():
             data = read(counted)
 
         bounds = bind_all(with_candidates(kernels, data), data, use)
@@ -80,6 +87,8 @@ def compare(
         if options.is_analytic:
             limit = mmd_limit(options.null, bounds[0], data, families[0], scheme.bins, runner)
             outcome = limit.judged(outcome, design, options.alpha)
+        if weights is not None:
+            outcome = replace(outcome, verdict=as_weighted(outcome.verdict, on_weights))
         first_look = outcome.verdict
         if pooled.size <= SETTLED_ROWS and is_unsettled(outcome, options):
             finer = scheme.finer(pooled.sizes, _finest(len(samples), options), rng)
@@ -106,7 +115,7 @@ def compare(
             scheme.unjudged,
             stated.labelled,
         ),
-        _distances=Distances(data, design, None, runner.workers),
+        _distances=Distances(data, design, weights, runner.workers),
         _verdict=first_look,
         _remarks=tuple(view.finding for view, found in significant if found and view.finding),
     )

@@ -17,6 +17,7 @@ from kernscope.api.options import (
     seed_of,
 )
 from kernscope.api.stated_design import StatedDesign
+from kernscope.api.weighting import require_weighable
 from kernscope.inputs.covariates import Given
 from kernscope.inputs.detect import opened
 from kernscope.results.independence import IndependenceResult
@@ -35,6 +36,7 @@ def independence(
     alpha: float = 0.05,
     unbiased: bool = True,
     given: Any = None,
+    weights: Any = None,
     groups: Any = None,
     strata: Any = None,
     paired: bool = False,
@@ -54,6 +56,8 @@ def independence(
         for each side, and a list of either gives one test that adapts over the list.
     given: covariates, to test whether x and y are independent once those are known: data with a
         row for each of theirs, or the names of columns of x or y. The p-value is then approximate.
+    weights: each row's survey or importance weight, or the name of a column of x or y. The p-value
+        is then approximate.
     groups: each row's subject. Whole subjects of y are then moved against those of x.
     strata: each row's stratum, to test for dependence within strata. Either may be the names of
         columns of x or y, which are then not tested.
@@ -66,7 +70,9 @@ def independence(
         n_resamples, alpha, runner, seed, unbiased, null=null, method=method, missing=missing
     ).checked()
     kernels, stated = kernels_by_side(kernel), StatedDesign(groups, strata, False, series)
-    stated, sides = stated.from_columns({"x": opened(x), "y": opened(y)}, sides=True)
+    if weights is not None:
+        require_weighable(options, given)
+    stated, sides = stated.from_columns({"x": opened(x), "y": opened(y)}, weights, sides=True)
     named = dict(zip(sample_names(names, 2), sides.values(), strict=True))
     if given is None:
         return under_every_reading(partial(associate, named, kernels, options, stated), types)

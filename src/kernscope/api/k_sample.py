@@ -14,6 +14,7 @@ from kernscope.api.options import (
 )
 from kernscope.api.sample_question import answer
 from kernscope.api.stated_design import StatedDesign
+from kernscope.api.weighting import require_weighable
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.resampling.dealing import MOST_SAMPLES
@@ -33,6 +34,7 @@ def k_sample(
     unbiased: bool = True,
     tolerance: float | None = None,
     given: Any = None,
+    weights: Any = None,
     groups: Any = None,
     strata: Any = None,
     paired: bool = False,
@@ -67,7 +69,9 @@ def k_sample(
         n_resamples, alpha, runner, seed, unbiased, null=null, method=method, missing=missing
     ).checked()
     named = dict(zip(spelled, map(opened, by_key.values()), strict=True))
-    stated, named = StatedDesign(groups, strata, paired, series).from_columns(named)
+    if weights is not None:
+        require_weighable(options, given)
+    stated, named = StatedDesign(groups, strata, paired, series).from_columns(named, weights)
     asked = named, as_kernels(kernel), options, stated, types
     control = None if control is None else str(control)
     return answer(*asked, given=given, tolerance=tolerance, control=control)

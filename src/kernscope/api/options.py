@@ -30,7 +30,7 @@ from kernscope.inference.driver import Settings
 from kernscope.inference.verdict import Verdict
 from kernscope.kernels.base import Kernel
 from kernscope.kernels.custom import Custom
-from kernscope.notes import Note, Weight
+from kernscope.notes import Note, Weight, weighing
 from kernscope.resampling.design import Design
 from kernscope.results.result import view_table
 from kernscope.results.view_row import ViewRow
@@ -133,7 +133,7 @@ class Options(Settings):
         notes, table = [*notes, *verdict.notes], view_table(views, verdict)
         if len(views) == 1 and verdict.statistic < 0:
             notes.append(_NEGATIVE)
-        if verdict.smallest_pvalue > self.alpha:
+        if verdict.smallest_pvalue > self.alpha and not weighing(verdict.notes, Weight.LIMITING):
             note = (
                 f"The data allow too few distinct arrangements to reach alpha = {self.alpha:g}: "
                 f"the smallest possible p-value is {verdict.smallest_pvalue:.3g}. "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.pooled import Pooled
-from kernscope.inputs.tables.indexes import index_orders
+from kernscope.inputs.tables.indexes import in_first_order
+from kernscope.inputs.weights import Weights
 from kernscope.resampling.design import Design
 
 _MOST_COLUMNS = 16
@@ -27,6 +28,7 @@ class StatedDesign:
     strata: Any = None
     paired: bool = False
     series: bool | None = None
+    weights: Weights = field(default_factory=Weights)
 
     def __post_init__(self) -> None:
         if self.series not in (None, True, False):
@@ -48,20 +50,21 @@ class StatedDesign:
         return self.labelled or bool(self.paired or self.series)
 
     def from_columns(
-        self, samples: Mapping[str, Any], *, sides: bool = False
+        self, samples: Mapping[str, Any], weights: Any = None, *, sides: bool = False
     ) -> tuple[StatedDesign, dict[str, Any]]:
-        """Labels in place of columns' names, and the samples without those columns.
+        """Labels and weights in place of columns' names, and the samples without those columns.
 
         The `sides` of paired rows share their labels, so either may hold the column.
         """
+        if weights is not None:
+            read, samples = (Weights.of_sides if sides else Weights.of_samples)(weights, samples)
+            return replace(self, weights=read).from_columns(samples, sides=sides)
         given = {"groups": _column_names(self.groups), "strata": _column_names(self.strata)}
         if not (columns := {option: names for option, names in given.items() if names}):
             return self, dict(samples)
         from kernscope.inputs.tables.picking import Named, shared_labels
 
-        if sides:
-            orders = index_orders(samples)
-            samples = {n: s.iloc[orders[n]] if n in orders else s for n, s in samples.items()}
+        samples = in_first_order(samples) if sides else samples
         tables = [Named(title, opened(data)) for title, data in samples.items()]
         labels: dict[str, Any] = {
             option: shared_labels(tables, names) if sides else [t.labels(names) for t in tables]

@@ -17,6 +17,7 @@ from kernscope.api.options import (
 )
 from kernscope.api.sample_question import answer
 from kernscope.api.stated_design import StatedDesign
+from kernscope.api.weighting import require_weighable
 from kernscope.errors import InputError
 from kernscope.results.samples import TwoSampleResult
 
@@ -33,6 +34,7 @@ def two_sample(
     unbiased: bool = True,
     tolerance: float | None = None,
     given: Any = None,
+    weights: Any = None,
     groups: Any = None,
     strata: Any = None,
     paired: bool = False,
@@ -58,6 +60,8 @@ def two_sample(
         kernel, as the MMD. The test then rejects only a larger one; see also `within_tolerance`.
     given: covariates, to compare rows that are alike in those: the names of columns, or a pair of
         tables or arrays. The p-value is then approximate.
+    weights: survey or importance weights, to compare the weighted distributions: a column's name,
+        or a pair of arrays, with None for equal weights. The p-value is then approximate.
     groups, strata: each row's subject, or stratum: a pair of arrays, or the names of columns,
         which are then not tested.
     paired: row i of x belongs with row i of y.
@@ -77,7 +81,9 @@ def two_sample(
     ).checked((*NULLS, "normal"), (*METHODS, "linear"))
     samples = dict(zip(sample_names(names, 2), (x, y), strict=True))
     kernels, stated = as_kernels(kernel), StatedDesign(groups, strata, paired, series)
-    stated, samples = stated.from_columns(samples)
+    if weights is not None:
+        require_weighable(options, given)
+    stated, samples = stated.from_columns(samples, weights)
     if method == "linear" and given is None:
         if tolerance is not None:
             raise InputError(

@@ -14,8 +14,8 @@ from kernscope.cli.demo import DRIFT, orders
 from kernscope.cli.opening import excluded, opened_files, remaining_types, short_names
 from kernscope.cli.options import (
     SHOWING,
+    adjusting,
     arguments,
-    conditioning,
     kernels,
     output,
     picked,
@@ -60,7 +60,7 @@ def main() -> None:
 @option("--coordinates", metavar="A,B", help="Each row's place on the report's map; not tested.")
 @output
 @option("--paired", is_flag=True, help="The samples' rows are paired, in order.")
-@conditioning
+@adjusting
 @testing
 @reading
 def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
@@ -79,7 +79,7 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
     files = opened_files(paths, options)
     designs = _designs(files, options)
     covariates = spread(files, options["given"])
-    labelling = [*chain(*designs.values()), *covariates, *filter(None, [by])]
+    labelling = [*chain(*designs.values()), *covariates, *filter(None, [by, options["weights"]])]
     shown = _shown_columns(files, options)
     without = [*excluded(files, options["exclude"]), *labelling]
     if not options["columns"]:
@@ -109,6 +109,8 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
         given |= {name: tuple(values) for name, values in design.items()}
         if alike:
             given["given"] = alike
+        if options["weights"] is not None:
+            given["weights"] = as_samples(_weights(files, options["weights"]))
         if options["tolerance"] is not None:
             given["tolerance"] = options["tolerance"]
         if options["paired"]:
@@ -126,7 +128,7 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
 @option("--x", multiple=True, metavar="A,B", help="The columns of one side.")
 @option("--y", multiple=True, metavar="A,B", help="The columns of the other.")
 @output
-@conditioning
+@adjusting
 @testing
 @option("--kernel-y", metavar="NAME", help="Another kernel for y, such as delta.")
 @reading
@@ -143,7 +145,7 @@ def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **opt
     files = opened_files(paths, options)
     designs = _designs(files, options)
     covariates = spread(files, options["given"])
-    labelling = [*chain(*designs.values()), *covariates]
+    labelling = [*chain(*designs.values()), *covariates, *filter(None, [options["weights"]])]
     sides = []
     kept: dict[str, str] = {}
     tested = files[0].tested(x, labelling), files[-1].tested(y, labelling)
@@ -158,6 +160,8 @@ def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **opt
         if alike:
             given["given"] = alike[0]
         given |= {name: shared_labels(files, column) for name, column in designs.items()}
+        if (name := options["weights"]) is not None:
+            given["weights"] = max(files, key=lambda file: file.has(name)).cells([name])
         if options["kernel_y"] is not None:
             given["kernel"] = given.get("kernel"), kernels([options["kernel_y"]], ())
         short = short_names(paths)
@@ -233,6 +237,14 @@ def _split(file: File, by: str) -> dict[str, np.ndarray]:
     if blanks := np.count_nonzero(~np.any([*masks.values()], axis=0)):
         remark("Note", f"Rows with a blank in {by!r} were left out ({blanks:,}).", [by])
     return masks
+
+
+def _weights(files: Sequence[File], name: str) -> list[np.ndarray | None]:
+    """None for a file that lacks the column, which some file must have."""
+    holders = [file for file in files if file.has(name)] or files
+    for title in (file.title for file in files if file not in holders):
+        remark("Note", f"{title} has no column {name!r}, so its rows have equal weights.", [title])
+    return [file.cells([name]) if file in holders else None for file in files]
 
 
 def _side(columns: Sequence[str], side: str) -> str:

@@ -141,11 +141,20 @@ testing = together(
     option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
 )
 
-conditioning = option(
-    "--given",
-    multiple=True,
-    metavar="A,B",
-    help="Covariates to allow for, of any type, such as age,sex. The p-value is then approximate.",
+adjusting = together(
+    option(
+        "--given",
+        multiple=True,
+        metavar="A,B",
+        help="Covariates to allow for, of any type, such as age,sex. The p-value is then "
+        "approximate.",
+    ),
+    option(
+        "--weights",
+        metavar="COLUMN",
+        help="Each row's survey or importance weight; a file that lacks the column has equal ones. "
+        "The p-value is then approximate.",
+    ),
 )
 
 reading = together(

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from kernscope._runtime.arrays import Array, is_sparse, is_tensor, slices, to_host
+from kernscope._runtime.arrays import Array, is_sparse, is_tensor, like, slices, to_host
 from kernscope._runtime.memory import require_memory
 from kernscope.engine.bins import Bins
 from kernscope.engine.row_sums import sum_rows
@@ -28,7 +28,7 @@ class KernelSums:
     between: np.ndarray
     """(layers, bins, bins): the sum over ordered pairs of different rows."""
     own: np.ndarray
-    """(layers, bins): the sum of k(z, z); zero for a ladder, whose tests are unbiased."""
+    """(layers, bins): the sum of k(z, z); zero for an unweighted ladder, which is unbiased."""
 
 
 def panel_rows(bound: Bound, rows: int, runner: Runner) -> int:
@@ -61,13 +61,13 @@ def kernel_sums(bound: Bound, pooled: Pooled, bins: Bins, runner: Runner) -> Ker
     panels = [order[panel] for panel in slices(len(order), step)]
     points = prepared_panels(bound, pooled, panels, runner)
     members = [bins.of_row[rows] for rows in panels]
-    edges = [edges_of(bins_here) for bins_here in members]
+    layouts = [(edges_of(bins.of_row[rows]), bins.weights_of(rows)) for rows in panels]
     spans = [slice(int(here[0]), int(here[-1]) + 1) for here in members]
     # Strips that fit the cache suit cheap kernels; matrix products want them tall.
     strip = step if runner.device is not None else int(np.clip(48 * bound.cost, 64, 512))
     tiles = list(combinations_with_replacement(range(len(panels)), 2))
     tasks = [
-        Task(_panel_sums, bound, points[i], points[j], edges[i], edges[j], i == j, strip)
+        Task(_panel_sums, bound, points[i], points[j], layouts[i], layouts[j], i == j, strip)
         for i, j in tiles
     ]
     upper = np.zeros((bound.depth, bins.count, bins.count))
@@ -87,11 +87,13 @@ def _panel_sums(
     bound: Bound,
     a: Points,
     b: Points,
-    a_edges: np.ndarray,
-    b_edges: np.ndarray,
+    a_layout: tuple[np.ndarray, np.ndarray | None],
+    b_layout: tuple[np.ndarray, np.ndarray | None],
     same: bool,
     strip: int,
 ) -> tuple[np.ndarray, np.ndarray]:
+    (a_edges, a_weights), (b_edges, b_weights) = a_layout, b_layout
+    ladder = bound if isinstance(bound, Ladder) and a_weights is None else None
     between = np.zeros((bound.depth, len(a_edges) - 1, len(b_edges) - 1))
     own = np.zeros(between.shape[:2])
     for start in range(0, a_edges[-1], strip):
@@ -99,13 +101,16 @@ def _panel_sums(
         row_edges = np.minimum(np.maximum(a_edges - start, 0), strip)
         columns = b[start:] if same else b
         column_edges = np.maximum(b_edges - start, 0) if same else b_edges
-        if isinstance(bound, Ladder) and isinstance(rows, Located) and not is_tensor(rows.norms):
+        if ladder and isinstance(rows, Located) and not is_tensor(rows.norms):
             tile = as_float32(squared_distances(rows, cast(Located, columns)))
-            add_ladder(tile, bound.rates, bound.squarings, row_edges, column_edges, same, between)
+            add_ladder(tile, ladder.rates, ladder.squarings, row_edges, column_edges, same, between)
             continue
         for layer, tile in enumerate(bound.layers(rows, columns)):
+            if a_weights is not None and b_weights is not None:
+                tile = tile * like(a_weights[start : start + strip, None], tile)
+                tile *= like(b_weights[start if same else 0 :], tile)
             add_tile(tile, row_edges, column_edges, same, between[layer])
-            if same and not isinstance(bound, Ladder):
+            if same and not ladder:
                 running = np.cumsum(np.append(0.0, to_host(tile.diagonal())))
                 own[layer] += np.diff(running[row_edges])
     return between, own
@@ -124,9 +129,10 @@ def _linear_sums(bound: Bound, pooled: Pooled, bins: Bins, order: np.ndarray) ->
     for block in slices(len(order), 2**15):
         rows = order[block]
         features, members = to_host(bound.pooled_points(pooled, rows)), bins.of_row[rows]
-        sums = sum_rows(features, members, bins.count)
+        sums = sum_rows(features, members, bins.count, weights := bins.weights_of(rows))
         totals = sums if totals is None else totals + sums
-        own += np.bincount(members, (features * features).sum(axis=1), bins.count)
+        squares = (features * features).sum(axis=1) * (1 if weights is None else weights**2)
+        own += np.bincount(members, squares, bins.count)
     between = inner_products(totals, totals) - np.diag(own)
     require_finite(bound, between)
     between[np.diag_indices(bins.count)] *= abs(between.diagonal()) > _ROUNDING * own

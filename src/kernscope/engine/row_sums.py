@@ -14,12 +14,16 @@ from kernscope.inputs.pooled import Pooled
 _BLOCK_VALUES = 2**21
 
 
-def sum_rows(features: Array, members: np.ndarray, count: int) -> Array:
+def sum_rows(
+    features: Array, members: np.ndarray, count: int, weights: np.ndarray | None = None
+) -> Array:
     """The float64 sum of the rows of each of `count` bins; sparse if the features are."""
-    if is_sparse(features):
-        rows = np.arange(len(members))
-        membership = sparse.csr_array((np.ones(len(rows)), (members, rows)), (count, len(rows)))
-        return membership @ features
+    if is_sparse(features) or weights is not None:
+        rows, entries = (
+            np.arange(len(members)),
+            np.ones(len(members)) if weights is None else weights,
+        )
+        return sparse.csr_array((entries, (members, rows)), (count, len(rows))) @ features
     sums = np.zeros((count, features.shape[1]))
     _add_rows(np.ascontiguousarray(features), members, sums)
     return sums
@@ -40,9 +44,12 @@ def block_rows(pooled: Pooled) -> int:
 
 
 def over_blocks(
-    function: Callable[[Array, np.ndarray], Value], pooled: Pooled, bins: Bins, runner: Runner
+    function: Callable[[Array, np.ndarray, np.ndarray | None], Value],
+    pooled: Pooled,
+    bins: Bins,
+    runner: Runner,
 ) -> Iterator[Value]:
-    """Yield `function(rows, their bins)` for each block, with its rows sorted by bin.
+    """Yield `function(rows, their bins, their weights)` for each block, sorted by bin.
 
     Blocks are runs of consecutive rows, so files are read in order and Dask chunks stay put.
     """
@@ -53,6 +60,9 @@ def over_blocks(
             members = bins.of_row[block]
             order = np.argsort(members, kind="stable")[np.count_nonzero(members == UNUSED) :]
             if len(order):
-                yield Task(function, runner.rows(pooled, block.start + order), members[order])
+                rows = block.start + order
+                yield Task(
+                    function, runner.rows(pooled, rows), members[order], bins.weights_of(rows)
+                )
 
     return runner.run_lazily(tasks(), len(blocks), "blocks of rows")

@@ -61,6 +61,7 @@ class _Judge:
         used = np.flatnonzero(bins.of_row[data.order[:most]] != UNUSED)
         self._found, self._bins, numbers = found, bins, data.order[used]
         self._rows, self._members = data.rows(most)[used], bins.of_row[numbers]
+        self._weights = bins.by_row(np.ones(bins.count))[numbers]
         self._held = np.empty((len(found), len(used)), bool)
         for kind in dict.fromkeys(each.kind for each in found):
             own = [i for i, each in enumerate(found) if each.kind is kind]
@@ -78,7 +79,8 @@ class _Judge:
             return False
         chances = self._fit(i, listed)[1][self._held[i]]
         labels = self._bins.sample[self._members[self._held[i]]] == self._found[i].sample
-        square = (labels.sum() - chances.sum()) ** 2 / (chances @ (1 - chances) + 1e-9)
+        weights = self._weights[self._held[i]]
+        square = (weights @ (labels - chances)) ** 2 / (weights * chances @ (1 - chances) + 1e-9)
         return bool(square >= _WORTH_A_TRIAL * max(self._found[i].needed, _WORTH_A_CONDITION))
 
     def is_simplest(self, i: int, listed: list[int]) -> bool:
@@ -147,7 +149,8 @@ class _Judge:
             if isinstance(each.kind, RuleKind) and len(steps := each.kind.course(each.place)):
                 marks.extend(each.kind.fitted.conditions[steps].hold(self._rows))
         labels = self._bins.sample[self._members] == own.sample
-        fit = _logistic(np.array(marks), labels, self._bins.shares[self._members, own.sample])
+        prior = self._bins.shares[self._members, own.sample]
+        fit = _logistic(np.array(marks), labels, prior, self._weights)
         if not further:
             self._fits[key] = fit
         return fit
@@ -156,12 +159,14 @@ class _Judge:
         return self._found[i].kind.subject(self._found[i].place)
 
 
-def _logistic(marks: np.ndarray, labels: np.ndarray, prior: np.ndarray) -> tuple[float, np.ndarray]:
+def _logistic(
+    marks: np.ndarray, labels: np.ndarray, prior: np.ndarray, masses: np.ndarray
+) -> tuple[float, np.ndarray]:
     """The deviance and each row's chance, from (marks, rows) and the chances by stratum alone."""
     # Rows that are alike are fitted as one. Irrational weights tell the patterns apart.
     keys = prior + np.einsum("m,mr->r", np.sin(1.0 + np.arange(len(marks)) ** 2), marks)
     _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
-    rows, hits = np.bincount(pattern), np.bincount(pattern, labels)
+    rows, hits = np.bincount(pattern, masses), np.bincount(pattern, masses * labels)
     design, offset = marks[:, first].astype(float), special.logit(prior[first].clip(1e-9, 1 - 1e-9))
 
     def deviance(weights: np.ndarray) -> float:

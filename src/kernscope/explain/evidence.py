@@ -14,6 +14,7 @@ from kernscope.inference.driver import Settings, run
 from kernscope.inference.verdict import Verdict
 from kernscope.inputs.blind import Blind
 from kernscope.resampling.relabelling import Relabel
+from kernscope.resampling.weighing import representative
 from kernscope.statistics.cell_views import CellViews
 from kernscope.statistics.views import SampleFamily, View
 
@@ -41,9 +42,11 @@ class Evidence:
 
     def mix(self) -> np.ndarray | None:
         """A weight for each bin's rows, by which the figures quoted give every sample the same mix
-        of the named strata. None if they are plain figures, of all the rows.
+        of the named strata, or follow the rows' weights. None for plain figures, of all the rows.
         """
         bins = self.bins
+        if bins.squares is not None:
+            return np.ones(bins.count)
         if not (self.labelled and bins.stratified):
             return None
         with np.errstate(divide="ignore"):
@@ -52,6 +55,13 @@ class Evidence:
         if min(overlap / np.bincount(bins.sample, bins.sizes)) < _LEAST_OVERLAP:
             return None
         return common / bins.shares[np.arange(bins.count), bins.sample]
+
+    def drawn(self, sample: int, most: int, rng: np.random.Generator) -> np.ndarray:
+        """Pooled rows that stand for one sample, in a random order. With weights, some repeat."""
+        first, stop = self.data.pooled.starts[sample : sample + 2]
+        if (weights := self.bins.weights) is None:
+            return first + rng.choice(stop - first, min(stop - first, most), replace=False)
+        return first + rng.permutation(representative(weights[first:stop], most, rng))
 
     def verdict(
         self, rng: np.random.Generator, chosen: np.ndarray | None = None, resamples: int = 0

@@ -115,6 +115,7 @@ class Excerpt:
         """The places of this sample's rows at which it most outweighs the other."""
         lead = self.witness * (1 if sample else -1)
         places = np.flatnonzero((self.sample == sample) & (lead > 0) & self.may_be_typical)
+        places = places[np.unique(self.rows[places], return_index=True)[1]]
         places = places[np.lexsort((self.rows[places], -lead[places]))[:count]]
         # If the rows that stand out are few, ordinary ones must not make up the number.
         return places[lead[places] >= _ORDINARY * lead[places].max(initial=0)]
@@ -148,9 +149,9 @@ def excerpt(evidence: Evidence, witness: Witness | None) -> Excerpt:
     data = evidence.data if are_objects else vector_data(evidence.data)
     pooled, rng = data.pooled, data.rng(Stream.EXCERPT)
     most = max((_MOST_OBJECTS if are_objects else excerpt_size(data)) // len(pooled.sizes), 50)
-    chosen = [rng.choice(size, min(size, most), replace=False) for size in pooled.sizes]
+    chosen = [evidence.drawn(sample, most, rng) for sample in range(len(pooled.sizes))]
     sample = np.repeat(np.arange(len(chosen)), [len(rows) for rows in chosen])
-    rows = np.concatenate(chosen) + pooled.starts[sample]
+    rows = np.concatenate(chosen)
     if witness is None:
         return Excerpt(data, rows, sample, np.empty(0))
     values = witness(evidence.data.pooled.take(rows), rows)

@@ -11,6 +11,7 @@ from typing import ClassVar, TypeVar, cast
 import numpy as np
 
 from kernscope._runtime.arrays import Array, to_host
+from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.engine.runner import Runner
 from kernscope.explain.canonical_pair import best_pair
@@ -23,7 +24,8 @@ from kernscope.inference.multiplicity import handicap_of, share_at_least
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Feature
 from kernscope.resampling.design import Design
-from kernscope.resampling.pairings import InBins, Pairings
+from kernscope.resampling.pairings import BySigns, InBins, Pairings
+from kernscope.resampling.weighing import representative
 from kernscope.statistics.cross_covariance import Crossed, centred_within
 from kernscope.statistics.link_views import VIEWS, link_families, one_column
 from kernscope.statistics.lopsided import as_deviance
@@ -91,6 +93,10 @@ class SideLinks(ABC):
         """What to add to a sentence about a link."""
         return ", within strata" if self.is_stratified else ""
 
+    def drawn(self, most: int) -> np.ndarray:
+        """Pooled rows that stand for them all. With weights, some repeat."""
+        return self.data[0].order[:most]
+
     def ends(self, link: ColumnLink) -> tuple[str | None, ...]:
         """What to call a link's column of x and its column of y."""
         columns = (link.name, link.partner)[:: 1 if link.side == self.names[0] else -1]
@@ -132,6 +138,12 @@ class Links(SideLinks):
     @property
     def sides(self) -> Sequence[Side]:
         return self.fitted or self._once("sides", lambda: fit_sides(self.data, False, self.runner))
+
+    def drawn(self, most: int) -> np.ndarray:
+        if not isinstance(layout := self.pairings.layout, BySigns):
+            return super().drawn(most)
+        weights = layout.bins.by_row(np.ones(layout.bins.count))
+        return representative(weights, most, self.data[0].rng(Stream.EXCERPT))
 
     def _link_columns(self) -> Table[ColumnLink]:
         crossed = self.crossed
@@ -211,17 +223,17 @@ class Links(SideLinks):
 
     @cached_property
     def _shape_rows(self) -> list[Array]:
-        rows = self.data[0].order[:_SHAPE_ROWS]
+        rows = self.drawn(_SHAPE_ROWS)
         return [to_host(data.pooled.take(rows)) for data in self.data]
 
     @cached_property
     def _shape_strata(self) -> np.ndarray | None:
-        return self._strata(self.data[0].order[:_SHAPE_ROWS])
+        return self._strata(self.drawn(_SHAPE_ROWS))
 
     def _strata(self, rows: np.ndarray) -> np.ndarray | None:
         """Numbers for these rows' strata, if the test compares rows within strata."""
         layout = self.pairings.layout
-        if isinstance(layout, InBins) or not layout.stratified:
+        if isinstance(layout, InBins | BySigns) or not layout.stratified:
             return None
         orbits = np.full(self.data[0].pooled.size, -1)
         orbits[layout.rows] = layout.orbits
@@ -230,7 +242,7 @@ class Links(SideLinks):
     def _project(self) -> tuple[np.ndarray, np.ndarray]:
         sides = self.sides
         widest = max(side.size("columns") for side in sides)
-        rows = self.data[0].order[: int(np.clip(_PROJECTED_VALUES // widest, 512, 4096))]
+        rows = self.drawn(int(np.clip(_PROJECTED_VALUES // widest, 512, 4096)))
         x, y = (
             side(to_host(data.pooled.take(rows)))
             for side, data in zip(sides, self.data, strict=True)
@@ -238,6 +250,8 @@ class Links(SideLinks):
         if (orbits := self._strata(rows)) is not None:
             x, y = ({k: centred_within(f[k], orbits) for k in f if k != "cells"} for f in (x, y))
         together = self.design.folds(self.data[0].pooled.size, FOLDS)
+        if isinstance(layout := self.pairings.layout, BySigns):
+            together = layout.bins.of_row
         folds = (np.arange(len(rows)) if together is None else together[rows]) % FOLDS
         u, v = np.zeros((2, len(rows)))
         for fold in np.unique(folds):

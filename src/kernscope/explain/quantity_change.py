@@ -30,7 +30,10 @@ class QuantityChange:
         self._values = np.concatenate([first[0], second[0]])
         self._side = np.repeat([0, 1], [len(first[0]), len(second[0])])
         members = np.concatenate([first[2], second[2]])
-        sizes = np.bincount(members)
+        self._masses = np.ones(len(members))
+        if bins.weights is not None:
+            self._masses = np.concatenate([first[1], second[1]])
+        sizes = np.bincount(members, self._masses)
         self._members = (np.cumsum(sizes > 0) - 1)[members]
         design = bins.subset(np.flatnonzero(sizes))
         self._bins = replace(design, sizes=sizes[sizes > 0].astype(float))
@@ -110,7 +113,10 @@ class QuantityChange:
     def _gap(self, values: np.ndarray) -> tuple[float, float]:
         """The difference in the samples' means, and its standard error from the bins' scatter."""
         bins = self._bins
-        contrast, sums = bins.contrast(), bins.centred(np.bincount(self._members, values))
+        contrast, sums = (
+            bins.contrast(),
+            bins.centred(np.bincount(self._members, values * self._masses)),
+        )
         gap = float(contrast @ sums)
         squares = (sums - gap * (bins.sample - bins.shares[:, 1]) * bins.sizes) ** 2
         # A small sample's own scatter may vanish by chance, so the pooled one is a floor.

@@ -125,8 +125,8 @@ class _Reader:
     def _drawn(self, sample: int) -> np.ndarray:
         if sample not in self._rows:
             pooled, rng = self._pooled, self._evidence.data.rng(Stream.RELATIONS, 1 + sample)
-            size, most = pooled.sizes[sample], int(np.clip(_MOST_VALUES // pooled.width, *_ROWS))
-            rows = pooled.starts[sample] + np.sort(rng.choice(size, min(size, most), False))
+            most = int(np.clip(_MOST_VALUES // pooled.width, *_ROWS))
+            rows = np.sort(self._evidence.drawn(sample, most, rng))
             self._rows[sample] = to_host(pooled.take(rows))
         return self._rows[sample]
 

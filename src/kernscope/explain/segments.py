@@ -29,7 +29,7 @@ class Segment(Row):
     columns: tuple[str, ...]
     """The columns in the rule; none for a neighbourhood."""
     shares: dict[str, float]
-    """Of each sample's tested rows; with covariates, at the same mix of those."""
+    """Of each sample's tested rows: by their weights, or with covariates at one mix of those."""
     counts: dict[str, int]
     rows: dict[str, np.ndarray] = field(compare=False, repr=False)
     """Each sample's rows in it, by their positions from 0 in the sample as it was given."""
@@ -79,6 +79,8 @@ def _segment(
         judged = np.bincount(samples, weights[members], len(names)) / totals
     pair = _pair(judged, found, control)
     row = described(pooled, found, members, judged, pair)
+    if evidence.bins.squares is not None:
+        return row
     if (plain := _change(shares, pair, names)) != row.change:
         row = replace(row, change=f"{plain}; within strata, {row.change}")
     return replace(row, shares=dict(zip(names, shares.tolist(), strict=True)))

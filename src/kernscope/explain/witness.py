@@ -51,8 +51,11 @@ class Witness:
     def typical(self, count: int) -> Typical:
         pooled, found = self.evidence.data.pooled, []
         for sample, sign in ((1, -1), (0, 1)):
-            values = self(pooled.parts[sample], np.arange(*pooled.starts[sample:][:2]))
-            rows = np.argsort(sign * values, kind="stable")[:count]
+            numbers = np.arange(*pooled.starts[sample:][:2])
+            rows = np.argsort(sign * self(pooled.parts[sample], numbers), kind="stable")
+            if (weights := self.evidence.bins.weights_of(numbers[rows])) is not None:
+                rows = rows[weights > 0]
+            rows = rows[:count]
             found.append(rows if pooled.kept is None else pooled.kept[sample][rows])
         return Typical(*found)
 

@@ -118,9 +118,15 @@ Counts = list[sparse.csr_array | None]
 """For each kind of cell, the (marks, bins) counts of its marks."""
 
 
-def count_marks(kinds: Sequence[CellKind], count: int, rows: Array, members: np.ndarray) -> Counts:
+def count_marks(
+    kinds: Sequence[CellKind],
+    count: int,
+    rows: Array,
+    members: np.ndarray,
+    weights: np.ndarray | None = None,
+) -> Counts:
     every = (kind.marks(rows) for kind in kinds)
-    return [None if marks is None else _by_bin(marks, members, count) for marks in every]
+    return [None if marks is None else _by_bin(marks, members, count, weights) for marks in every]
 
 
 def add_counts(totals: Counts, block: Counts) -> Counts:
@@ -130,16 +136,21 @@ def add_counts(totals: Counts, block: Counts) -> Counts:
 def rare_cells(pooled: Pooled, bins: Bins) -> Cells | None:
     if pooled.rare is None:
         return None
-    return Cells.of_items(pooled.width, _by_bin(pooled.rare.present, bins.of_row, bins.count))
+    counts = _by_bin(pooled.rare.present, bins.of_row, bins.count, bins.weights)
+    return Cells.of_items(pooled.width, counts)
 
 
-def _by_bin(marks: sparse.csr_array, members: np.ndarray, count: int) -> sparse.csr_array:
+def _by_bin(
+    marks: sparse.csr_array, members: np.ndarray, count: int, weights: np.ndarray | None
+) -> sparse.csr_array:
     of_entry = np.repeat(members, np.diff(marks.indptr))
     used = (of_entry != UNUSED) & (marks.data != 0)
     places, shape = (marks.indices[used], of_entry[used]), (marks.shape[1], count)
+    masses = None if weights is None else np.repeat(weights, np.diff(marks.indptr))[used]
     if shape[0] * count > _PLACES_TO_AN_ENTRY * len(of_entry):
-        return sparse.csr_array((np.ones(len(places[0])), places), shape)
-    counts = np.bincount(np.ravel_multi_index(places, shape), minlength=shape[0] * count)
+        entries = np.ones(len(places[0])) if masses is None else masses
+        return sparse.csr_array((entries, places), shape)
+    counts = np.bincount(np.ravel_multi_index(places, shape), masses, shape[0] * count)
     return sparse.csr_array(counts.reshape(shape).astype(np.float64))
 
 

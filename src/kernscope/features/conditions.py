@@ -131,16 +131,39 @@ class Rules:
         """(chosen rules, rows)"""
         return self.conditions.hold(rows)[self.parts[chosen]].all(axis=1)
 
-    def count(self, bins: int, rows: Array, members: np.ndarray) -> np.ndarray:
+    def count(
+        self, bins: int, rows: Array, members: np.ndarray, weights: np.ndarray | None = None
+    ) -> np.ndarray:
         """(rules, bins)"""
         counts = np.zeros((len(self), bins), np.float32)
         used = np.flatnonzero(members != UNUSED)
+        if weights is not None:
+            held = np.ascontiguousarray(self.conditions.hold(rows)[:, used])
+            _weigh(held, self.parts, members[used], weights[used], counts)
+            return counts
         # Rows become bits, with whole words to each bin, so that 64 are counted at once.
         words = -(-np.bincount(members[used], minlength=bins) // 64)
         bits = np.zeros((len(self.conditions), words.sum()), np.uint64)
         _pack(self.conditions.hold(rows), used, members, 64 * (np.cumsum(words) - words), bits)
         _count(bits, self.parts, np.repeat(np.arange(bins), words), counts)
         return counts
+
+
+@jit
+def _weigh(
+    held: np.ndarray,
+    parts: np.ndarray,
+    members: np.ndarray,
+    weights: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    for rule in range(len(parts)):
+        inside = held[parts[rule, 0]].copy()
+        for part in parts[rule, 1:]:
+            inside &= held[part]
+        for i in range(len(members)):
+            if inside[i]:
+                counts[rule, members[i]] += weights[i]
 
 
 @jit

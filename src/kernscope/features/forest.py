@@ -94,8 +94,10 @@ def _descend(
 
 
 @jit
-def count_cells(leaves: np.ndarray, members: np.ndarray, counts: np.ndarray) -> None:
-    """Add rows, given their (trees, rows) leaves and their bins, to (trees, bins, leaves)."""
+def count_cells(
+    leaves: np.ndarray, members: np.ndarray, weights: np.ndarray, counts: np.ndarray
+) -> None:
+    """Add rows' weights, given their (trees, rows) leaves and bins, to (trees, bins, leaves)."""
     for tree in range(len(leaves)):
         for row in range(len(members)):
-            counts[tree, members[row], leaves[tree, row]] += 1
+            counts[tree, members[row], leaves[tree, row]] += weights[row]

@@ -58,11 +58,14 @@ class Neighbourhoods:
         points = sets.coordinates(self.map.transform(rows))
         return _squares(centres, points) - self.squared_radii.ravel()[chosen, None]
 
-    def count(self, bins: int, rows: Array, members: np.ndarray) -> np.ndarray:
+    def count(
+        self, bins: int, rows: Array, members: np.ndarray, weights: np.ndarray | None = None
+    ) -> np.ndarray:
         """(balls, bins)"""
         counts = np.zeros((*self.squared_radii.shape, bins), np.float32)
         squares = _squares(self.centres, sets.coordinates(self.map.transform(rows)))
-        _count(squares, self.squared_radii, members, counts)
+        weights = np.ones(len(members)) if weights is None else weights
+        _count(squares, self.squared_radii, members, weights, counts)
         return counts.reshape(-1, bins)
 
 
@@ -76,10 +79,16 @@ def _squares(centres: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 @jit
-def _count(squares: np.ndarray, radii: np.ndarray, members: np.ndarray, counts: np.ndarray) -> None:
+def _count(
+    squares: np.ndarray,
+    radii: np.ndarray,
+    members: np.ndarray,
+    weights: np.ndarray,
+    counts: np.ndarray,
+) -> None:
     for centre in range(len(squares)):
         for row in range(len(members)):
             size = radii.shape[1] - 1
             while size >= 0 and squares[centre, row] <= radii[centre, size]:
-                counts[centre, size, members[row]] += 1
+                counts[centre, size, members[row]] += weights[row]
                 size -= 1

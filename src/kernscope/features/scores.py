@@ -103,8 +103,10 @@ def fit_scores(data: Blind, sparse_columns: int | None = None) -> ColumnScores:
     return FrequentColumns(Space.fit(data), np.sort(frequent[: max(np.sum(filled > 1), 1)]))
 
 
-def column_sums(scores: ColumnScores, count: int, rows: Array, members: np.ndarray) -> np.ndarray:
-    return to_dense(sum_rows(scores.with_squares(scores.of(rows)), members, count))
+def column_sums(
+    scores: ColumnScores, count: int, rows: Array, members: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray:
+    return to_dense(sum_rows(scores.with_squares(scores.of(rows)), members, count, weights))
 
 
 @jit

@@ -11,7 +11,7 @@ from kernscope.inputs.detect import opened
 from kernscope.inputs.pooled import Pooled
 from kernscope.inputs.samples import pool
 from kernscope.inputs.tables.declared import Declared
-from kernscope.inputs.tables.indexes import index_orders
+from kernscope.inputs.tables.indexes import in_first_order, index_orders
 from kernscope.inputs.tables.picking import Named
 from kernscope.notes import Note, Weight
 from kernscope.wording import quoted
@@ -29,8 +29,7 @@ class Given:
     @classmethod
     def of_sides(cls, given: Any, sides: Mapping[str, Any]) -> tuple["Given", dict[str, Any]]:
         """The covariates, and the sides without them. Either side may hold a named column."""
-        orders = index_orders(sides)
-        sides = {name: s.iloc[orders[name]] if name in orders else s for name, s in sides.items()}
+        sides = in_first_order(sides)
         names = _column_names(given)
         tables = [Named(title, data) for title, data in sides.items()] if names else []
         if not names or (len(names) >= _MANY_TEXTS and not any(t.has(names[0]) for t in tables)):

@@ -12,10 +12,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from kernscope.engine.bins import UNUSED, Bins
 from kernscope.engine.grid import EMPTY
 from kernscope.resampling.permutation import count_arrangements, rearrange, shuffled
+from kernscope.resampling.signs import Signs, draw_signs
 
-_VALUES_TO_A_BLOCK = 2**16
+_VALUES_TO_A_BLOCK, _WEIGHTED_PAIR_WORK = 2**16, 20.0
 _BIN_COUNTS, _MANY_ROWS = (range(16, 22), range(13, 19)), 2000
 """Up to `_MANY_ROWS` and beyond: 13 bins allow millions of pairings, and the work grows as the
 square of their number."""
@@ -40,7 +42,18 @@ class RowPairings:
     work: float = 0.0
 
 
-Pairings = BinPairings | RowPairings
+@dataclass(frozen=True, eq=False)
+class SignedPairings:
+    layout: BySigns
+    signs: Signs
+    work: float = 0.0
+
+    @property
+    def enumerated(self) -> bool:
+        return self.signs.enumerated
+
+
+Pairings = BinPairings | RowPairings | SignedPairings
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +178,23 @@ class ByUnits(_ByRows):
             return orders
         starts = (np.cumsum(self.lengths) - self.lengths)[orders].repeat(self.lengths, axis=1)
         return (starts + self._slots).astype(np.int32, order="C")
+
+
+@dataclass(frozen=True, eq=False)
+class BySigns:
+    """Weighted rows cannot change partners, so each bin's products of x with y take a sign."""
+
+    bins: Bins
+
+    @property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.bins.of_row != UNUSED))
+
+    def pair_work(self, count: int) -> float:
+        return _WEIGHTED_PAIR_WORK
+
+    def draw(self, count: int, rng: np.random.Generator) -> SignedPairings:
+        return SignedPairings(self, draw_signs(self.bins.count, count, rng))
 
 
 RePair = InBins | ByShifts | ByUnits

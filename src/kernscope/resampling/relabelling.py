@@ -7,11 +7,13 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from kernscope._runtime.arrays import Array, to_dense
 from kernscope.engine.bins import Bins
 from kernscope.notes import Note
 from kernscope.resampling.dealing import Units, deal
 from kernscope.resampling.design import Design
 from kernscope.resampling.permutation import rearrange
+from kernscope.resampling.signs import Signs, draw_signs, tempered
 from kernscope.resampling.units import exchanged_units
 
 _WITHIN_STRATA = Note(
@@ -88,15 +90,81 @@ class Relabellings:
         pieces = zip(self.contrasts(), self.rows, strict=True)
         return np.sum([values @ weights.T * rows**-0.5 for weights, rows in pieces], axis=0)
 
+    def temper(self, gaps: np.ndarray, sums: Array, sample: int) -> np.ndarray:
+        """From (features, bins) sums, one sample's gaps on each labelling, ready to be ranked."""
+        return gaps
+
     def _weights(self, sample: int, scale: np.ndarray) -> np.ndarray:
         weights = (self.labels == sample).astype(np.float32)
         weights *= scale.astype(np.float32)[:, None]
         return weights
 
 
+class Flips(Relabellings):
+    """For weighted rows, which are not exchangeable even under the null. Each bin keeps its sample,
+    and each lot's part in the difference between the samples takes a sign.
+    """
+
+    def __init__(self, signs: Signs, bins: Bins, chosen: np.ndarray | slice) -> None:
+        super().__init__(bins.sample[None], bins, chosen, signs.enumerated)
+        self._signs, count = signs.single, bins.count
+        self.work = 10.0 * len(self) * count
+        self._lots = sparse.csr_array((np.ones(count), (bins.lots[1], np.arange(count))))
+
+    def __len__(self) -> int:
+        return len(self._signs)
+
+    def by_own_sample(self, values: np.ndarray) -> np.ndarray:
+        return np.zeros((len(values), 1))  # no sign changes it
+
+    def temper(self, gaps: np.ndarray, sums: Array, sample: int) -> np.ndarray:
+        centred, contrast = self.bins.centred(to_dense(sums).T), self._contrast(sample)
+        seen = np.square((self._lots * contrast) @ centred).sum(axis=0)
+        square = (contrast @ centred) ** 2
+        kept = tempered(square, seen, self._lacking(contrast**2) @ np.square(centred))
+        gaps[:, 0] *= np.sqrt(np.minimum(kept / (square + 1e-300), 1))
+        return gaps
+
+    def scatter(self, table: np.ndarray) -> np.ndarray:
+        """From the products of the bins' centred sums, and for each choice of signs: the sum over
+        samples of mass x |mean - pooled mean|^2.
+        """
+        sample, masses = self.bins.sample, self.rows[:, 0]
+        contrasts = (sample[:, None] == sample) / masses[sample] - 1 / masses.sum()
+        by_lot = self._lots @ (self._lots @ (table * contrasts)).T
+        unit, seen = abs(by_lot).max() or 1.0, by_lot.trace()
+        single = (by_lot / unit).astype(np.float32)
+        values = unit * np.einsum("rs,rs->r", self._signs @ single, self._signs, dtype=np.float64)
+        lacking = self._lacking(contrasts.diagonal()) @ table.diagonal()
+        values[0] = min(values[0], tempered(values[0], seen, lacking))
+        return values
+
+    def _lacking(self, factors: np.ndarray) -> np.ndarray:
+        """What to multiply each bin's squared sum by, for how much more a sum with these squared
+        coefficients would vary if all the samples' rows varied alike.
+        """
+        assert self.bins.squares is not None
+        return factors @ self.bins.squares / self.bins.squares.sum() - factors
+
+    def _contrast(self, sample: int) -> np.ndarray:
+        return (self.bins.sample == sample) - self.bins.shares[0, sample]
+
+    def _weights(self, sample: int, scale: np.ndarray) -> np.ndarray:
+        return self._signs[:, self.bins.lots[1]] * (self._contrast(sample) * scale).astype(
+            np.float32
+        )
+
+    def _membership(self, sample: int) -> tuple[np.ndarray, np.ndarray]:
+        members, sizes = np.ascontiguousarray(self._weights(sample, np.ones(1)).T), self.bins.sizes
+        members -= (sizes / sizes.sum()).astype(np.float32) @ members
+        return members, np.full(len(self), self.rows[sample, 0])
+
+
 @dataclass(frozen=True, eq=False)
 class Relabel:
-    """Exchanging bins among the samples: all the bins, or the chosen ones alone."""
+    """Exchanging bins among the samples, or flipping their signs if they are not exchangeable: all
+    the bins, or the chosen ones alone.
+    """
 
     bins: Bins
     chosen: np.ndarray | None = None
@@ -122,7 +190,9 @@ class Relabel:
     def draw(self, count: int, rng: np.random.Generator) -> Relabellings:
         bins = self.bins if self.chosen is None else self.bins.subset(self.chosen)
         first, lot = bins.lots
+        chosen = slice(None) if self.chosen is None else self.chosen
+        if bins.squares is not None:
+            return Flips(draw_signs(len(first), count, rng), bins, chosen)
         labels, enumerated = rearrange(bins.sample[first], bins.stratum[first], count, rng)
         labels = labels if bins.lot is None else np.ascontiguousarray(labels[:, lot])
-        chosen = slice(None) if self.chosen is None else self.chosen
         return Relabellings(labels, bins, chosen, enumerated)

@@ -66,9 +66,22 @@ class FlipSigns:
         return FlipSigns(bins, self.units[rows], self.notes)
 
     def draw(self, count: int, rng: np.random.Generator) -> Signs:
-        free = self.bins.count - 1  # flipping them all changes nothing
-        if 2**free <= count + 1:
-            return Signs(np.array(list(product([1.0], *[[1.0, -1.0]] * free))), True)
-        signs = 1.0 - 2 * rng.integers(2, size=(count + 1, self.bins.count))
-        signs[0] = 1
-        return Signs(signs, False)
+        return draw_signs(self.bins.count, count, rng)
+
+
+def draw_signs(sets: int, count: int, rng: np.random.Generator) -> Signs:
+    free = sets - 1  # flipping them all changes nothing
+    if 2**free <= count + 1:
+        return Signs(np.array(list(product([1.0], *[[1.0, -1.0]] * free))), True)
+    signs = 1.0 - 2 * rng.integers(2, size=(count + 1, sets))
+    signs[0] = 1
+    return Signs(signs, False)
+
+
+def tempered(square: np.ndarray, seen: np.ndarray, lacking: np.ndarray) -> np.ndarray:
+    """An observed square, ready to be ranked among those that signs give.
+
+    Signs take a sum's variance from its own terms, as `seen`. Terms that lack their rare large
+    values by chance vary too little, so the square's excess is scaled down for what is `lacking`.
+    """
+    return seen + (square - seen) * (seen / (seen + np.maximum(lacking, 0) + 1e-300))

@@ -54,9 +54,15 @@ def weighed_bins(
         np.bincount(members, own),
         clustered=True,
         lot=keys // count,
-        weights=None if (own == 1).all() else masses,
+        weights=None if (masses == 1).all() else masses,
         squares=np.bincount(members, own * np.bincount(of_unit, own)[of_unit]),
     )
+
+
+def representative(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Rows that can be read without their weights: the heavier, the more often each is there."""
+    ends, count = np.cumsum(weights), min(count, int(np.count_nonzero(weights)))
+    return np.searchsorted(ends, (np.arange(count) + rng.random()) * (ends[-1] / count))
 
 
 def _units(sample: np.ndarray, design: Design) -> np.ndarray:

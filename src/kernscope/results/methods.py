@@ -217,6 +217,11 @@ class Method:
                 f"The p-value is approximate, from a wild bootstrap with {count} choices of signs "
                 f"for {units}, and relies on those regressions.{bins}"
             )
+        if self.null == "bootstrap" and self.test != "goodness_of_fit":
+            return (
+                "The null concerns the weighted distributions. The p-value is approximate, from a "
+                f"wild bootstrap with {count} choices of signs for {units}.{bins}"
+            )
         if self.null == "bootstrap":
             return (
                 f"The p-value is approximate, from a wild bootstrap with {count} choices of signs "

@@ -12,8 +12,10 @@ from kernscope.engine.grid import Features, cross_sums
 from kernscope.engine.row_sums import sum_rows
 from kernscope.engine.runner import Runner, Task
 from kernscope.inputs.pooled import Pooled
-from kernscope.resampling.pairings import BinPairings, ByShifts, ByUnits, Pairings
+from kernscope.resampling.pairings import BinPairings, ByShifts, ByUnits, Pairings, SignedPairings
+from kernscope.resampling.signs import Signs
 from kernscope.statistics.views import Draws, View
+from kernscope.statistics.weighted_products import Products, weighted_products
 
 _VALUES_AT_ONCE = 2**19
 _ROUNDING = 1e-5
@@ -82,8 +84,12 @@ def cross(
     pairings: Pairings,
     runner: Runner,
 ) -> list[Crossed]:
+    names = [crossing.names for crossing in crossings]
+    if isinstance(pairings, SignedPairings):
+        products = weighted_products(features, sides, names, pairings.layout.bins, runner)
+        each = zip(products, crossings, strict=True)
+        return runner.local().keep([Task(_by_signs, *own, pairings.signs) for own in each])
     if isinstance(pairings, BinPairings):
-        names = [crossing.names for crossing in crossings]
         tables = cross_sums(features, sides, pairings.layout.grid, names, runner)
         tasks = [Task(_in_bins, *own, pairings) for own in zip(tables, crossings, strict=True)]
         return runner.local().keep(tasks)
@@ -96,6 +102,11 @@ def cross(
         values = np.hstack(list(runner.run(blocks, "cross-covariances", work)))
         results.append(_crossed(values, crossing, a.T @ b))
     return results
+
+
+def _by_signs(products: Products, crossing: Crossing, signs: Signs) -> Crossed:
+    values = np.hstack([crossing.statistics(squares) for squares in products.squares(signs)])
+    return _crossed(values, crossing, products.observed)
 
 
 def _in_bins(table: np.ndarray, crossing: Crossing, pairings: BinPairings) -> Crossed:

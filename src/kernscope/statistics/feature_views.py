@@ -115,5 +115,6 @@ def standardised(sums: np.ndarray, bins: Bins, each: bool) -> tuple[np.ndarray, 
 
 def squared_gaps(features: np.ndarray, relabellings: Relabellings) -> np.ndarray:
     """(features, labellings): each feature's between-sample sum of squares."""
-    gaps = (features @ weights.T for weights in relabellings.contrasts())
+    each = enumerate(relabellings.contrasts())
+    gaps = (relabellings.temper(features @ weights.T, features, g) for g, weights in each)
     return reduce(iadd, (np.square(own, out=own) for own in gaps))

@@ -17,12 +17,20 @@ from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Bound, Kernel, Use
 from kernscope.kernels.radial import Gaussian
 from kernscope.notes import Note
-from kernscope.resampling.pairings import BinPairings, ByShifts, ByUnits, Pairings, RowPairings
+from kernscope.resampling.pairings import (
+    BinPairings,
+    ByShifts,
+    ByUnits,
+    Pairings,
+    RowPairings,
+    SignedPairings,
+)
 from kernscope.statistics.cross_covariance import Crossing, centred_within, cross
 from kernscope.statistics.named import scale_of, with_candidates
 from kernscope.statistics.nystrom import Components
 from kernscope.statistics.spectrum import centre_gram
 from kernscope.statistics.views import Draws, View
+from kernscope.statistics.weighted_products import WeightedHsic
 
 _MOST_RUNGS = 4
 """Of each side, under "cv". Every one meets every one of the other side."""
@@ -95,6 +103,8 @@ class HsicView:
     def estimates(self, pairings: Pairings) -> Hsic:
         if not self.exact:
             return self._through_landmarks(pairings)
+        if isinstance(pairings, SignedPairings):
+            return self._by_signs(pairings)
         if isinstance(pairings, RowPairings):
             return self._by_rows(pairings)
         return self._in_bins(pairings)
@@ -108,6 +118,13 @@ class HsicView:
         sums = block_products(self.bounds, self._pooled, grid, self.unbiased, self.runner)
         values = _sum_blocks(sums.table, pairings.orders)
         return self._scaled(values, sums.squares, sums.levels, rows, len(grid))
+
+    def _by_signs(self, pairings: SignedPairings) -> Hsic:
+        sums = WeightedHsic(self.bounds, self._pooled, pairings.layout.bins, self.runner.local())
+        values, norms = sums.resampled(pairings.signs)
+        rounding = _KERNEL_ROUNDINGS * max(np.finfo(bound.dtype).eps for bound in self.bounds)
+        tolerance = np.array([rounding * abs(values).max()])
+        return Hsic((values - values[0] + sums.estimate(self.unbiased))[None], tolerance, norms)
 
     def _by_rows(self, pairings: RowPairings) -> Hsic:
         layout, runner, rows = pairings.layout, self.runner.local(), pairings.layout.size
@@ -158,7 +175,11 @@ class HsicView:
         unit = abs(weights).max() or 1.0
         crossing = Crossing(("components", "components"), [], (weights / unit).astype(np.float32))
         [draws] = cross([x, y], self._pooled, [crossing], pairings, self.runner)
-        rows = pairings.layout.size
+        rows = (
+            pairings.layout.bins.sizes.sum()
+            if isinstance(pairings, SignedPairings)
+            else pairings.layout.size
+        )
         chance = draws.values[:, -max(draws.values.size - 1, 1) :].mean()
         values = ((draws.values - chance) * unit + (0 if self.unbiased else weights.sum())) / rows
         norms = np.array([side.eigenvalues @ side.eigenvalues for side in (x, y)])

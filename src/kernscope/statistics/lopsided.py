@@ -7,7 +7,7 @@ from scipy import sparse
 
 from kernscope._runtime.jit import jit
 from kernscope.engine.bins import Bins
-from kernscope.resampling.relabelling import Relabellings
+from kernscope.resampling.relabelling import Flips, Relabellings
 from kernscope.statistics.feature_views import FEATURES_AT_ONCE
 from kernscope.statistics.mmd import within_samples
 from kernscope.statistics.quadratic import LANES
@@ -70,7 +70,7 @@ def _ratios(
     counts = sparse.csr_array(counts[:, relabellings.chosen], dtype=np.float32)
     total = sizes.sum()
     rates = counts @ bins.movable.astype(np.float64) / max(total, 1)
-    for members, rows in relabellings.memberships():
+    for sample, (members, rows) in enumerate(relabellings.memberships()):
         if not 0 < rows.min() <= rows.max() < total:
             continue
         by_sign = np.zeros((2, len(largest))) if adding else largest[None]
@@ -81,6 +81,7 @@ def _ratios(
             excess = (own if own.nnz < _SPARSE * np.prod(own.shape) else own.toarray()) @ members
             if expected is not None:
                 excess -= np.outer(rates[span].astype(np.float32), expected)
+            excess = relabellings.temper(excess, own, sample)
             _raise(excess, rates[span], handicaps[span], rows, total, observed[span], by_sign)
         np.maximum(largest, by_sign.max(axis=0), out=largest)
     return observed, largest
@@ -159,8 +160,11 @@ def lopsided_together(
     for first in range(0, len(tables), LANES):
         batch = [table[chosen][:, chosen] for table in tables[first : first + LANES]]
         centred = np.array([bins.centred(bins.centred(table).T) for table in batch])
-        centred *= 1 - np.eye(bins.count)
-        sums = (within_samples(centred, relabellings) / relabellings.rows[:, None]).sum(axis=0)
+        if isinstance(relabellings, Flips):
+            sums = np.array([relabellings.scatter(table) for table in centred])
+        else:
+            centred *= 1 - np.eye(bins.count)
+            sums = (within_samples(centred, relabellings) / relabellings.rows[:, None]).sum(axis=0)
         for place, (own, table) in enumerate(zip(sums, batch, strict=True), first):
             if own.std() > ROUNDING * table.max() / bins.sizes.sum():
                 values[place] = as_deviance(own, min(sizes[place], bins.count) * (bins.samples - 1))

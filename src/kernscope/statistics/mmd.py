@@ -8,13 +8,14 @@ import numpy as np
 from kernscope._runtime.arrays import Array
 from kernscope.engine.bins import Bins
 from kernscope.engine.kernel_sums import KernelSums
-from kernscope.resampling.relabelling import Relabellings
+from kernscope.resampling.relabelling import Flips, Relabellings
 from kernscope.statistics.quadratic import sums_within
 from kernscope.statistics.views import Draws, View
 
 _SUM_ROUNDING, _VALUE_ULPS = 2048 * np.finfo(np.float64).eps, 32
 """Generous bounds on rounding: in adding up to 2,048 bins, and in the kernel's own values, which
 averages out over the bins."""
+_SINGLE_ROUNDING = 1e-5
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class MmdViews:
 
     def draws(self, relabellings: Relabellings) -> Draws:
         bins, chosen = relabellings.bins, relabellings.chosen
+        if isinstance(relabellings, Flips):
+            return self._flipped(relabellings)
         table, own = self.sums.between[:, chosen][:, :, chosen], self.sums.own[:, chosen]
         rows, total = relabellings.rows, bins.sizes.sum()
         if not self.unbiased:
@@ -49,6 +52,17 @@ class MmdViews:
             definite = [getattr(view.kernel, "positive_definite", False) for view in self.views]
             values[definite] = np.maximum(values[definite], 0)
         return Draws(values / ((total**2 - (rows**2).sum(axis=0)) / 2), scale * rounding)
+
+    def _flipped(self, flips: Flips) -> Draws:
+        """The signs' null distribution, moved to lie about the estimate as it does about theirs."""
+        bins, chosen, masses = flips.bins, flips.chosen, flips.rows[:, 0]
+        observed = self.draws(Relabellings(flips.labels, bins, chosen))
+        each = zip(self.sums.between, self.sums.own, strict=True)
+        tables = (between[chosen][:, chosen] + np.diag(own[chosen]) for between, own in each)
+        values = np.array([flips.scatter(bins.centred(bins.centred(own).T)) for own in tables])
+        values *= 2 * masses.sum() / (masses.sum() ** 2 - masses @ masses)
+        tolerance = observed.tolerance + _SINGLE_ROUNDING * abs(values).max(axis=1)
+        return Draws(values - values[:, :1] + observed.values, tolerance)
 
     def witness(self, index: int, bins: Bins, contrast: np.ndarray, rows: Array) -> np.ndarray:
         return self.expand(index, contrast, rows)
@@ -79,6 +93,8 @@ def gram_sums(features: Sequence[np.ndarray], bins: Bins) -> KernelSums:
     """
     centred = (bins.centred(sums) for sums in features)
     between = np.array([sums @ sums.T for sums in centred], np.float64)
+    if bins.squares is not None:  # signs need those products, and leave them as they are
+        return KernelSums(between, np.zeros(between.shape[:2]))
     moving = np.flatnonzero(bins.movable)
     between[:, moving, moving] = 0
     return KernelSums(between, np.zeros(between.shape[:2]))

@@ -10,6 +10,7 @@ from kernscope._runtime.arrays import Array, slices
 from kernscope._runtime.randomness import Stream, generator
 from kernscope.engine.bins import Bins
 from kernscope.engine.kernel_sums import KernelSums
+from kernscope.engine.row_sums import sum_rows
 from kernscope.engine.runner import Runner, Task
 from kernscope.engine.tiles import add_ladder
 from kernscope.features.feature_map import FeatureMap, Seen
@@ -41,6 +42,7 @@ class Sketched(NamedTuple):
     leaves: np.ndarray
     """(trees, rows)"""
     members: np.ndarray
+    weights: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +58,16 @@ class Sketch:
         points = coordinates(seen)
         return np.array([tree.leaves(points) for tree in self.trees])
 
-    def __call__(self, seen: Seen, members: np.ndarray) -> Sketched:
+    def __call__(self, seen: Seen, members: np.ndarray, weights: np.ndarray | None) -> Sketched:
         ladder, count = self.ladder, seen.squares.shape[1]
+        if weights is not None:
+            rungs = (np.exp2(np.maximum(-rate * seen.squares, -120)) for rate in ladder.rates)
+            sums = np.array([sum_rows(own, members, self.bin_count, weights) for own in rungs])
+            return Sketched(sums, self.leaves(seen), members, weights)
         sums = np.zeros((ladder.depth, self.bin_count, count))
         edges = np.searchsorted(members, np.arange(self.bin_count + 1)), np.arange(count + 1)
         add_ladder(seen.squares, ladder.rates, ladder.squarings, *edges, False, sums)
-        return Sketched(sums, self.leaves(seen), members)
+        return Sketched(sums, self.leaves(seen), members, np.ones(len(members)))
 
 
 class NearLinearLadder:
@@ -81,7 +87,7 @@ class NearLinearLadder:
 
     def add(self, block: Sketched) -> None:
         self.sums += block.sums
-        count_cells(block.leaves, block.members, self.counts)
+        count_cells(block.leaves, block.members, block.weights, self.counts)
 
     def kernels(self, view: View) -> list[MmdViews]:
         views = rung_views(self.rungs, replace(view, weight=view.weight * (1 - _CELL_SHARE)))

@@ -69,8 +69,16 @@ class Nystrom:
         pieces = (rows[start : start + 512] for start in range(0, rows.shape[0], 512))
         return np.vstack([self.bound.block(self.bound.prepare(p), self.landmarks) for p in pieces])
 
-    def sums(self, count: int, rows: Array, members: np.ndarray) -> np.ndarray:
-        return sum_rows(self.at_landmarks(rows), members, count)
+    def sums(
+        self, count: int, rows: Array, members: np.ndarray, weights: np.ndarray | None
+    ) -> np.ndarray:
+        return sum_rows(self.at_landmarks(rows), members, count, weights)
+
+    def seen_variance(self, data: Blind) -> float:
+        """The part of `variance` that the features have, on rows that are not landmarks."""
+        rows = data.rows(4096)
+        features = self.at_landmarks(rows[min(len(self.root), rows.shape[0] // 2) :]) @ self.root
+        return float(features.var(axis=0) @ self.signs)
 
     def split(self, rows: Array) -> tuple[np.ndarray, np.ndarray]:
         """The kernel among these rows, and the part of it that the landmarks miss."""
@@ -79,11 +87,13 @@ class Nystrom:
         gram = self.bound.block(points, points)
         return gram, gram - (features * self.signs) @ features.T
 
-    def missed_sums(self, count: int, leaves: list[tuple[Array, np.ndarray]]) -> np.ndarray:
+    def missed_sums(
+        self, count: int, leaves: list[tuple[Array, np.ndarray, np.ndarray]]
+    ) -> np.ndarray:
         upper = np.zeros((count, count))
-        for rows, members in leaves:
+        for rows, members, weights in leaves:
             edges = np.searchsorted(members, np.arange(count + 1))
-            add_tile(self.split(rows)[1], edges, edges, True, upper)
+            add_tile(self.split(rows)[1] * np.outer(weights, weights), edges, edges, True, upper)
         return upper + upper.T
 
     def witness(self, sums: np.ndarray, _: int, contrast: np.ndarray, rows: Array) -> np.ndarray:
@@ -152,6 +162,10 @@ def _near_linear_family(
     if data.pooled.kind == "vectors" and _misses_much(nystrom, data.rows(4 * count)[count:]):
         between += _leaf_sums(nystrom, data, bins, runner.local())
     own = bins.sizes * nystrom.variance
+    if bins.weights is not None:  # then the sums hold what the landmarks see of each row's own
+        used = bins.of_row != UNUSED
+        own = np.bincount(bins.of_row[used], bins.weights[used] ** 2) * nystrom.seen_variance(data)
+        between -= np.diag(own)
     witness = partial(nystrom.witness, features)
     pairs = KernelSums(between[None], own[None])
     return MmdViews(kernel_views(bound), pairs, witness, unbiased, bound.dtype)
@@ -169,6 +183,7 @@ def _misses_much(nystrom: Nystrom, rows: Array) -> bool:
 def _leaf_sums(nystrom: Nystrom, data: Blind, bins: Bins, runner: Runner) -> np.ndarray:
     points = many_coordinates(FeatureMap.fit(data, [LINEAR], runner)[0], data, MOST_ROWS, runner)
     rows, members = data.rows(len(points)), bins.of_row[data.order[: len(points)]]
+    weights = bins.by_row(np.ones(bins.count))[data.order[: len(points)]]
     depth = max(int(np.log2(len(points) / _LEAF_ROWS)), 0)
     leaf = Tree.grow(points, depth, data.rng(Stream.TREES)).leaves(points)
     order = np.lexsort((members, leaf))
@@ -176,7 +191,8 @@ def _leaf_sums(nystrom: Nystrom, data: Blind, bins: Bins, runner: Runner) -> np.
     leaves = []
     for piece in np.split(order, np.flatnonzero(np.diff(leaf[order])) + 1):
         parts = -(-len(piece) // (3 * _LEAF_ROWS))  # ties can fill one leaf
-        leaves += [(rows[piece[part::parts]], members[piece[part::parts]]) for part in range(parts)]
+        shares = (piece[part::parts] for part in range(parts))
+        leaves += [(rows[own], members[own], weights[own]) for own in shares]
     batches = (leaves[start : start + 8] for start in range(0, len(leaves), 8))
     tasks = [Task(nystrom.missed_sums, bins.count, batch) for batch in batches]
     return sum(runner.run(tasks, "leaves"), np.zeros((bins.count, bins.count)))

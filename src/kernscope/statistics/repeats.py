@@ -20,7 +20,7 @@ class Copies:
     bins: Bins
 
     def views(self, view: View) -> list[FeatureViews]:
-        if self.is_copy is None:
+        if self.is_copy is None or self.bins.squares is not None:  # weights may make up for copies
             return []
         pooled, members = self.pooled, self.bins.of_row[self.is_copy]
         sums = np.bincount(members[members != UNUSED], minlength=self.bins.count)[:, None] * 1.0

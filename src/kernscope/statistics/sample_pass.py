@@ -77,7 +77,8 @@ class SamplePass:
         else:
             tasks = [Task(self._whole.computed, each) for each in self._sets]
             self._runner.local().keep(tasks, _NANOSECONDS_TO_A_ROW * pooled.size)
-            blocks = iter([summer.of(self._whole, bins.of_row[self._data.order])])
+            order = self._data.order
+            blocks = iter([summer.of(self._whole, bins.of_row[order], bins.weights_of(order))])
         sums: dict[str, np.ndarray] = {}
         counts: Counts = []
         ruled = np.zeros((len(rules or ()), bins.count))
@@ -122,18 +123,18 @@ class _Summer:
     sketch: Sketch | None
     bins: int
 
-    def __call__(self, rows: Array, members: np.ndarray) -> _Kept:
-        return self.of(self.map.transform(rows), members)
+    def __call__(self, rows: Array, members: np.ndarray, weights: np.ndarray | None) -> _Kept:
+        return self.of(self.map.transform(rows), members, weights)
 
-    def of(self, seen: Seen, members: np.ndarray) -> _Kept:
+    def of(self, seen: Seen, members: np.ndarray, weights: np.ndarray | None) -> _Kept:
         places = np.where(members == UNUSED, self.bins, members)
         sums = {
-            each.name: to_dense(sum_rows(seen.computed(each), places, self.bins + 1))[:-1]
+            each.name: to_dense(sum_rows(seen.computed(each), places, self.bins + 1, weights))[:-1]
             for each in self.sets
         }
         return _Kept(
             sums,
-            count_marks(self.kinds, self.bins, seen.rows, members),
-            self.rules.count(self.bins, seen.rows, members) if self.rules else None,
-            self.sketch(seen, members) if self.sketch else None,
+            count_marks(self.kinds, self.bins, seen.rows, members, weights),
+            self.rules.count(self.bins, seen.rows, members, weights) if self.rules else None,
+            self.sketch(seen, members, weights) if self.sketch else None,
         )

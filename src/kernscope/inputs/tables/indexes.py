@@ -71,5 +71,10 @@ def index_orders(samples: Mapping[str, Any]) -> dict[str, np.ndarray]:
     return orders
 
 
+def in_first_order(samples: Mapping[str, Any]) -> dict[str, Any]:
+    """The samples, with their rows paired by position."""
+    return dict(samples) | {n: samples[n].iloc[own] for n, own in index_orders(samples).items()}
+
+
 def _column(level: Any) -> Column:
     return next(iter(Frame.of("The index", level).columns().values()))

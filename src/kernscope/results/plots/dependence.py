@@ -50,7 +50,7 @@ def can_draw(links: SideLinks, row: ColumnLink) -> bool:
 
 def link(links: SideLinks, row: ColumnLink, axes: Axes) -> None:
     sides, indices, names = links.data, _indices(links, row), links.ends(row)
-    rows = sides[0].order[: min(_MOST_DOTS, *map(excerpt_size, sides))]
+    rows = links.drawn(min(_MOST_DOTS, *map(excerpt_size, sides)))
     places, shaken, are_ordered = [], [], []
     for side, axis in enumerate((axes.xaxis, axes.yaxis)):
         values, title, is_ordered = _along(axis, sides[side], rows, indices[side])

@@ -1,0 +1,107 @@
+"""The weights in `weights=`, checked and matched with the rows that are tested."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from kernscope._runtime.arrays import fetched, to_host
+from kernscope.errors import InputError
+from kernscope.inputs.detect import opened
+from kernscope.inputs.pooled import Pooled
+from kernscope.inputs.tables.indexes import in_first_order, index_orders
+from kernscope.inputs.tables.picking import Named
+
+_EQUAL = 1e-12
+"""Weights this close, relative to their size, differ only by rounding."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    parts: tuple[np.ndarray | None, ...] = ()
+    """For each sample, or for both sides, in the order of the data's rows. None is equal ones."""
+
+    @classmethod
+    def of_samples(cls, weights: Any, samples: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
+        """The weights, and the samples without the columns that hold them."""
+        if weights is None:
+            return cls(), dict(samples)
+        if isinstance(weights, Mapping) and set(map(str, weights)) == set(samples):
+            by_name = {str(name): own for name, own in weights.items()}
+            weights = [by_name[name] for name in samples]
+        weights = [weights] * len(samples) if isinstance(weights, str) else weights
+        is_listed = isinstance(weights, list | tuple) or getattr(weights, "ndim", 0) == 2
+        if not is_listed or len(weights) != len(samples):
+            raise InputError(
+                f"weights= takes a column's name, or an array for each of the {len(samples)} "
+                "samples in a list, with None for equal weights."
+            )
+        names = [own for own in weights if isinstance(own, str)]
+        parts, rest = [], dict(samples)
+        for (title, data), own in zip(samples.items(), weights, strict=True):
+            if names:
+                table = Named(title, opened(data))
+                rest[title] = table.without(names)
+                own = table.column(own) if isinstance(own, str) else own
+            parts.append(None if own is None else _checked(title, data, own))
+        return cls(tuple(parts)), rest
+
+    @classmethod
+    def of_sides(cls, weights: Any, sides: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
+        """The same for paired rows. Either side may hold a named column."""
+        if weights is None:
+            return cls(), dict(sides)
+        sides = in_first_order({title: opened(data) for title, data in sides.items()})
+        if not isinstance(weights, str):
+            indexed = max(sides.values(), key=lambda data: hasattr(data, "iloc"))
+            return cls((_checked("the rows", indexed, weights),)), sides
+        tables = [Named(title, data) for title, data in sides.items()]
+        holder = max(tables, key=lambda table: (table.has(weights), len(table.names)))
+        values = _checked(holder.title, None, holder.column(weights))
+        return cls((values,)), {table.title: table.without([weights]) for table in tables}
+
+    def of(self, pooled: Pooled) -> np.ndarray | None:
+        """One for each pooled row, or None if each sample's are all equal."""
+        if not self.parts:
+            return None
+        found = []
+        lengths = pooled.given_sizes or pooled.sizes
+        for place, (own, length) in enumerate(zip(self.parts, lengths, strict=True)):
+            name = pooled.names[place]
+            own = np.ones(length) if own is None else own
+            if len(own) != length:
+                raise InputError(
+                    f"weights= needs a weight for each of the {length:,} rows of {name}, and has "
+                    f"{len(own):,}."
+                )
+            own = own if pooled.kept is None else own[pooled.kept[place]]
+            if not own.any():
+                raise InputError(f"The weights of {name} are all zero, so it has no rows to test.")
+            found.append(own / own.max())
+        weights = np.concatenate(found)
+        return None if weights.min() >= 1 - _EQUAL else weights
+
+
+def _checked(title: str, data: Any, given: Any) -> np.ndarray:
+    order = index_orders({title: data, "weights=": given}).get("weights=")
+    given = to_host(fetched(given if order is None else given.iloc[order]))
+    try:
+        masked = np.ma.asarray(given)
+        if masked.dtype.kind not in "biufO":
+            raise TypeError
+        values = np.ma.filled(masked.astype(np.float64), np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The weights of {title} must all be numbers, with no blank.") from error
+    values = values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
+    if values.ndim != 1:
+        raise InputError(
+            f"The weights of {title} must be one number for each row, not of shape {values.shape}."
+        )
+    for fault, found in (("blank", np.isnan), ("infinite", np.isinf), ("negative", np.signbit)):
+        if (rows := np.flatnonzero(found(values + 0.0))).size:
+            raise InputError(
+                f"The weight of row {rows[0]} of {title} is {fault}. Every row needs a finite "
+                "weight, of zero or more."
+            )
+    return values
