@@ -194,7 +194,13 @@ class BySigns:
         return _WEIGHTED_PAIR_WORK
 
     def draw(self, count: int, rng: np.random.Generator) -> SignedPairings:
-        return SignedPairings(self, draw_signs(self.bins.count, count, rng))
+        """Centring takes a part of each bin's noise, and the flipped terms get it back."""
+        bins, signs = self.bins, draw_signs(self.bins.count, count, rng)
+        assert bins.squares is not None
+        mass = bins.sizes.sum()
+        kept = 1 - 2 * bins.squares / bins.sizes / mass + bins.squares.sum() / mass**2
+        signs.values[1:] /= np.sqrt(kept.clip(1e-6))
+        return SignedPairings(self, signs)
 
 
 RePair = InBins | ByShifts | ByUnits

@@ -16,6 +16,8 @@ from kernscope.resampling.permutation import rearrange
 from kernscope.resampling.signs import Signs, draw_signs, tempered
 from kernscope.resampling.units import exchanged_units
 
+_LEAST_LEFT = 1e-3
+"""Signs that undo the contrast leave only rounding."""
 _WITHIN_STRATA = Note(
     "The strata are unbalanced, so the statistic compares rows within strata only.", "design"
 )
@@ -110,6 +112,7 @@ class Flips(Relabellings):
         self._signs, count = signs.single, bins.count
         self.work = 10.0 * len(self) * count
         self._lots = sparse.csr_array((np.ones(count), (bins.lots[1], np.arange(count))))
+        self._signs = self._signs * self._restoring()[:, None].astype(np.float32)
 
     def __len__(self) -> int:
         return len(self._signs)
@@ -138,6 +141,21 @@ class Flips(Relabellings):
         lacking = self._lacking(contrasts.diagonal()) @ table.diagonal()
         values[0] = min(values[0], tempered(values[0], seen, lacking))
         return values
+
+    def _restoring(self) -> np.ndarray:
+        """The sums are centred, which takes nothing from the observed contrast and a little from
+        each flipped one. Over many features that would add up, so these factors put it back.
+        """
+        bins, squares = self.bins, self.bins.squares
+        assert squares is not None
+        contrasts = np.array([*map(self._contrast, range(bins.samples))]) / np.sqrt(self.rows)
+        means, overlaps = (
+            self._signs @ (self._lots @ (contrasts * own).T)
+            for own in (bins.sizes / bins.sizes.sum(), squares)
+        )
+        whole = np.sum(contrasts**2 @ squares)
+        left = whole + (means * (means * squares.sum() - 2 * overlaps)).sum(axis=1)
+        return np.sqrt(whole / left.clip(_LEAST_LEFT * whole))
 
     def _lacking(self, factors: np.ndarray) -> np.ndarray:
         """What to multiply each bin's squared sum by, for how much more a sum with these squared
