@@ -34,7 +34,6 @@ from kernscope.resampling.weighing import weighed_bins
 MOST_PAIRS = 127
 """Each pair is a job of its own. These are the pairs of 16 samples, or of 128 with a control."""
 TAIL = 0.025
-_SETS = 128
 _USUAL_VALUES, _MOST_VALUES, _VALUES_AT_ONCE, _LEAST_ROWS = 2**25, 2**28, 2**24, 2000
 """Of larger data, a random part is measured: about a second's work, or ten if that is needed."""
 _ROWS_FOR_A_TOLERANCE = 1600
@@ -94,7 +93,7 @@ class Distances:
         rows, weights = drawn_rows(self.data, int(most)), np.zeros(pooled.size)
         weights[rows] = 1 if self.weights is None else self.weights[rows]
         rng = self.given.rng(Stream.DISTANCES)
-        return weighed_bins(pooled.sizes, self.design, weights, rng, _SETS)
+        return weighed_bins(pooled.sizes, self.design, weights, rng)
 
     @cached_property
     def columns(self) -> dict[str, list[int]]:

@@ -12,7 +12,8 @@ from kernscope.resampling.dealing import MOST_BINS, ranks_within
 from kernscope.resampling.design import Design
 from kernscope.resampling.serial.series import Series
 
-_MOST_SETS = 256
+_MOST_SETS = 128
+"""More would cost time as their square, and hardly narrow an interval."""
 _MEMORIES_TO_A_BLOCK = 6
 """Blocks of a series this long miss about a tenth of its mean's variance."""
 _PIECES = 128
