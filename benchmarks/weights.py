@@ -1,9 +1,12 @@
-"""Level and power under weights=. RUNS sets the runs for each cell."""
+"""Level and power under weights=. RUNS sets the runs; arguments choose cases by their names."""
 
 import os
 import sys
+from functools import partial
 
 import numpy as np
+from common import over_runs, show
+from hard_problems import autoregressive
 
 import kernscope as ks
 from kernscope.kernels import Gaussian, Linear
@@ -90,9 +93,7 @@ def strata(count):
 
 
 def series(rng, effect):
-    from scipy.signal import lfilter
-
-    x, y = lfilter([0.71], [1, -0.7], rng.standard_normal((2, 1100, 2)), axis=1)[:, 100:]
+    x, y = (autoregressive(rng, 1000, 2, 0.7) for _ in range(2))
     return ks.two_sample(x, y + 0.35 * effect, weights=rng.lognormal(0, 0.5, (2, 1000)), rng=rng)
 
 
@@ -117,6 +118,9 @@ CASES = {
     "unrelated weights, 50 and 50": samples(unrelated, unrelated, (50, 50), 5),
     "importance weights, 50 and 50": samples(tilted, plain, (50, 50), 5),
     "importance weights, 50 and 1,000": samples(tilted, plain, (50, 1000), 2),
+    "heavier importance weights, 60 and 300": samples(
+        partial(tilted, shift=1.2), plain, (60, 300), 2
+    ),
     "importance weights, 400 and 400": samples(tilted, plain, (400, 400), 5),
     "survey, skewed, 50 and 500": samples(oversampled, plain, (50, 500), 3, np.exp),
     "survey, 100 columns, 50 and 200": samples(oversampled, unrelated, (50, 200), 100),
@@ -140,15 +144,12 @@ CASES = {
 
 
 def main(wanted):
-    print("| Case | Level | Level of `columns()` | Power |\n|---|---|---|---|")
+    show("Case", "Level", "Power")
     for name, test in CASES.items():
-        if wanted and not any(word in name for word in wanted):
-            continue
-        rng = np.random.default_rng(0)
-        nulls = (test(rng, 0) for _ in range(RUNS))
-        level = np.mean([(r.reject, r.columns()[0].pvalue <= 0.05) for r in nulls], axis=0)
-        power = np.mean([test(rng, 1).reject for _ in range(RUNS // 5)])
-        print(f"| {name} | {level[0]:.3f} | {level[1]:.3f} | {power:.2f} |", flush=True)
+        if not wanted or any(word in name for word in wanted):
+            level = over_runs(lambda rng, test=test: test(rng, 0).reject, RUNS).mean()
+            power = over_runs(lambda rng, test=test: test(rng, 1).reject, RUNS // 10, RUNS).mean()
+            show(name, float(level), float(power))
 
 
 if __name__ == "__main__":
