@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from common import fastest, over_runs, peak_mib, run_parts, show
 from conditional_patterns import HELD_OUT, PATTERNS
-from conditional_problems import NULLS
+from conditional_problems import NULLS, noisy
 from scipy.signal import lfilter
 from scipy.special import expit
 
@@ -24,9 +24,12 @@ import kernscope as ks
 LINKS = (np.tanh, np.sin, np.square, np.abs, lambda v: v)
 
 
+def runs_or(usual):
+    return int(os.environ.get("KERNSCOPE_RUNS", usual))
+
+
 def rate(test, runs):
-    runs = int(os.environ.get("KERNSCOPE_RUNS", runs))
-    return float(over_runs(lambda rng: test(rng).reject, runs).mean())
+    return float(over_runs(lambda rng: test(rng).reject, runs_or(runs)).mean())
 
 
 def on(draw, n):
@@ -59,9 +62,25 @@ def small():
         show(name, rate(on(null_of(name), 100), 1000))
 
 
+def jittered_wines(rng, n):
+    """x and y are drawn anew, since the jitter could carry a wine across the step."""
+    z = null_of("wine_covariates")(rng, n)[2]
+    z = z * np.exp(0.02 * z.std(axis=0) / z.mean(axis=0) * rng.standard_normal(z.shape))
+    f = np.log(z[:, 3]) + (z[:, 10] > 11)
+    return *noisy(rng, f, f + 100 * (z[:, 7] - 1), size=0.7), z
+
+
 def large():
-    for name in hard_problems.CONDITIONAL:
-        show(name, rate(on(null_of(name), 20_000), 40))
+    """Few runs are affordable, so the share of p-values up to 0.25 is shown as well. Each problem
+    has seeds of its own, or those that draw their noise alike would share their luck.
+    """
+    nulls = {name: null_of(name) for name in hard_problems.CONDITIONAL}
+    show("problem", "runs", "level", "p <= 0.25")
+    for index, (name, draw) in enumerate({**nulls, "jittered wines": jittered_wines}.items()):
+        runs = runs_or(200 if name in ("flipping_slope", "linked_spreads") else 60)
+        test = on(draw, 20_000)
+        pvalues = over_runs(lambda rng, test=test: test(rng).pvalue, runs, 10_000 * index)
+        show(name, runs, np.mean(pvalues <= 0.05), np.mean(pvalues <= 0.25))
 
 
 def own(table=NULLS):
@@ -76,6 +95,15 @@ def patterns():
 
 def held_out():
     own(HELD_OUT)
+    show("null", "level at 2,000 rows", "power at 400, if x and y share a further noise")
+    for name, draw in HELD_OUT.items():
+        show(name, rate(on(draw, 2000), 60), rate(on(partial(linked, draw), 400), 50))
+
+
+def linked(draw, rng, n):
+    x, y, z = draw(rng, n)
+    shared = 0.3 * rng.standard_normal(n)
+    return x + x.std() * shared, y + y.std() * shared, z
 
 
 def subjects(rng, effect, count=40):

@@ -210,6 +210,13 @@ def _by_ranges(
 
 
 @jit
+def _largest_jump(sums: np.ndarray, window: int) -> float:
+    """Between the sums of two full windows. Without ties to skip, this loop is much faster."""
+    below, at, above = sums[: -2 * window], sums[window:-window], sums[2 * window :]
+    return np.abs(above - 2 * at + below).max()
+
+
+@jit
 def _sharpest_step(
     residuals: np.ndarray, order: np.ndarray, edges: np.ndarray
 ) -> tuple[float, int]:
@@ -217,7 +224,10 @@ def _sharpest_step(
     for target in range(len(residuals)):
         sums, window = _running_sums(residuals[target], order), 4
         while window <= rows // 4:
-            for edge in edges[1:-1]:
+            inner = edges[1:-1]
+            if len(edges) > rows and _largest_jump(sums, window) ** 2 <= best * 2 * window:
+                inner = np.concatenate((inner[:window], inner[-window:]))  # only the ends can win
+            for edge in inner:
                 before, after = min(window, edge), min(window, rows - edge)
                 jump = (sums[edge + after] - sums[edge]) * before
                 jump -= (sums[edge] - sums[edge - before]) * after

@@ -77,7 +77,7 @@ class Span:
         """`block` comes from `beyond`."""
         size = self.size + len(block)
         if size > len(self._store):
-            store = np.zeros((3 * size + 16, self.rows))  # memory is taken only as it is written
+            store = np.zeros((4 * size + 128, self.rows))  # memory is taken only as it is written
             store[: self.size] = self.basis
             self._store = store
         self._store[self.size : size], self.size = block, size
@@ -102,7 +102,7 @@ class Addition:
 
     def __init__(self, span: Span, functions: np.ndarray) -> None:
         self._span, self._functions = span, functions
-        self._known = functions @ span.basis.T
+        self._known = (span.basis @ functions.T).T
         gram = functions @ functions.T
         norms = np.sqrt(gram.diagonal()) + 1e-300
         shares, axes = np.linalg.eigh((gram - self._known @ self._known.T) / norms / norms[:, None])

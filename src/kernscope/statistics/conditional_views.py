@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -70,10 +71,10 @@ class Conditioned:
 
     @cached_property
     def by_kind(self) -> list[dict[str, Residuals]]:
-        return [
-            {kind: self.residuals(own.values) for kind, own in side.functions.items()}
-            for side in self.sides
-        ]
+        every = [own.values for side in self.sides for own in side.functions.values()]
+        residuals = self.residuals(np.vstack(every))  # at once, as each call reads the whole span
+        ends = pairwise(np.cumsum([0, *map(len, every)]))
+        return [{kind: residuals[slice(*next(ends))] for kind in s.functions} for s in self.sides]
 
     @cached_property
     def modifiers(self) -> np.ndarray:

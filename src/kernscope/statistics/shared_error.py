@@ -131,9 +131,9 @@ class _Pair:
 
     def _detail(self, span: Span) -> float:
         """What the sides share in a search's functions of several covariates, beyond their link."""
-        shared = (self.targets @ span.basis.T).prod(axis=0) - self.correlation
+        shared = ((span.basis[block] @ self.targets.T).prod(axis=1) for block in span.joint)
         faint = _FAINT + _FAINT_TO_A_ROW * span.rows
-        counted = (min(shared[own].sum(), faint * len(shared[own]) ** 0.5) for own in span.joint)
+        counted = (min((own - self.correlation).sum(), faint * len(own) ** 0.5) for own in shared)
         return float(max(sum(counted), 0))
 
     def _likeness(self, rng: np.random.Generator) -> float:
