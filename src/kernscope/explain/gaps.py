@@ -100,14 +100,12 @@ class Rows:
             return Gap()
         shares, unit, left_out = own / totals[:, None], 1.0, np.zeros(own.shape[1])
         if moments is not None:
-            first, second = np.vstack([moments, [0, 0]])[places[0]].T
-            unit, rest = math.sqrt(second.sum() / totals[0]), (totals[0] - own[0]).clip(1e-300)
-            variances = (second.sum() - second) / rest - (first / rest) ** 2
-            left_out = 1 - np.sqrt(variances.clip(0)) / unit
-            skewness = (left_out**3).sum() / (left_out @ left_out + 1e-30) ** 1.5
-            left_out *= 1 + _FOR_SKEW * max(skewness, 0)
+            moments = np.vstack([moments, [0, 0]])[places[0]]
+            unit = math.sqrt(moments[:, 1].sum() / totals[0])
         if (sets := min((shares**2).sum(axis=1) ** 2 / (shares**4).sum(axis=1))) < 1.5:
             return Gap(float(estimate / unit))
+        if moments is not None:
+            left_out = _on_the_unit(moments / [unit, unit**2], own[0])
         held_out, by_sample, soft = _left_out(sums, places, shares, totals)
         errors = (by_sample[1] - by_sample[0]) / unit
         # Each sample's effective size. A small one may lack by chance what varies most in the
@@ -127,6 +125,14 @@ class Rows:
             of_unit=float(left_out @ left_out),
             freedom=float(max(min(sets - 1, heavy), 1)),
         )
+
+
+def _on_the_unit(moments: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    """How far each set moves the deviation, from its sums of z-scores and of their squares."""
+    (first, second), rest = moments.T, masses.sum() - masses
+    moves = 1 - np.sqrt(((second.sum() - second) / rest - (first / rest) ** 2).clip(0))
+    skewness = (moves**3).sum() / (moves @ moves + 1e-30) ** 1.5
+    return moves * (1 + _FOR_SKEW * max(skewness, 0))
 
 
 @jit
