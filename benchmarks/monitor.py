@@ -1,15 +1,23 @@
 """The monitor's false alarms, power and cost.
 
-python benchmarks/monitor.py [level] [power] [subtle] [held_out] [time]
+python benchmarks/monitor.py [level] [power] [subtle] [held_out] [boundary] [tolerance] [texts]
+    [time] [command]
 """
 
 import pickle
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 import pandas as pd
 from common import fastest, over_runs, run_parts, show
-from hard_problems import SUBTLE
-from subtle_problems import HELD_OUT
+from hard_problems import SUBTLE, adult, autoregressive
+from subtle_problems import HELD_OUT, hansard
 
 import kernscope as ks
 
@@ -123,6 +131,166 @@ def held_out():
     faulty_streams(tables, runs=10, null_runs=5)
 
 
+def moved(draw, shift):
+    return lambda rng, n: draw(rng, n) + shift
+
+
+def categories(shares):
+    return lambda rng, n: {
+        "kind": rng.choice(len(shares), n, p=shares).astype(str).astype(object) + "k"
+    }
+
+
+def lognormal(rng, n):
+    return rng.lognormal(size=(n, 1))
+
+
+def disagreeing(share):
+    """Two flags, each true in half the rows."""
+    return lambda rng, n: (rng.random((n, 1)) < 0.5) ^ (rng.random((n, 2)) < [0, share])
+
+
+def at_boundary():
+    """Streams whose difference from the reference is exactly 0.1."""
+    even, lognormal_sd = np.full(20, 0.05), (np.e * (np.e - 1)) ** 0.5
+    ten_points = 1 + 0.1 / (2 / np.pi) ** 0.5
+    return [
+        ("a shift in 1 of 5 columns", normal(), normal(mean=[0.1, 0, 0, 0, 0]), 2000),
+        ("the same, reference of 100", normal(), normal(mean=[0.1, 0, 0, 0, 0]), 100),
+        ("a shift in each of 5 columns", normal(), normal(mean=0.1), 500),
+        ("a wider column", normal(1), normal(1, sd=ten_points), 500),
+        ("a lognormal column, shifted", lognormal, moved(lognormal, 0.1 * lognormal_sd), 200),
+        ("2 levels", categories([0.9, 0.1]), categories([0.8, 0.2]), 200),
+        ("20 levels", categories(even), categories(even + np.resize([0.01, -0.01], 20)), 500),
+        ("two flags, jointly", disagreeing(0.3), disagreeing(0.4), 1000),
+    ]
+
+
+def boundary(runs=100):
+    def alarms(rng, before, after, size):
+        monitor = ks.Monitor(before(rng, size), tolerance=0.1, rng=rng)
+        return any(monitor.update(after(rng, 400)).alarm for _ in range(20))
+
+    def of_series(rng):
+        reference, stream = np.split(autoregressive(rng, 12_000, 2, 0.7), [4000])
+        monitor = ks.Monitor(reference, tolerance=0.1, rng=rng)
+        return any(monitor.update(batch + 0.1).alarm for batch in np.split(stream, 20))
+
+    show("difference of 0.1", "reference", "runs", "ever alarm")
+    for name, *setting in at_boundary():
+        show(name, setting[-1], runs, over_runs(lambda r, s=setting: alarms(r, *s), runs).mean())
+    show("AR(0.7), shifted", 4000, runs, over_runs(of_series, runs).mean())
+
+
+ADULT_CHANGES = {
+    "none": lambda rng, y: y,
+    "age + 1": lambda rng, y: y.assign(age=y.age + 1),
+    "age + 3": lambda rng, y: y.assign(age=y.age + 3),
+    "loss in cents": lambda rng, y: y.assign(loss=100 * y.loss),
+    "sex shuffled": lambda rng, y: y.assign(sex=rng.permutation(y.sex.to_numpy())),
+    "age 9999 in 1% of rows": lambda rng, y: y.assign(
+        age=y.age.mask(rng.random(len(y)) < 0.01, 9999)
+    ),
+    "hours blank in 20%": lambda rng, y: y.assign(hours=y.hours.mask(rng.random(len(y)) < 0.2)),
+}
+
+
+def tolerance(runs=20):
+    def delay(rng, change, size, quiet):
+        rows = adult().sample(frac=1, random_state=rng, ignore_index=True)
+        monitor = ks.Monitor(rows[:size], tolerance=0.1, rng=rng)
+        for number, first in enumerate(range(size, size + 1000 * (quiet + 10), 1000), 1 - quiet):
+            batch = rows[first : first + 1000]
+            if monitor.update(change(rng, batch) if number > 0 else batch).alarm:
+                return number
+        return np.inf
+
+    show("change", "reference", "quiet batches", "runs", "alarm", "median batches to alarm")
+    settings = [(name, 5000, 0) for name in ADULT_CHANGES]
+    for name, size, quiet in [*settings, ("age + 3", 2000, 0), ("age + 3", 5000, 15)]:
+        delays = over_runs(lambda r, s=(ADULT_CHANGES[name], size, quiet): delay(r, *s), runs)
+        show(
+            name, size, quiet, runs, np.mean(np.isfinite(delays) & (delays > 0)), np.median(delays)
+        )
+
+
+def texts(runs=30):
+    def alarms(rng, share, others, batches=10):
+        lines = rng.choice(hansard(), 2000 + 200 * batches, replace=False)
+        monitor, stream = ks.Monitor(list(lines[:2000]), rng=rng), lines[2000:]
+        chosen = rng.random(len(stream)) < share
+        stream[chosen] = others(rng, stream[chosen])
+        return any(monitor.update(list(batch)).alarm for batch in np.split(stream, batches))
+
+    def on(pattern):
+        return lambda rng, lines: rng.choice(hansard(pattern), len(lines))
+
+    show("texts", "runs", "alarm")
+    for name, *setting in [
+        ("no change, in 40 batches", 0, lambda rng, lines: lines, 40),
+        ("a new word in 2%", 0.02, lambda rng, lines: lines + " crypto"),
+        ("10% on fish", 0.1, on("fish")),
+        ("10% on schools", 0.1, on("school|student|universit|educat|teach")),
+    ]:
+        show(name, runs, over_runs(lambda rng, s=setting: alarms(rng, *s), runs).mean())
+
+
+def timed_command(*words):
+    """Seconds on the clock, and of the processors."""
+    used = lambda: sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])  # noqa: E731
+    clock, spent = perf_counter(), used()
+    subprocess.run(
+        [sys.executable, "-m", "kernscope", *map(str, words)], check=True, stdout=subprocess.DEVNULL
+    )
+    return perf_counter() - clock, used() - spent
+
+
+def command_batches(folder):
+    """Names, and the files of a reference and a batch."""
+    rng = np.random.default_rng(0)
+    rows, lines = adult().sample(frac=1, random_state=0), rng.choice(hansard(), 10_000)
+    older = rows[10_000:20_000].assign(age=lambda table: table.age + 3)
+    for name, ending, parts in [
+        ("adult, 100 rows", "csv", (rows[:10_000], rows[10_000:10_100])),
+        ("adult, 2,048 rows", "csv", (rows[:10_000], rows[10_000:12_048])),
+        ("adult, 10,000 rows, changed", "csv", (rows[:10_000], older)),
+        ("200,000 x 10", "npy", np.split(rng.normal(size=(210_000, 10)), [10_000])),
+        ("2,000 x 384", "npy", np.split(rng.normal(size=(7000, 384)), [5000])),
+        ("5,000 texts", "txt", np.split(lines, 2)),
+    ]:
+        paths = [folder / f"{side}.{ending}" for side in ("reference", "batch")]
+        for path, part in zip(paths, parts, strict=True):
+            if ending == "csv":
+                part.to_csv(path, index=False)
+            elif ending == "npy":
+                np.save(path, part)
+            else:
+                path.write_text("\n".join(part), "utf-8")
+        yield name, *paths
+
+
+def command(repeats=3):
+    """Each ratio is of the least times, in whole processes."""
+    show("batch", "compare, s", "update", "its CPU", "with a tolerance", "its CPU")
+    with tempfile.TemporaryDirectory() as temporary:
+        started, state = Path(temporary, "started"), Path(temporary, "state")
+        for name, reference, batch in command_batches(Path(temporary)):
+            base = np.min([timed_command("compare", batch, batch) for _ in range(repeats)], axis=0)
+            ratios = []
+            for options in [], ["--tolerance", 0.1]:
+                timed_command(
+                    "monitor", "start", reference, "--state", started, "--replace", *options
+                )
+                times = [
+                    timed_command(
+                        "monitor", "update", batch, "--state", shutil.copy(started, state)
+                    )
+                    for _ in range(repeats)
+                ]
+                ratios += (np.min(times, axis=0) / base).tolist()
+            show(name, base[0], *ratios)
+
+
 def time():
     show("columns", "start, ms", "1 row, ms", "50 rows, ms", "5,000 rows, ms", "pickle, MiB")
     for width in (5, 200):
@@ -135,4 +303,4 @@ def time():
 
 
 if __name__ == "__main__":
-    run_parts(level, power, subtle, held_out, time)
+    run_parts(level, power, subtle, held_out, boundary, tolerance, texts, time, command)

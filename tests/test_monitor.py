@@ -133,9 +133,9 @@ def table(rng, n, first=0):
 @pytest.mark.parametrize(
     ("column", "value", "change"),
     [
-        ("price", np.nan, "blank more often"),
-        ("city", "Pune", "'(other)' more often"),
-        ("version", 2.0, "higher"),
+        ("price", np.nan, "blank more often in stream: share 20.0% against 0.0%"),
+        ("city", "Pune", "'Pune' more often in stream: share 20.0% against 0.0%"),
+        ("version", 2.0, "higher in stream: mean 1.2 against 1"),
     ],
 )
 def test_tables_show_what_the_reference_never_held(column, value, change):
@@ -185,7 +185,8 @@ def test_missing_rows_can_be_dropped():
         (np.zeros((5, 2)), {}, "minimum is 18"),
         (np.full((30, 2), np.nan), {}, "reference has a missing value"),
         (np.zeros((30, 2)), {"alpha": 1}, "alpha"),
-        ([f"text number {i}" for i in range(30)], {}, "Embed the text"),
+        (np.zeros((30, 2)), {"tolerance": -1}, "tolerance"),
+        ([np.arange(3 + i % 2) for i in range(30)], {}, "Embed the series"),
     ],
 )
 def test_bad_references(reference, options, message):
@@ -250,6 +251,29 @@ def test_copies_count_once_unless_they_are_new():
     stream[1::5] = stream[::5]
     status = last_status(rngs[0].normal(size=(1000, 2)), stream)
     assert (status.view, status.since) == ("repeated rows", 0)
+
+
+def test_popular_rows_do_not_drift_as_they_return():
+    """Taken once each, they would soon be used up."""
+    rng = np.random.default_rng(9)
+    popular = rng.normal(1.5, size=(40, 3))
+
+    def draw(n):
+        return np.where(rng.random((n, 1)) < 0.3, rng.choice(popular, n), rng.normal(size=(n, 3)))
+
+    monitor = ks.Monitor(draw(400), rng=0)
+    assert "repeat an earlier row" in str(monitor.status)
+    assert not [monitor.update(draw(1000)) for _ in range(8)][-1].alarm
+    assert monitor.update(draw(500) + np.array([0, 0, 1])).alarm
+
+
+def test_a_huge_batch_is_sampled_and_still_dated(rng):
+    monitor = ks.Monitor(rng.normal(size=(500, 1)), rng=0)
+    monitor._state.intake.most = 1000
+    monitor.update(rng.normal(size=(50_000, 1)))
+    status = monitor.update(rng.normal(1, size=(300, 1)))
+    assert (monitor._state.fixed.gamblers.rows, status.rows) == (1300, 50_300)
+    assert status.since == pytest.approx(50_000, abs=2500)
 
 
 @pytest.mark.parametrize("start", [0, 1500, 4000])

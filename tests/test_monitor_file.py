@@ -34,12 +34,17 @@ DRAWS = {
     "images": lambda rng, rows, shift=0.0: rng.normal(shift, size=(rows, 2, 3)).astype("f4"),
     "series": lambda rng, rows, shift=0.0: autoregressive(rng, rows, 2, 0.6) + shift,
     "table": orders,
+    "texts": lambda rng, rows, shift=0.0: [
+        " ".join(f"w{word}" for word in rng.integers(int(400 * (1 - shift)), size=7))
+        for _ in range(rows)
+    ],
 }
 
 
 @pytest.mark.parametrize("draw", DRAWS.values(), ids=DRAWS)
 def test_a_loaded_monitor_goes_on_exactly(draw, rng, tmp_path):
-    kept, path = ks.Monitor(draw(rng, 600), rng=0), tmp_path / "state"
+    tolerance = 0.1 if draw is DRAWS["images"] else None
+    kept, path = ks.Monitor(draw(rng, 600), tolerance=tolerance, rng=0), tmp_path / "state"
     kept.save(path)
     for shift in (0, 0, 0.7, 0.7):
         batch, loaded = draw(rng, 300, shift), ks.Monitor.load(path)
@@ -47,6 +52,8 @@ def test_a_loaded_monitor_goes_on_exactly(draw, rng, tmp_path):
         assert loaded.update(batch) == kept.update(batch)
         loaded.save(path)
     assert kept.status.alarm
+    assert loaded.history == kept.history
+    assert ks.Monitor.load(path).reset() == kept.reset()
 
 
 @pytest.fixture
@@ -58,7 +65,7 @@ def saved(rng, tmp_path):
 def test_the_file_is_json_and_plain_arrays(saved):
     with zipfile.ZipFile(saved) as archive:
         index, *arrays = archive.namelist()
-        assert json.loads(archive.read(index), parse_constant=pytest.fail)["version"] == 2
+        assert json.loads(archive.read(index), parse_constant=pytest.fail)["version"] == 3
         assert all(np.load(archive.open(name)).dtype.kind in "iuf" for name in arrays)
 
 
@@ -79,7 +86,7 @@ def test_damage_is_named_or_harmless(saved, rng):
 
 def test_a_newer_file_is_refused(saved):
     with zipfile.ZipFile(saved, "w") as archive:
-        archive.writestr("monitor.json", json.dumps({"version": 3, "state": None}))
+        archive.writestr("monitor.json", json.dumps({"version": 4, "state": None}))
     with pytest.raises(ks.InputError, match="newer kernscope"):
         ks.Monitor.load(saved)
 
@@ -163,6 +170,47 @@ def test_a_format_2_monitor_goes_on_as_when_it_was_saved():
         status.finding
         == "Column 'girth' is exactly 100 in 22.5% of rows, against 0.0% in the reference."
     )
+
+
+def test_a_format_3_monitor_goes_on_as_when_it_was_saved():
+    monitor = ks.Monitor.load(STORED / "monitor-format-3.zip")
+    assert [(row.name, row.alarm, row.reset) for row in monitor.history] == [
+        ("first", True, True),
+        ("second", False, False),
+    ]
+    assert (monitor.status.tolerance, monitor.job.batch_of(7)) == (0.1, 1)
+    assert monitor._state.tolerance.trials.open
+    status = monitor.update(parcels(np.random.default_rng(8), 600, 0.4))
+    assert status.pvalue == pytest.approx(0.40295, rel=1e-3, abs=0)
+
+
+def test_a_format_3_monitor_of_texts_goes_on_as_when_it_was_saved():
+    """Its counts are by the words' hashes, so those must not change."""
+    monitor = ks.Monitor.load(STORED / "monitor-format-3-texts.zip")
+    rng = np.random.default_rng(9)
+    assert not monitor.update(DRAWS["texts"](rng, 200)).alarm
+    status = monitor.update([f"{text} w7" for text in DRAWS["texts"](rng, 40)])
+    assert (status.columns[0].name, status.columns[0].values["reference"]) == ("w7", 0.02)
+
+
+@pytest.mark.parametrize("name", ["0.1.0.pkl.gz", "format-1.zip", "format-2.zip"])
+def test_an_older_monitor_gains_a_history_and_a_reset(name, rng, tmp_path):
+    def draw(rows, shift):
+        if name == "format-2.zip":
+            return (own := parcels(rng, rows)) | {"width": own["width"] + shift}
+        return {"age": rng.normal(40 + shift, 10, rows), "plan": rng.choice(["free", "pro"], rows)}
+
+    monitor = ks.Monitor.load(STORED / f"monitor-{name}")
+    [earlier] = monitor.history
+    assert (earlier.first_batch, earlier.rows, earlier.pvalue) == (1, 300, monitor.status.pvalue)
+    assert monitor.update(draw(300, 10)).alarm
+    monitor.reset()
+    monitor.save(tmp_path / "state")
+    monitor = ks.Monitor.load(tmp_path / "state")
+    assert not monitor.update(draw(300, 0)).alarm
+    monitor.reset()
+    assert monitor.update(draw(100, 15)).columns[0].direction == "higher"
+    assert [row.alarm for row in monitor.history] == [False, True, False, True]
 
 
 def test_a_pickle_runs_nothing(tmp_path):

@@ -93,7 +93,7 @@ def test_a_late_fault_is_dated_and_its_column_listed(rng):
     reference, stream = rng.normal(size=(2000, 3)), rng.normal(size=(7000, 3))
     stream[3300::30, 1] = 0.25
     status = watched(reference, stream)
-    assert [(row.name, row.change) for row in status.columns] == [("1", "exactly 0.25 more often")]
+    assert [(row.name, row.level) for row in status.columns] == [("1", "exactly 0.25")]
     assert status.since == pytest.approx(3300, abs=300)
 
 

@@ -8,7 +8,7 @@ from kernscope.monitor import guards
 from kernscope.monitor.betting import unspent
 from kernscope.monitor.guards import GUARD_SHARE, EventGuard, SeriesGuard
 from kernscope.monitor.scout import SCOUT_SHARE
-from kernscope.monitor.status import settled_status
+from kernscope.monitor.verdict import settled_status
 from kernscope.monitor.watchers import NOTHING, WINDOWS
 
 WEALTH = 50.0

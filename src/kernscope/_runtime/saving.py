@@ -1,10 +1,12 @@
 """Writing a file so that a failure leaves the old one as it was, and nothing beside it."""
 
+import glob
 import os
 import secrets
 import shutil
 import signal
 import threading
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -38,7 +40,7 @@ def save(path: str | os.PathLike[str], content: bytes) -> None:
                 pipe.write(content)
             return
         target = os.path.realpath(given)
-        draft = os.path.join(os.path.dirname(target), f".kernscope-{secrets.token_hex(6)}")
+        draft = _draft_stem(target) + secrets.token_hex(6)
         with _termination_deferred():
             try:
                 with open(draft, "xb") as file:
@@ -46,10 +48,24 @@ def save(path: str | os.PathLike[str], content: bytes) -> None:
                         open(target, "ab").close()  # a read-only file is refused, not replaced
                         shutil.copymode(target, draft)
                     file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
                 os.replace(draft, target)
             finally:
                 with suppress(OSError):
                     os.remove(draft)
+
+
+def remove_drafts(path: str | os.PathLike[str]) -> None:
+    """Those that a killed process left beside `path`. No other process may be saving it."""
+    for draft in glob.glob(glob.escape(_draft_stem(os.path.realpath(_checked(path)))) + "*"):
+        with suppress(OSError):
+            os.remove(draft)
+
+
+def _draft_stem(target: str) -> str:
+    folder, name = os.path.split(target)
+    return os.path.join(folder, f".kernscope-{zlib.crc32(os.fsencode(name)):08x}-")
 
 
 def _checked(path: str | os.PathLike[str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
@@ -89,6 +90,17 @@ class TableBatches:
         names, rows = self._kept(source, [key])
         blocks = source.map(lambda block: as_coded(block[key]).spelt(), {key: names[key]}, rows)
         return np.concatenate([np.empty(0, str), *blocks])
+
+    def level_counts(self, name: str, batch: Any, keys: list[str]) -> dict[str, Counter[str]]:
+        """How many of the rows that are encoded hold each level of these columns."""
+        totals: dict[str, Counter[str]] = {key: Counter() for key in keys}
+        if keys:
+            names, rows = self._kept(source := _source(name, batch), keys)
+            for block in source.map(dict.copy, {key: names[key] for key in keys}, rows):
+                for key, column in zip(block, map(as_coded, block.values()), strict=True):
+                    counts = zip(column.levels, column.counts().tolist(), strict=True)
+                    totals[key] += Counter(dict(counts))
+        return totals
 
     def _kept(self, source: Source, needed: Iterable[str]) -> tuple[Names, np.ndarray]:
         """The batch's names for the reference's columns, and the rows to encode."""

@@ -138,9 +138,9 @@ def _play(
     since: np.ndarray,
 ) -> None:
     steps, bets = payoffs.shape
-    seen = all_counts[0].sum()
     for view in range(len(cells)):
         counts, wealth, timed = all_counts[view], all_wealth[view, 0], all_wealth[view, 1]
+        seen = counts.sum()
         per_unit = max(np.exp(-log_unit[view]), 1e-200)  # denormal numbers are slow
         record = np.exp(peak[view] - log_unit[view])
         for i in range(len(chance)):

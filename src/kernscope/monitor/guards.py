@@ -2,7 +2,7 @@
 that breaks. Their levels are approximate.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -59,6 +59,10 @@ class EventGuard:
         wealth = np.full((events, len(_ODDS)), -np.inf)
         return cls(distinct, bounds, copied, len(rows), wealth, np.zeros(events, np.int64))
 
+    def afresh(self) -> Self:
+        wealth, starts = np.full_like(self.wealth, -np.inf), 0 * self.starts
+        return replace(self, wealth=wealth, starts=starts, batches=0, finding=NOTHING)
+
     def play(self, rows: np.ndarray, before: int) -> None:
         wild = ((rows < self.bounds[0]) | (rows > self.bounds[1])).sum(axis=0)
         counts = np.append(wild, _copies(rows, self.distinct, max(len(rows), self.size)))
@@ -98,6 +102,9 @@ class SeriesGuard:
         columns = np.unique(np.linspace(0, rows.shape[1] - 1, _KEPT_COLUMNS, dtype=int))
         kept = rows[-_KEPT_ROWS:, columns].astype(np.float64)
         return cls(kept, columns, strands, alpha, kept[:0])
+
+    def afresh(self) -> Self:
+        return replace(self, latest=self.latest[:0], unread=0, looks=0, finding=NOTHING)
 
     def play(self, rows: np.ndarray, before: int) -> None:
         for first in range(0, len(rows), _WINDOW // 2):

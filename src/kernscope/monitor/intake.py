@@ -19,7 +19,35 @@ _REMEMBERED = 2**15
 """This bounds the memory. A subject that returns after so many others is ranked again."""
 _CLOSED = 0.8
 """A batch with this share of rows from the reference's subjects shows a fixed population."""
+_RETURNING = 1 / 4
+"""Of the rate at which the stream would repeat the reference's rows, were all the copies popular
+values."""
 _NO_UNITS = np.empty(0, np.uint64)
+
+
+@dataclass
+class Popular:
+    """A reference's copies may be accidents, which never return, or popular values, such as stock
+    phrases, which do. To take each of those just once would make the stream drift by itself.
+
+    Instead, a row that the reference holds k times is taken with chance 1 / (1 + k). That gives
+    each value the weight that it has, on average, among the reference's distinct rows.
+    """
+
+    hashes: np.ndarray
+    """Of the reference's distinct rows, ascending."""
+    counts: np.ndarray
+    arrived: int = 0
+    returned: int = 0
+
+    def chances(self, units: np.ndarray) -> np.ndarray | None:
+        """Of taking each of these rows, or None while the reference's rows do not return."""
+        places = np.searchsorted(self.hashes, units).clip(max=len(self.hashes) - 1)
+        counts = self.counts[places] * (self.hashes[places] == units)
+        self.arrived += len(units)
+        self.returned += int(np.count_nonzero(counts))
+        expected = self.counts[self.counts > 1].sum() / self.counts.sum()
+        return 1 / (1 + counts) if self.returned > _RETURNING * expected * self.arrived else None
 
 
 @dataclass
@@ -34,6 +62,10 @@ class Intake:
     fitted: np.ndarray = field(default_factory=_NO_UNITS.copy)
     ranked: np.ndarray = field(default_factory=_NO_UNITS.copy)
     """The reference's subjects, by what they served for."""
+    most: int | None = None
+    """Of a larger batch, a random choice of so many rows is ranked. None before format 3."""
+    popular: Popular | None = None
+    """If the reference has copies, from format 3 on."""
 
     @classmethod
     def split(
@@ -69,15 +101,36 @@ class Intake:
             intake.fitted, intake.ranked = np.setdiff1d(units, units[ranked]), units[ranked]
         return intake, fitted, ranked
 
+    def distinct(
+        self, rows: np.ndarray, originals: np.ndarray, ranked: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Those to rank of a reference with copies, which are now told as the stream's will be."""
+        units = row_hashes(rows)
+        self.popular = Popular(*np.unique(units, return_counts=True))
+        chosen = rng.permutation(_one_of_each(units, rng.permutation(len(rows))))
+        chosen = chosen[np.isin(originals[chosen], originals[ranked])]
+        return chosen if len(chosen) else ranked
+
+    @property
+    def takes_all(self) -> bool:
+        return self.stride == self.run and not len(self.recent)
+
     def admit(
         self, rows: np.ndarray, subjects: np.ndarray | None, rng: np.random.Generator
     ) -> np.ndarray:
         """The rows of a batch to rank. It may be sorted, so they come in a random order."""
+        return self._independent(rows, subjects, rng)[: self.most]
+
+    def _independent(
+        self, rows: np.ndarray, subjects: np.ndarray | None, rng: np.random.Generator
+    ) -> np.ndarray:
         order, before = rng.permutation(len(rows)), self.rows
         self.rows += len(rows)
         if not len(self.recent) or not len(rows):
             return order[(before + order) % self.stride < self.run]
         units = row_hashes(rows) if subjects is None else _hashed(subjects, rng)
+        if self.popular is not None and (chances := self.popular.chances(units)) is not None:
+            return order[rng.random(len(rows)) < chances[order]]
         chosen = rng.permutation(_one_of_each(units, order))
         known = np.isin(units, self.ranked), np.isin(units, self.fitted)
         if np.mean(known[0] | known[1]) >= _CLOSED:

@@ -55,15 +55,20 @@ class Encoding:
 
     def scored(self, encoded: np.ndarray, features: np.ndarray) -> Scored:
         """With the lens's features, which start with the columns' scores."""
+        return Scored(self.values(encoded), features[:, : encoded.shape[1]].astype(np.float32))
+
+    def values(self, encoded: np.ndarray) -> np.ndarray:
         rows = encoded.astype(np.float64)
         if self.features is None:  # 0.1 must be one value, in either precision, as in a table
             with np.errstate(over="ignore"):
                 np.copyto(rows, rows.astype(np.float32), where=abs(rows) < _WHOLE_IN_FLOAT32)
-        return Scored(rows, features[:, : rows.shape[1]].astype(np.float32))
+        return rows
 
     def rows(self, encoded: np.ndarray, scores: np.ndarray) -> Rows:
-        pooled = Pooled((encoded,), ("rows",), np.asarray, features=self.features)
-        return Rows(pooled, Seen(self.map, encoded, scores))
+        return Rows(self.pooled(encoded), Seen(self.map, encoded, scores))
+
+    def pooled(self, encoded: np.ndarray) -> Pooled:
+        return Pooled((encoded,), ("rows",), np.asarray, features=self.features)
 
 
 @dataclass(frozen=True)

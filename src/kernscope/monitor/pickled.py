@@ -14,10 +14,11 @@ from kernscope.inputs.pooled import Feature
 from kernscope.inputs.tables.codes import LevelCode, NumberCode, TermCode
 from kernscope.inputs.tables.encoder import TableEncoder
 from kernscope.kernels.ladder import Rungs
+from kernscope.monitor.arrival import ArrayBatches
 from kernscope.monitor.betting import Gamblers
 from kernscope.monitor.intake import Intake
 from kernscope.monitor.lens import Lens, score_map
-from kernscope.monitor.state import ArrayBatches, State
+from kernscope.monitor.state import State
 from kernscope.monitor.watchers import Finding, FixedWatcher, Learnt, WitnessWatcher
 from kernscope.notes import Note
 

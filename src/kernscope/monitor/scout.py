@@ -42,6 +42,18 @@ class Proof(NamedTuple):
     claim: Claim
 
 
+class Searched(NamedTuple):
+    """One search, for others to learn from."""
+
+    search: Search
+    suspects: list[Suspects]
+    kept: Rows
+    share: float
+    """Of what all the searches have."""
+    first: int
+    """The first row that it saw."""
+
+
 @dataclass
 class Inquiry:
     suspects: list[Suspects]
@@ -123,6 +135,16 @@ class Scout:
         latest = Scored(np.zeros(shape), np.zeros(shape, np.float32))
         return cls(unranked, kept, Relations.fit(*encoding.rows(*unranked)), latest)
 
+    def afresh(self) -> "Scout":
+        return Scout(
+            self.unranked, self.kept, self.relations, Scored(*map(np.zeros_like, self.latest))
+        )
+
+    def since(self, first: int) -> Scored:
+        """The rows from that one on, as far as they are still held."""
+        first = max(first, self.rows - len(self.latest.rows), 0)
+        return self.latest.take(self._places(first, self.rows))
+
     def add(self, new: Scored) -> None:
         places = self._places(self.rows, self.rows + len(new.rows))
         self.latest.rows[places], self.latest.scores[places] = new
@@ -135,30 +157,31 @@ class Scout:
         most = _PIECE if is_last else len(self.latest.rows) - _PIECE
         return self.rows - self.played >= most or self.rows == self.next_search
 
-    def play(self, encoding: Encoding, rng: np.random.Generator) -> None:
-        rows = encoding.rows(*self.latest.take(self._places(self.played, self.rows)))
+    def play(self, encoding: Encoding, rng: np.random.Generator) -> tuple[Rows, Searched | None]:
+        """Returns the rows that were waiting, and any search that followed them."""
+        rows = encoding.rows(*self.since(self.played))
         chance, self.played = rng.random(self.rows - self.played), self.rows
         for inquiry in self.inquiries:
             inquiry.play(rows, chance)
             if self.proof is None or inquiry.evidence.max() > self.proof.finding.evidence:
                 self.proof = inquiry.proof()
         self.inquiries = [inquiry for inquiry in self.inquiries if not inquiry.is_over]
-        if self.rows == self.next_search:
-            self._search(encoding, rng)
+        return rows, self._search(encoding, rng) if self.rows == self.next_search else None
 
-    def _search(self, encoding: Encoding, rng: np.random.Generator) -> None:
-        first = max(self.rows - len(self.latest.rows), 0)
-        latest = self.latest.take(self._places(first, self.rows))
+    def _search(self, encoding: Encoding, rng: np.random.Generator) -> Searched:
+        latest = self.since(0)
         order = rng.permutation(len(latest.rows) + len(self.unranked.rows))
         both = Scored(*map(np.vstack, zip(latest, self.unranked, strict=True))).take(order)
         sides = [encoding.rows(*own) for own in (self.unranked, latest, both)]
         search = Search(sides[0], sides[1], sides[2], order < len(latest.rows))
+        before, after = unspent((self.searches + np.arange(2)) / _EARLY_SEARCHES)
+        share, kept = before - after, encoding.rows(*self.kept)
         if suspects := search.suspects(self.relations):
-            before, after = unspent((self.searches + np.arange(2)) / _EARLY_SEARCHES)
-            share, kept = SCOUT_SHARE * (before - after), encoding.rows(*self.kept)
-            self.inquiries.append(Inquiry.open(suspects, share, search, kept, self.rows))
+            opened = Inquiry.open(suspects, SCOUT_SHARE * share, search, kept, self.rows)
+            self.inquiries.append(opened)
         self.searches += 1
         self.next_search += min(self.rows, _LONGEST_WAIT)
+        return Searched(search, suspects, kept, share, self.rows - len(latest.rows))
 
     def _places(self, first: int, stop: int) -> np.ndarray:
         return np.arange(first, stop) % len(self.latest.rows)

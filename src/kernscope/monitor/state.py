@@ -1,64 +1,54 @@
 """All that a monitor knows, as records of plain values, and how rows change it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from kernscope._runtime.memory import require_memory
-from kernscope._runtime.randomness import Stream, generator
 from kernscope.engine.row_sums import sum_rows
-from kernscope.errors import InputError
-from kernscope.inputs.batches import TableBatches, array_batch
-from kernscope.inputs.blind import Blind
-from kernscope.inputs.detect import detect
+from kernscope.inputs.batches import TableBatches
 from kernscope.inputs.pooled import Feature
-from kernscope.inputs.ranges import finite_rows
-from kernscope.inputs.samples import pool
-from kernscope.inputs.vectors import require_finite
+from kernscope.monitor.arrival import ArrayBatches, Arrival, table_arrival
+from kernscope.monitor.betting import Gamblers
 from kernscope.monitor.guards import EventGuard, SeriesGuard
+from kernscope.monitor.history import History
 from kernscope.monitor.intake import Intake
+from kernscope.monitor.job import Job
 from kernscope.monitor.lens import Lens
+from kernscope.monitor.novelty import Novelty
 from kernscope.monitor.patterns import Encoding
+from kernscope.monitor.ruler import Ruler, moments
 from kernscope.monitor.scout import Scout
+from kernscope.monitor.status import Description
+from kernscope.monitor.texts import OTHER_WORDS, TextBatches
 from kernscope.monitor.timeline import LARGE_BATCH, STRETCHES, Timeline
+from kernscope.monitor.tolerance import Tolerance
+from kernscope.monitor.vocabulary import Vocabulary
 from kernscope.monitor.watchers import WINDOWS, FixedWatcher, WitnessWatcher
-from kernscope.notes import Note, Weight
-from kernscope.resampling.design import Design
-from kernscope.resampling.detection import across_sides
+from kernscope.notes import Note
 
-_LEAST_FITTED_ROWS, _MOST_FITTED_ROWS = 6, 1024
-"""A third of the reference: two landmarks at the least, and at most all that the scores can use."""
-_MOST_KEPT_ROWS, _MOST_KEPT_VALUES = 4096, 2**22
-"""These bound the memory, and the time to start each window."""
+Batches = TableBatches | ArrayBatches | TextBatches
 
 
-@dataclass(frozen=True)
-class ArrayBatches:
-    row_shape: tuple[int, ...]
-    missing: str | None
-
-    def __call__(self, name: str, batch: Any) -> np.ndarray:
-        rows = array_batch(name, batch, self.row_shape)
-        if self.missing == "drop":
-            return rows[finite_rows(rows)]
-        require_finite(name, rows)
-        return rows
-
-    def subjects(self, name: str, batch: Any) -> None:
-        return None
+def arrived(encode: Batches, name: str, batch: Any) -> Arrival:
+    if isinstance(encode, TableBatches):
+        return table_arrival(encode, name, batch)
+    return encode(name, batch)
 
 
 @dataclass
 class State:
+    """The gamblers and the scout count the ranked rows since the last reset."""
+
     alpha: float
     seed: int
     rng: np.random.Generator
     size: int
     """The reference's rows."""
     notes: tuple[Note, ...]
-    encode: TableBatches | ArrayBatches
+    encode: Batches
     lens: Lens
     kept: np.ndarray
     """The features of reference rows that are ranked with each window of the stream."""
@@ -72,109 +62,143 @@ class State:
     since: int | None = None
     scout: Scout | None = None
     """None in a monitor from before format 2, whose other views hold the whole level."""
+    ruler: Ruler | None = None
+    """None in those too, as they kept no reference rows."""
+    novelty: Novelty | None = None
+    """None in a monitor from before format 3."""
+    vocabulary: Vocabulary | None = None
+    """For texts."""
+    tolerance: Tolerance | None = None
+    history: History = field(default_factory=lambda: History.start(np.empty((2, 1)), 0))
+    reference_counts: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """The fixed gamblers' counts before the stream began."""
+    descriptions: dict[str, Description] = field(default_factory=dict)
+    resets: list[int] = field(default_factory=list)
+    """The batches that had arrived at each."""
+    job: Job = field(default_factory=Job)
 
-    @classmethod
-    def fit(
-        cls,
-        reference: Any,
-        alpha: float,
-        seed: int,
-        series: bool | None,
-        missing: str | None,
-        types: Mapping[str, str] | None,
-    ) -> Self:
-        """A third of the reference fits the encoding and the lens. Only the rest is ranked with
-        the stream, as rows that anything was fitted to are no longer exchangeable with it.
-        """
-        samples, rng = {"reference": reference}, generator(seed, Stream.MONITOR)
-        if (form := detect(samples, None)) not in ("vectors", "table"):
-            raise InputError(f"Monitor takes arrays and tables. Embed the {form} as vectors first.")
-        pooled = pool(samples, missing=missing, least_rows=3 * _LEAST_FITTED_ROWS, types=types)
-        size = 8.0 * pooled.width * (pooled.size + 16 * _MOST_FITTED_ROWS)
-        require_memory(size, "This reference", "Pass fewer rows or columns.")
-        design, subjects = across_sides(Design(), [Blind(pooled, rng)], series), None
-        if design.subjects is not None:
-            whole = TableBatches.fit(samples, True, missing, types=types)
-            subjects = whole.subjects("reference", reference)
-        intake, fitted, ranked = Intake.split(design, pooled.size, subjects, _MOST_FITTED_ROWS, rng)
-        if len(fitted) < _LEAST_FITTED_ROWS or not len(ranked):
-            raise InputError(
-                f"The reference has too few independent rows. {' '.join(design.notes)}"
-            )
-        given = fitted if pooled.kept is None else pooled.kept[0][fitted]
-        encode: TableBatches | ArrayBatches = ArrayBatches(pooled.row_shape, missing)
-        notes = design.notes
-        if form == "table" or missing == "keep" or types:
-            encode = TableBatches.fit(samples, True, missing, given, types)
-            notes = encode.notes + notes
-        rows = encode("reference", reference)
-        guard: EventGuard | SeriesGuard
-        if (found := design.series) is None:
-            guard = EventGuard.fit(rows, fitted)
-        else:
-            note = (
-                f"{intake.run:,} of every {intake.stride:,} rows are ranked, so that they are "
-                "nearly independent. Send the stream in time order."
-            )
-            notes += (Note(note, "design", Weight.NOTABLE),)
-            in_time = rows if found.order is None else rows[found.order]
-            guard = SeriesGuard.fit(in_time, found.strands, alpha)
-        lens = Lens.fit(rows[fitted], rng)
-        fixed = FixedWatcher.start(lens, given[: len(lens.map.landmarks.points)])
-        step = int(np.clip(_MOST_KEPT_VALUES // len(lens.features), 256, _MOST_KEPT_ROWS))
-        for start in reversed(range(0, len(ranked), step)):  # a full block comes last, and is kept
-            views, kept = lens(rows[ranked[start : start + step]])
-            fixed.gamblers.watch(views)
-        witnesses = [WitnessWatcher.start(lens, window) for window in WINDOWS]
-        state = cls(
-            alpha, seed, rng, len(rows), notes, encode, lens, kept, intake, fixed, witnesses, guard
-        )
-        unranked, encoding = rows[fitted[len(fixed.landmark_rows) :]], state.encoding
-        state.scout = Scout.start(
-            encoding,
-            encoding.scored(unranked, lens.fitted),
-            encoding.scored(rows[ranked[:step]], kept),
-        )
-        return state
-
-    @property
+    @cached_property
     def encoding(self) -> Encoding:
-        is_table = isinstance(self.encode, TableBatches)
-        return Encoding(self.lens.map, self.features if is_table else None)
+        is_array = isinstance(self.encode, ArrayBatches)
+        return Encoding(self.lens.map, None if is_array else self.features)
 
-    @property
+    @cached_property
     def features(self) -> Sequence[Feature]:
+        if isinstance(self.encode, ArrayBatches):
+            return [Feature(str(column)) for column in range(self.lens.width)]
         if isinstance(self.encode, TableBatches):
             return self.encode.encoder.features
-        return [Feature(str(column)) for column in range(self.lens.width)]
+        return self.encode.features
 
-    def add(self, batch: Any) -> None:
-        """A batch is refused, if at all, before anything changes."""
-        rows, subjects = self.encode("The batch", batch), self.encode.subjects("The batch", batch)
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(self._numbers)
+
+    @cached_property
+    def column_numbers(self) -> np.ndarray:
+        """For each encoded column, which of the user's it belongs to."""
+        return np.array([self._numbers[feature.column] for feature in self.features])
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        names = dict.fromkeys(feature.column for feature in self.features)
+        return {name: number for number, name in enumerate(names)}
+
+    def column_of(self, name: str) -> int:
+        """The number of a column, or of the one that holds a word."""
+        return self._numbers[name if name in self._numbers else OTHER_WORDS]
+
+    def add(self, batch: Any, name: str = "", time: str = "") -> np.ndarray:
+        """Returns the rows that were ranked. A batch is refused, if at all, before anything
+        changes.
+        """
+        arrival = arrived(self.encode, name or "The batch", batch)
+        rows, before = arrival.rows, self.fixed.gamblers.rows
         if self.guard is not None and len(rows):
             self.guard.play(rows, self.intake.rows)
-        order, gamblers = self.intake.admit(rows, subjects, self.rng), self.fixed.gamblers
-        first, stretches = gamblers.rows, order * STRETCHES // max(len(rows), 1)
-        sums, encoding = np.zeros((STRETCHES, len(gamblers.peak))), self.encoding
-        ends = range(-first % WINDOWS[0], len(order), WINDOWS[0])  # of the shortest windows
-        for piece in filter(len, np.split(np.arange(len(order)), ends)):
-            views, features = self.lens(ranked := rows[order[piece]])
+        order = self.intake.admit(rows, arrival.subjects, self.rng)
+        self._play(ranked := rows[order], order * STRETCHES // max(len(rows), 1))
+        if self.novelty is not None:
+            self.novelty.add(arrival, self.intake.rows)
+        if self.vocabulary is not None and arrival.buckets is not None:
+            self.vocabulary.add(arrival.buckets[order], self._word_in)
+        self.batches += 1
+        total = self.history.ranked + self.fixed.gamblers.rows - before
+        self.history.add(
+            batch=self.batches, rows=self.intake.rows, ranked=total, name=name, time=time
+        )
+        # Of rows that depend on one another few are ranked, but all can be drawn.
+        self._measure(ranked, ranked if self.intake.takes_all else rows[-(self.intake.most or 0) :])
+        return ranked
+
+    def _word_in(self, bucket: int) -> str:
+        assert isinstance(self.encode, TextBatches)
+        assert self.novelty is not None
+        return self.encode.word_in(bucket, self.novelty.commonest(OTHER_WORDS))
+
+    def _play(self, rows: np.ndarray, stretches: np.ndarray) -> None:
+        gamblers, first = self.fixed.gamblers, self.fixed.gamblers.rows
+        sums = np.zeros((STRETCHES, len(gamblers.peak)))
+        ends = range(-first % WINDOWS[0], len(rows), WINDOWS[0])  # of the shortest windows
+        for piece in filter(len, np.split(np.arange(len(rows)), ends)):
+            views, features = self.lens(rows[piece])
             chance = self.rng.random(len(piece))
             gamblers.play(views, chance)
             for watcher in self.witnesses:
                 watcher.play(self.lens, self.kept, features, chance)
             if self.scout is not None:
-                self.scout.add(encoding.scored(ranked, features))
-                if self.scout.is_due(is_last=piece[-1] == len(order) - 1):
-                    self.scout.play(encoding, self.rng)
+                self.scout.add(self.encoding.scored(rows[piece], features))
+                if self.scout.is_due(is_last=piece[-1] == len(rows) - 1):
+                    played = self.scout.play(self.encoding, self.rng)
+                    if self.tolerance is not None:
+                        self.tolerance.trials.play(self.lens, *played, self.tolerance.size)
             sums += sum_rows(views, stretches[piece], STRETCHES)
-        if len(order) >= LARGE_BATCH:
+        if len(rows) >= LARGE_BATCH:
             counts = np.bincount(stretches, minlength=STRETCHES)
             self.timeline.add(first, sums, counts, len(self.lens.fitted))
-        self.batches += 1
+
+    def _measure(self, ranked: np.ndarray, drawn: np.ndarray) -> None:
+        shown = self.encoding.pooled(drawn)
+        self.history.note(moments=moments(shown))
+        if (ruler := self.ruler) is None:
+            return
+        counts = ruler.count(shown)
+        self.history.note(distances=ruler.by_column(counts))
+        if (tolerance := self.tolerance) is not None:
+            counts = counts if drawn is ranked else ruler.count(self.encoding.pooled(ranked))
+            tolerance.gauges.add(ruler, counts, len(ranked), tolerance.size)
+
+    def reset(self) -> None:
+        """Forget the stream's rows, and all the evidence that they gave."""
+        self.fixed.gamblers = Gamblers.start(len(self.reference_counts))
+        self.fixed.gamblers.counts += self.reference_counts
+        self.witnesses = [WitnessWatcher.start(self.lens, window) for window in WINDOWS]
+        self.intake = replace(self.intake, recent=0 * self.intake.recent)
+        self.guard = self.guard and self.guard.afresh()
+        self.scout = self.scout and self.scout.afresh()
+        self.novelty = self.novelty and Novelty(self.novelty.reference)
+        if (words := self.vocabulary) is not None:
+            self.vocabulary = Vocabulary.start(words.reference, words.size)
+        if self.tolerance is not None and self.ruler is not None:
+            self.tolerance = Tolerance.start(self.tolerance.size, self.ruler)
+        self.timeline, self.descriptions = Timeline(), {}
+        self.alarm_batch = self.since = None
+        self.resets.append(self.batches)
+        self.history.note(reset=1)
 
     def stream_row(self, ranked: float) -> int | None:
         """From a place among the ranked rows to a row of the stream, if that can be told."""
-        if (place := self.timeline.place(ranked)) is None:
-            return None
-        return round(place * self.intake.rows / max(self.fixed.gamblers.rows, 1))
+        place = self.timeline.place(ranked)
+        return None if place is None else self.rows_before(place)
+
+    def rows_before(self, ranked: float) -> int:
+        return self.history.stream_row(self._ranked_earlier + ranked)
+
+    def batch_start(self, ranked: float) -> int:
+        """The place among the ranked rows, nearest to this one, at which a batch began."""
+        return self.history.batch_start(self._ranked_earlier + ranked) - self._ranked_earlier
+
+    @property
+    def _ranked_earlier(self) -> int:
+        """Before the last reset."""
+        return self.history.ranked - self.fixed.gamblers.rows

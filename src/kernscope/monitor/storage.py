@@ -32,22 +32,35 @@ from kernscope.inputs.tables.columns import Spelling
 from kernscope.inputs.tables.encoder import TableEncoder
 from kernscope.kernels.euclidean import Located, Space
 from kernscope.kernels.ladder import Rungs
+from kernscope.monitor.arrival import ArrayBatches
 from kernscope.monitor.betting import Gamblers
 from kernscope.monitor.claims import Claim
+from kernscope.monitor.gauges import Gauges
 from kernscope.monitor.guards import EventGuard, SeriesGuard
-from kernscope.monitor.intake import Intake
+from kernscope.monitor.history import Entries, History
+from kernscope.monitor.intake import Intake, Popular
+from kernscope.monitor.job import Job
+from kernscope.monitor.joint import Gap, Ingredients, Trial, Trials
 from kernscope.monitor.lens import Lens
+from kernscope.monitor.novelty import Novelty, Stretch
 from kernscope.monitor.patterns import OddPairs, Scored, Segments, Shapes
 from kernscope.monitor.pickled import is_pickled_monitor, unpickled
+from kernscope.monitor.ruler import Counts, Ruler
 from kernscope.monitor.scout import Inquiry, Proof, Scout
-from kernscope.monitor.state import ArrayBatches, State
+from kernscope.monitor.starts import Starts
+from kernscope.monitor.state import State
+from kernscope.monitor.status import ColumnDrift, Description
 from kernscope.monitor.suspects import Suspects
+from kernscope.monitor.texts import TextBatches
 from kernscope.monitor.timeline import Timeline
+from kernscope.monitor.tolerance import Tolerance
+from kernscope.monitor.upgrading import upgraded
+from kernscope.monitor.vocabulary import Vocabulary, WordChange
 from kernscope.monitor.watchers import Finding, FixedWatcher, Learnt, WitnessWatcher
 from kernscope.notes import Note, Weight
 
-VERSION = 2
-"""Format 1 had no scout, and a monitor from it goes on without one."""
+VERSION = 3
+"""Format 1 had no scout, and a monitor from it goes on without one. Format 2 had no history."""
 
 _INDEX = "monitor.json"
 _RECORDS = {
@@ -58,17 +71,24 @@ _RECORDS = {
         (Landmarks, Space, Located, Rungs, ArrayBatches, TableBatches, TableEncoder),
         (NumberCode, LevelCode, TermCode, Spelling, Feature),
         (Scout, Scored, Inquiry, Suspects, Claim, Segments, OddPairs, Relations, Leverage),
-        (Shapes, Screened, Proof),
+        (Shapes, Screened, Proof, TextBatches, History, Entries, Job, Novelty, Stretch),
+        (Ruler, Counts, Tolerance, Gauges, Trials, Trial, Ingredients, Gap),
+        (Popular, Starts, Vocabulary, WordChange, Description, ColumnDrift),
     )
     for record in group
 }
 _PRECISIONS = {"float32": np.float32, "float64": np.float64}
 
 
-def write(state: State, path: str | os.PathLike[str]) -> None:
+def require_monitor_path(path: str | os.PathLike[str]) -> None:
+    """A monitor may replace an earlier monitor, and no other file."""
     require_replaceable(
         path, "a monitor", lambda start: _is_saved(start) or is_pickled_monitor(start)
     )
+
+
+def write(state: State, path: str | os.PathLike[str]) -> None:
+    require_monitor_path(path)
     arrays: list[np.ndarray] = []
     index = {"format": "kernscope monitor", "version": VERSION, "state": _plain(state, arrays)}
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
@@ -88,11 +108,12 @@ def read(path: str | os.PathLike[str]) -> State:
         raise InputError(f"{path} is not a monitor's file, or its start is damaged.")
     try:
         if not _is_saved(content):
-            return unpickled(content)
+            return upgraded(unpickled(content))
         with zipfile.ZipFile(io.BytesIO(content)) as archive:  # which checks each part's CRC
             index = json.loads(archive.read(_INDEX))
             if index["version"] <= VERSION:
-                return _rebuilt(index["state"], archive)
+                state = _rebuilt(index["state"], archive)
+                return state if index["version"] == VERSION else upgraded(state)
     except Exception as error:  # damage can surface as nearly any error
         raise InputError(f"{path} is damaged, and cannot be loaded: {error!r}.") from error
     raise InputError(

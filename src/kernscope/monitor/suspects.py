@@ -155,7 +155,7 @@ class Search:
     ) -> Suspects:
         """Of the segments that join these `parts`, and hold (2, segments) rows of the sides."""
         sizes = np.array([[own.pooled.size] for own in self._sides])
-        evidence = _deviance(counts, sizes) + _deviance(sizes - counts, sizes)
+        evidence = deviance(counts, sizes) + deviance(sizes - counts, sizes)
         tried = int(counts.any(axis=0).sum())
         chosen, chances = _worth_a_bet(evidence, tried, most)
         signs = np.where(np.less(*(counts[:, chosen] / sizes)), 1.0, -1.0)
@@ -179,7 +179,7 @@ class Search:
         return Suspects(probe, chosen, chances, signs, said)
 
 
-def _deviance(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def deviance(counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Of the sides' counts from a common rate. Unlike a z-score, it suits a count of zero."""
     expected = sizes * np.maximum(counts.sum(axis=0), 1) / sizes.sum()
     return 2 * xlogy(counts, counts / expected).sum(axis=0)

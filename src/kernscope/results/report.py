@@ -6,17 +6,28 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
 from kernscope._runtime.saving import require_replaceable, save
 from kernscope.explain.table import render
 from kernscope.results.findings.finding import Finding, Panel
-from kernscope.results.methods import Method
 from kernscope.results.summary import Summary
 
 _REPORT = re.compile(rb'<!doctype html>.*<body>\s*<header class="\w+"><p>kernscope: ', re.DOTALL)
 """How every report begins, in every version."""
+
+
+class Account(Protocol):
+    """What a page says of how it was made."""
+
+    @property
+    def test(self) -> str: ...
+    @property
+    def seed(self) -> int: ...
+    def paragraph(self) -> str: ...
+    def sources(self) -> list[str]: ...
 
 
 def require_report_path(path: str | os.PathLike[str]) -> None:
@@ -29,7 +40,7 @@ def write_report(
     summary: Summary,
     findings: Sequence[Finding],
     significance: Finding,
-    method: Method,
+    method: Account,
     reject: bool,
 ) -> None:
     try:

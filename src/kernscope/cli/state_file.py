@@ -1,0 +1,66 @@
+"""Keeping a monitor's file right under a scheduler: one run at a time, and each file once."""
+
+import os
+import pickle
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from hashlib import sha256
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from kernscope._runtime.saving import remove_drafts
+from kernscope.cli.terminal import remark
+from kernscope.errors import InputError
+
+_PATIENCE = 30
+"""Seconds, after which a run says what it is waiting for."""
+
+
+@contextmanager
+def locked(state: str, must_exist: bool = False) -> Iterator[None]:
+    """Wait for any other run on this file. The system frees the lock of a run that is killed."""
+    from filelock import FileLock, Timeout
+
+    from kernscope.monitor.storage import require_monitor_path
+
+    folder, name = os.path.split(target := os.path.realpath(os.path.expanduser(state)))
+    if must_exist and not os.path.exists(target):
+        raise InputError(f"There is no monitor at {state!r}. Begin with kernscope monitor start.")
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise InputError(f"{state!r} is not a file, so it cannot hold a monitor.")
+    require_monitor_path(state)
+    if not os.path.isdir(folder):
+        raise InputError(f"Cannot write {state!r}: there is no folder {folder!r}.")
+    lock = FileLock(os.path.join(folder, f".{name}.kernscope-lock"))
+    try:
+        held = lock.acquire(timeout=_PATIENCE)
+    except Timeout:
+        remark("Note", f"Waiting for another run on {state!r}.")
+        held = lock.acquire()
+    except OSError as error:
+        raise InputError(f"Cannot lock {state!r}: {error.strerror or error}.") from error
+    with held:
+        remove_drafts(target)
+        yield
+
+
+def content_digest(data: Any) -> int:
+    """Of the values that were read, so that a file's name and packing make no difference."""
+    digest = sha256()
+    pickler = pickle.Pickler(SimpleNamespace(write=digest.update), protocol=4)
+    pickler.fast = True  # equal texts are written alike, whether or not they are one object
+    tables = (data, getattr(data, "row_index", {})) if isinstance(data, Mapping) else ({"": data},)
+    for table in tables:
+        for name in sorted(table):
+            values = table[name]
+            if isinstance(values, list) or values.dtype.hasobject:
+                pickler.dump((name, values if isinstance(values, list) else values.tolist()))
+            else:
+                pickler.dump((name, values.shape, values.dtype.str))
+                digest.update(
+                    np.ascontiguousarray(np.ma.getdata(values)).ravel().view(np.uint8).data
+                )
+                digest.update(np.ma.getmask(values).tobytes())
+    return int.from_bytes(digest.digest()[:8], "little", signed=True)
