@@ -30,24 +30,36 @@ class Popular:
     """A reference's copies may be accidents, which never return, or popular values, such as stock
     phrases, which do. To take each of those just once would make the stream drift by itself.
 
-    Instead, a row that the reference holds k times is taken with chance 1 / (1 + k). That gives
-    each value the weight that it has, on average, among the reference's distinct rows.
+    Instead, a row that the reference holds k times is taken with a chance in proportion to
+    1 / (1 + k). That gives each value the weight that it has, on average, among the reference's
+    distinct rows. Values that were set aside for fitting are not ranked on either side.
     """
 
     hashes: np.ndarray
     """Of the reference's distinct rows, ascending."""
-    counts: np.ndarray
+    weights: np.ndarray
+    """The chance of taking each."""
+    copied: float
+    """The share of the reference's rows that have an equal."""
     arrived: int = 0
     returned: int = 0
+
+    @classmethod
+    def fit(cls, units: np.ndarray, ranked: np.ndarray) -> Self:
+        hashes, counts = np.unique(units, return_counts=True)
+        is_ranked = np.isin(hashes, units[ranked])
+        weights = is_ranked / is_ranked.mean() / (1 + counts)
+        return cls(hashes, weights, float(counts[counts > 1].sum() / len(units)))
 
     def chances(self, units: np.ndarray) -> np.ndarray | None:
         """Of taking each of these rows, or None while the reference's rows do not return."""
         places = np.searchsorted(self.hashes, units).clip(max=len(self.hashes) - 1)
-        counts = self.counts[places] * (self.hashes[places] == units)
+        is_known = self.hashes[places] == units
         self.arrived += len(units)
-        self.returned += int(np.count_nonzero(counts))
-        expected = self.counts[self.counts > 1].sum() / self.counts.sum()
-        return 1 / (1 + counts) if self.returned > _RETURNING * expected * self.arrived else None
+        self.returned += int(np.count_nonzero(is_known))
+        if self.returned <= _RETURNING * self.copied * self.arrived:
+            return None
+        return np.where(is_known, self.weights[places], 1)
 
 
 @dataclass
@@ -106,10 +118,11 @@ class Intake:
     ) -> np.ndarray:
         """Those to rank of a reference with copies, which are now told as the stream's will be."""
         units = row_hashes(rows)
-        self.popular = Popular(*np.unique(units, return_counts=True))
         chosen = rng.permutation(_one_of_each(units, rng.permutation(len(rows))))
         chosen = chosen[np.isin(originals[chosen], originals[ranked])]
-        return chosen if len(chosen) else ranked
+        chosen = chosen if len(chosen) else ranked
+        self.popular = Popular.fit(units, chosen)
+        return chosen
 
     @property
     def takes_all(self) -> bool:
