@@ -141,6 +141,10 @@ def categories(shares):
     }
 
 
+def fourfold(rng, n):
+    return rng.permutation(rng.normal(size=(n // 4, 2)).repeat(4, axis=0))
+
+
 def lognormal(rng, n):
     return rng.lognormal(size=(n, 1))
 
@@ -160,6 +164,7 @@ def at_boundary():
         ("a shift in each of 5 columns", normal(), normal(mean=0.1), 500),
         ("a wider column", normal(1), normal(1, sd=ten_points), 500),
         ("a lognormal column, shifted", lognormal, moved(lognormal, 0.1 * lognormal_sd), 200),
+        ("each row 4 times, shifted", fourfold, moved(fourfold, 0.1), 1000),
         ("2 levels", categories([0.9, 0.1]), categories([0.8, 0.2]), 200),
         ("20 levels", categories(even), categories(even + np.resize([0.01, -0.01], 20)), 500),
         ("two flags, jointly", disagreeing(0.3), disagreeing(0.4), 1000),

@@ -121,3 +121,13 @@ def test_a_broken_link_that_no_column_shows_is_beyond_the_tolerance(rng):
     status = watched(rng, lambda batch: batch.assign(paid=rng.permutation(batch.paid.to_numpy())))
     assert (status.view, len(status.columns)) == ("a joint witness", 0)
     assert "'paid'" in status.finding
+
+
+def test_copies_are_allowed_for_and_yet_a_stuck_stream_is_beyond_the_tolerance(rng):
+    def copied(rows, mean=0.0):
+        return rng.permutation(rng.normal(mean, size=(rows, 2)).repeat(8, axis=0))
+
+    monitor = ks.Monitor(copied(200), tolerance=0.1, rng=0)
+    assert not monitor.update(copied(500, 0.1)).alarm
+    assert monitor._state.tolerance.evidence < 1
+    assert monitor.update(np.ones((2000, 2))).columns[0].since == 4000

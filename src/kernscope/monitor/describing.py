@@ -44,7 +44,7 @@ def described(state: State, drifts: Sequence[Drift], batch: np.ndarray | None) -
         is_due = known is None or (
             row.pvalue < known.drift.pvalue**_GROWN and ranked >= known.ranked + wait
         )
-        if is_due and row.values is None and state.scout is not None and ranked > 1:
+        if is_due and row.values is None and state.scout is not None and ranked > max(first, 0) + 1:
             recent = latest(min(state.batch_start(first), ranked - _LEAST_ROWS))
             known = state.descriptions[row.name] = recent.description(row, place < _MOST_READ)
         if known is not None and row.values is None:

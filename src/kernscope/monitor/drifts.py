@@ -103,8 +103,9 @@ def drifts_beyond(state: State, tolerance: Tolerance, least_pvalue: float) -> li
     for place in np.argsort(-gauges.peak, kind="stable").tolist():
         if (pvalue := max(pvalue_of(gauges.peak[place]), least_pvalue)) > state.alpha:
             break
-        name, first = state.columns[state.ruler.columns[place]], int(gauges.since[place])
-        said = "changed", None, "beyond the tolerance", state.rows_before(first)
+        name = state.columns[state.ruler.columns[place]]
+        since = state.rows_earlier + int(gauges.since[place])
+        said = "changed", None, "another distribution", since
         row = ColumnDrift(name, pvalue, *said, distance=float(gauges.distance[place]))
-        found.setdefault(name, Drift(row, first))
+        found.setdefault(name, Drift(row, state.ranked_before(since)))
     return list(found.values())

@@ -98,16 +98,17 @@ def first_state(
     )
     state.reference_counts, state.novelty = fixed.gamblers.counts.copy(), Novelty.start(arrival)
     independent = slice(None) if intake.takes_all else ranked
-    measure_reference(state, encoding.pooled(rows), encoding.pooled(rows[independent]))
+    counted = rows[independent] if intake.popular is None else rows
+    measure_reference(state, encoding.pooled(rows), encoding.pooled(counted))
     if arrival.buckets is not None:
         texts = arrival.buckets[independent]
         state.vocabulary = Vocabulary.start(row_frequencies(texts), texts.shape[0])
     return state
 
 
-def measure_reference(state: State, whole: Pooled, independent: Pooled) -> None:
+def measure_reference(state: State, whole: Pooled, counted: Pooled) -> None:
     baseline = moments(whole)
-    state.ruler = Ruler.fit(baseline, independent, state.column_numbers)
+    state.ruler = Ruler.fit(baseline, counted, state.column_numbers)
     state.history = History.start(baseline, len(state.columns))
 
 

@@ -52,16 +52,19 @@ class Gauges:
         peak, since, distance = np.zeros((3, len(ruler.columns)))
         return cls(counts, peak, since, distance)
 
-    def add(self, ruler: Ruler, batch: Counts, rows: int, tolerance: float) -> None:
+    def add(
+        self, ruler: Ruler, batch: Counts, rows: int, tolerance: float, worth: float = 1.0
+    ) -> None:
+        """So many rows arrived, of which some may not be counted. Each that is, here and in the
+        reference, is worth this much of an independent row.
+        """
         self.counts = Counts(*map(np.add, self.starts.add(rows, *self.counts), batch))
         if self.starts.takes_a_look():
-            self._look(ruler, tolerance)
+            self._look(ruler, tolerance, worth)
 
-    def _look(self, ruler: Ruler, tolerance: float) -> None:
-        found = [
-            _weighed(_of_quantities(ruler.reference.numbers, self.counts.numbers, tolerance)),
-            _weighed(_of_categories(ruler.reference.levels, self.counts.levels, tolerance)),
-        ]
+    def _look(self, ruler: Ruler, tolerance: float, worth: float) -> None:
+        kinds = zip((_of_quantities, _of_categories), ruler.reference, self.counts, strict=True)
+        found = [_weighed(tried(worth * old, worth * new, tolerance)) for tried, old, new in kinds]
         weights = 1 / np.bincount(ruler.columns)[ruler.columns]
         evidence, claimed = (np.hstack(own) for own in zip(*found, strict=True))
         # A function that is clearly within the tolerance will raise no alarm, so it needs no share

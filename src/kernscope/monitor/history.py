@@ -111,10 +111,10 @@ class History:
     def held(self, name: str) -> np.ndarray:
         return getattr(self.entries, name)[: self.count]
 
-    def stream_row(self, ranked: float) -> int:
-        """How many rows had arrived by the time that so many had been ranked."""
-        counts, rows = (np.append(0, self.held(name)) for name in ("ranked", "rows"))
-        return round(float(np.interp(ranked, counts, rows)))
+    def converted(self, count: float, given: str, wanted: str) -> int:
+        """One running total, at the time when another had reached this count."""
+        known, sought = (np.append(0, self.held(name)) for name in (given, wanted))
+        return round(float(np.interp(count, known, sought)))
 
     def batch_start(self, ranked: float) -> int:
         """The rows that had been ranked when a batch began, as near to so many as can be."""

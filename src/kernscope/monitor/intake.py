@@ -22,6 +22,9 @@ _CLOSED = 0.8
 _RETURNING = 1 / 4
 """Of the rate at which the stream would repeat the reference's rows, were all the copies popular
 values."""
+_LEAK = 0.1
+"""The further rows that are ranked, on average, of a set as large as the reference's largest. The
+bets' own slack absorbs them."""
 _NO_UNITS = np.empty(0, np.uint64)
 
 
@@ -41,6 +44,10 @@ class Popular:
     """The chance of taking each."""
     copied: float
     """The share of the reference's rows that have an equal."""
+    alike: float
+    """How many of them are equal to the average one, itself included."""
+    least_chance: float
+    """No row is wholly ignored, or a stream that is stuck on one would never alarm."""
     arrived: int = 0
     returned: int = 0
 
@@ -49,7 +56,12 @@ class Popular:
         hashes, counts = np.unique(units, return_counts=True)
         is_ranked = np.isin(hashes, units[ranked])
         weights = is_ranked / is_ranked.mean() / (1 + counts)
-        return cls(hashes, weights, float(counts[counts > 1].sum() / len(units)))
+        copied, alike = counts[counts > 1].sum() / len(units), counts @ counts / len(units)
+        return cls(hashes, weights, float(copied), float(alike), _LEAK / float(counts.max()))
+
+    @property
+    def do_return(self) -> bool:
+        return self.returned > _RETURNING * self.copied * self.arrived
 
     def chances(self, units: np.ndarray) -> np.ndarray | None:
         """Of taking each of these rows, or None while the reference's rows do not return."""
@@ -57,9 +69,7 @@ class Popular:
         is_known = self.hashes[places] == units
         self.arrived += len(units)
         self.returned += int(np.count_nonzero(is_known))
-        if self.returned <= _RETURNING * self.copied * self.arrived:
-            return None
-        return np.where(is_known, self.weights[places], 1)
+        return np.where(is_known, self.weights[places], 1) if self.do_return else None
 
 
 @dataclass
@@ -128,6 +138,12 @@ class Intake:
     def takes_all(self) -> bool:
         return self.stride == self.run and not len(self.recent)
 
+    def some(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """As many as could be ranked, whether or not they are independent."""
+        if self.most is None or len(rows) <= self.most:
+            return rows
+        return rows[rng.choice(len(rows), self.most, replace=False)]
+
     def admit(
         self, rows: np.ndarray, subjects: np.ndarray | None, rng: np.random.Generator
     ) -> np.ndarray:
@@ -142,8 +158,15 @@ class Intake:
         if not len(self.recent) or not len(rows):
             return order[(before + order) % self.stride < self.run]
         units = row_hashes(rows) if subjects is None else _hashed(subjects, rng)
-        if self.popular is not None and (chances := self.popular.chances(units)) is not None:
-            return order[rng.random(len(rows)) < chances[order]]
+        if (popular := self.popular) is None:
+            return self._new(units, order, rng)
+        if (chances := popular.chances(units)) is None:
+            chances = np.zeros(len(rows))
+            chances[self._new(units, order, rng)] = 1
+        return order[rng.random(len(rows)) < chances.clip(popular.least_chance)[order]]
+
+    def _new(self, units: np.ndarray, order: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """One row of each subject or set of copies that is yet to be ranked."""
         chosen = rng.permutation(_one_of_each(units, order))
         known = np.isin(units, self.ranked), np.isin(units, self.fitted)
         if np.mean(known[0] | known[1]) >= _CLOSED:

@@ -31,8 +31,8 @@ class Counts(NamedTuple):
 
 def shares(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Along the last axis, and the rows that they are of."""
-    sizes = counts.sum(axis=-1, keepdims=True).round()
-    return counts / np.maximum(sizes, 1), sizes
+    sizes = counts.sum(axis=-1, keepdims=True)
+    return counts / np.where(sizes > 0, sizes, 1), sizes
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Ruler:
 
     @classmethod
     def fit(cls, baseline: np.ndarray, rows: Pooled, columns: np.ndarray) -> Self:
-        """From the reference's `moments`, and those of its rows that are independent. `columns`
+        """From the reference's `moments`, and those of its rows that are to be counted. `columns`
         numbers the user's column of each encoded one.
         """
         features = [rows.feature(index) for index in range(rows.width)]

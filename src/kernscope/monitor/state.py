@@ -75,6 +75,8 @@ class State:
     descriptions: dict[str, Description] = field(default_factory=dict)
     resets: list[int] = field(default_factory=list)
     """The batches that had arrived at each."""
+    rows_earlier: int = 0
+    """The rows that had arrived at the last."""
     job: Job = field(default_factory=Job)
 
     @cached_property
@@ -128,7 +130,9 @@ class State:
             batch=self.batches, rows=self.intake.rows, ranked=total, name=name, time=time
         )
         # Of rows that depend on one another few are ranked, but all can be drawn.
-        self._measure(ranked, ranked if self.intake.takes_all else rows[-(self.intake.most or 0) :])
+        self._measure(
+            len(rows), ranked, ranked if self.intake.takes_all else self.intake.some(rows, self.rng)
+        )
         return ranked
 
     def _word_in(self, bucket: int) -> str:
@@ -157,16 +161,20 @@ class State:
             counts = np.bincount(stretches, minlength=STRETCHES)
             self.timeline.add(first, sums, counts, len(self.lens.fitted))
 
-    def _measure(self, ranked: np.ndarray, drawn: np.ndarray) -> None:
+    def _measure(self, size: int, ranked: np.ndarray, drawn: np.ndarray) -> None:
         shown = self.encoding.pooled(drawn)
         self.history.note(moments=moments(shown))
         if (ruler := self.ruler) is None:
             return
         counts = ruler.count(shown)
         self.history.note(distances=ruler.by_column(counts))
-        if (tolerance := self.tolerance) is not None:
-            counts = counts if drawn is ranked else ruler.count(self.encoding.pooled(ranked))
-            tolerance.gauges.add(ruler, counts, len(ranked), tolerance.size)
+        if (tolerance := self.tolerance) is None:
+            return
+        # Copies are counted, or a stream that is stuck on one row would be within any tolerance.
+        if (popular := self.intake.popular) is None and drawn is not ranked:
+            counts = ruler.count(self.encoding.pooled(ranked))
+        worth = 1.0 if popular is None or popular.do_return else 1 / popular.alike
+        tolerance.gauges.add(ruler, counts, size, tolerance.size, worth)
 
     def reset(self) -> None:
         """Forget the stream's rows, and all the evidence that they gave."""
@@ -184,6 +192,7 @@ class State:
         self.timeline, self.descriptions = Timeline(), {}
         self.alarm_batch = self.since = None
         self.resets.append(self.batches)
+        self.rows_earlier = self.intake.rows
         self.history.note(reset=1)
 
     def stream_row(self, ranked: float) -> int | None:
@@ -192,7 +201,11 @@ class State:
         return None if place is None else self.rows_before(place)
 
     def rows_before(self, ranked: float) -> int:
-        return self.history.stream_row(self._ranked_earlier + ranked)
+        row = self.history.converted(self._ranked_earlier + ranked, "ranked", "rows")
+        return max(row, self.rows_earlier)
+
+    def ranked_before(self, row: int) -> int:
+        return self.history.converted(row, "rows", "ranked") - self._ranked_earlier
 
     def batch_start(self, ranked: float) -> int:
         """The place among the ranked rows, nearest to this one, at which a batch began."""

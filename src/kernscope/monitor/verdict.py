@@ -63,7 +63,7 @@ def settled_status(state: State, batch: np.ndarray | None = None) -> Status:
         changed, verdict = verdict, _of_excess(state, tolerance, verdict.pvalue)
         if changed.pvalue <= state.alpha < verdict.pvalue:
             notes = (_tolerated(changed), *notes)
-    elif verdict.pvalue > state.alpha and state.intake.rows - state.rows_before(0) > 2 * state.size:
+    elif verdict.pvalue > state.alpha and state.intake.rows - state.rows_earlier > 2 * state.size:
         notes += (_OUTGROWN,)
     if (alarm := verdict.pvalue <= state.alpha) and state.alarm_batch is None:
         state.alarm_batch = state.batches
