@@ -82,7 +82,7 @@ def test_a_job_that_cannot_fit_names_the_method_that_would(rng):
     [
         ([X], {}, "2 to 128"),
         (X, {}, "list or a dict"),
-        ({"a": X, "b": Y}, {"control": "c"}, "a and b"),
+        ({"a": X, "b": Y}, {"control": "c"}, "'a', 'b'"),
     ],
 )
 def test_k_sample(samples, options, message):

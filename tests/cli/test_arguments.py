@@ -63,40 +63,38 @@ def test_every_statistical_option_is_passed_on(called):
     }
 
 
-def test_by_splits_the_rows_and_the_design(called):
-    _, (x, y), options = called("compare a.csv --by ARM --groups shop --exclude", "noise, raw")
-    assert list(x) == list(y) == ["size", "square"]
-    np.testing.assert_array_equal(y["size"], ks.read("a.csv")["size"][30:])
-    assert options["names"] == ("p", "q")
-    assert [side.tolist() for side in options["groups"]] == [["u", "v", "w"] * 10] * 2
+def test_by_passes_the_whole_data_and_design(called):
+    line = "compare a.csv --by ARM --groups shop --exclude"
+    name, (data,), options = called(line, "noise, raw")
+    assert (name, list(data), options["by"].names) == ("k_sample", ["size", "square"], ["p", "q"])
+    assert options["by"].rows[1].tolist() == [*range(30, 60)]
+    assert options["groups"].tolist() == ["u", "v", "w"] * 20
 
 
 def test_more_samples_go_to_k_sample(called):
-    name, (samples,), options = called("compare a.csv --by shop --control v --columns size,square")
-    assert (name, list(samples), options) == ("k_sample", ["u", "v", "w"], {"control": "v"})
-    assert list(samples["w"]) == ["size", "square"]
+    _, (data,), options = called("compare a.csv --by shop --control v --columns size,square")
+    assert (options["by"].names, options["control"]) == (["u", "v", "w"], "v")
+    assert list(data) == ["size", "square"]
     assert list(called("compare a.csv b.csv same.csv")[1][0]) == ["a.csv", "b.csv", "same.csv"]
 
 
 def test_rows_with_a_blank_label_are_left_out(called):
     text = "v,g\n" + "".join(f"{i / 7},{['10', '9', 'NA'][i % 3]}\n" for i in range(12))
-    _, (x, y), options = called("compare - --by g", input=text)
-    assert (options["names"], len(x["v"]), len(y["v"])) == (("9", "10"), 4, 4)
+    split = called("compare - --by g", input=text)[2]["by"]
+    assert (split.names, [*map(len, split.rows)]) == (["9", "10"], [4, 4])
 
 
 def test_labels_ignore_outer_spaces_and_how_accents_are_stored(called):
     labels = [" z", "z", "e\u0301", "\u00e9", "a", "a"]
     text = "v,g\n" + "".join(f"{i / 7},{label}\n" for i, label in enumerate(labels))
-    assert list(called("compare - --by g", input=text)[1][0]) == ["a", "z", "\u00e9"]
+    assert called("compare - --by g", input=text)[2]["by"].names == ["a", "z", "\u00e9"]
 
 
 def test_arrays_stay_arrays(called):
     vectors = np.arange(24.0).reshape(6, 4)
     np.savez("c.npz", pcs=vectors, arm=["p", "q"] * 3, genes=["g", "h"])
     np.save("c.npy", vectors)
-    np.testing.assert_array_equal(
-        called("compare c.npz --by arm --columns pcs")[1][1], vectors[1::2]
-    )
+    np.testing.assert_array_equal(called("compare c.npz --by arm --columns pcs")[1][0], vectors)
     np.testing.assert_array_equal(called("independence c.npy --x 0,1 --y 3")[1][0], vectors[:, :2])
 
 
@@ -126,7 +124,7 @@ def test_each_file_may_have_its_own_encoding(run, called):
 def test_a_lone_column_of_sentences_is_text(called):
     rows = (f"this is the {i}th review,{i % 2}\n" for i in range(30))
     Path("t.csv").write_text("review,stars\n" + "".join(rows))
-    assert called("compare t.csv --by stars")[1][0][1] == "this is the 2th review"
+    assert called("compare t.csv --by stars")[1][0][2] == "this is the 2th review"
 
 
 @pytest.mark.parametrize(
@@ -196,7 +194,7 @@ def visits(run):
 )
 def test_times_and_subjects_stay_without_being_tested(called, line, monkeypatch):
     monkeypatch.setattr("kernscope.io.files._CELLS_IN_MEMORY", 0)
-    _, (x, _), options = called(line)
+    _, (x, *_), options = called(line)
     assert list(x) == ["v", "seen", "patient_id"]
     assert options["types"] == {"seen": "time", "patient_id": "subject"}
 
@@ -204,6 +202,6 @@ def test_times_and_subjects_stay_without_being_tested(called, line, monkeypatch)
 @pytest.mark.usefixtures("visits")
 def test_an_index_stays_and_an_ignored_column_does_not(called):
     line = "compare indexed.parquet --by arm --columns v --type patient_id=ignore"
-    _, (x, y), options = called(line)
+    _, (x,), options = called(line)
     assert (list(x), "types" in options) == (["v"], False)
-    assert pool({"x": x, "y": y}).context.timed
+    assert pool(dict(zip("pq", options["by"].parts(x), strict=True))).context.timed

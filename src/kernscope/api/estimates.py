@@ -11,6 +11,7 @@ from kernscope._runtime.threads import working
 from kernscope.api.options import KernelLike, as_kernel, for_each_side, make_runner
 from kernscope.engine.bins import Bins
 from kernscope.errors import InputError
+from kernscope.inputs.annotated import represented
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool, pool_sides
 from kernscope.inputs.weights import Weights
@@ -36,6 +37,7 @@ def mmd2(
     weights: Any = None,
     missing: str | None = None,
     types: Mapping[str, str] | None = None,
+    use_rep: str | None = None,
     workers: int | None = None,
     progress: bool | None = None,
     device: object = None,
@@ -46,7 +48,7 @@ def mmd2(
     weights: as in `two_sample`. Each pair of rows then counts by the product of theirs.
     """
     named, runner = as_kernel(kernel), make_runner(workers, progress, device, client)
-    read, samples = Weights.of_samples(weights, {"x": x, "y": y})
+    read, samples = Weights.of_samples(weights, represented({"x": x, "y": y}, use_rep))
     with working(runner.workers):
         pooled = pool(samples, kind=named.takes, adaptive=False, missing=missing, types=types)
         data = Blind(pooled)
@@ -67,6 +69,7 @@ def hsic(
     weights: Any = None,
     missing: str | None = None,
     types: Mapping[str, str] | None = None,
+    use_rep: str | tuple[str | None, str | None] | None = None,
     workers: int | None = None,
     progress: bool | None = None,
     device: object = None,
@@ -78,7 +81,7 @@ def hsic(
 
     weights: as in `independence`.
     """
-    read, given = Weights.of_sides(weights, {"x": x, "y": y})
+    read, given = Weights.of_sides(weights, represented({"x": x, "y": y}, use_rep, sides=True))
     kernels, least = [as_kernel(side) for side in for_each_side(kernel)], 4 if unbiased else 2
     runner = make_runner(workers, progress, device, client)
     with working(runner.workers):

@@ -12,6 +12,7 @@ from kernscope.api.options import KernelLike, Options, Seed, as_kernels, make_ru
 from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import require_one_of
 from kernscope.inference.driver import run
+from kernscope.inputs.annotated import represented
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.detect import opened
 from kernscope.inputs.model_scores import ScoreFunction, points_and_scores
@@ -35,6 +36,7 @@ def goodness_of_fit(
     series: bool | None = None,
     missing: str = "raise",
     types: Mapping[str, str] | None = None,
+    use_rep: str | None = None,
     rng: Seed = None,
     workers: int | None = None,
     progress: bool | None = None,
@@ -59,7 +61,7 @@ def goodness_of_fit(
     kernels, stated = as_kernels(kernel), StatedDesign(groups, series=series)
     for each in kernels:
         require_smooth(each)
-    stated, named = stated.from_columns({"x": opened(x)}, sides=True)
+    stated, named = stated.from_columns(represented({"x": opened(x)}, use_rep), sides=True)
     x = named["x"]
     pooled = pool(named, kind="vectors", adaptive=False, missing=missing, types=types)
     given = points_and_scores(x, score, pooled)

@@ -18,6 +18,7 @@ from kernscope.api.options import (
 )
 from kernscope.api.stated_design import StatedDesign
 from kernscope.api.weighting import require_weighable
+from kernscope.inputs.annotated import represented
 from kernscope.inputs.covariates import Given
 from kernscope.inputs.detect import opened
 from kernscope.results.independence import IndependenceResult
@@ -43,6 +44,7 @@ def independence(
     series: bool | None = None,
     missing: str | None = None,
     types: Mapping[str, str] | None = None,
+    use_rep: str | tuple[str | None, str | None] | None = None,
     names: Sequence[str] = ("x", "y"),
     rng: Seed = None,
     workers: int | None = None,
@@ -62,6 +64,7 @@ def independence(
     strata: each row's stratum, to test for dependence within strata. Either may be the names of
         columns of x or y, which are then not tested.
     paired: changes nothing, since these rows are always paired.
+    use_rep: one for both sides, or a tuple with one for each.
 
     The other options are those of `two_sample`.
     """
@@ -72,7 +75,8 @@ def independence(
     kernels, stated = kernels_by_side(kernel), StatedDesign(groups, strata, False, series)
     if weights is not None:
         require_weighable(options, given)
-    stated, sides = stated.from_columns({"x": opened(x), "y": opened(y)}, weights, sides=True)
+    sides = represented({"x": opened(x), "y": opened(y)}, use_rep, sides=True)
+    stated, sides = stated.from_columns(sides, weights, sides=True)
     named = dict(zip(sample_names(names, 2), sides.values(), strict=True))
     if given is None:
         return under_every_reading(partial(associate, named, kernels, options, stated), types)

@@ -15,6 +15,7 @@ from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError
 from kernscope.features.embeddings import vector_data
 from kernscope.inference.driver import Outcome, is_unsettled, run, settle
+from kernscope.inputs.annotated import represented
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.variables import as_parts, for_each, pool_variables
 from kernscope.kernels.base import Kernel, Use, common_kind
@@ -64,6 +65,7 @@ def joint_independence(
     series: bool | None = None,
     missing: str | None = None,
     types: Mapping[str, str] | None = None,
+    use_rep: str | None = None,
     rng: Seed = None,
     workers: int | None = None,
     progress: bool | None = None,
@@ -86,7 +88,9 @@ def joint_independence(
     if not all(kernels) or any(is_cross_validated(each) for own in kernels for each in own):
         raise InputError('dHSIC takes fixed kernels, not None or "cv". kernel=None alone adapts.')
     stated = StatedDesign(groups, strata, False, series)
-    stated, given = stated.from_columns(as_parts(parts), sides=True)
+    stated, given = stated.from_columns(
+        represented(as_parts(parts), use_rep, sides=True), sides=True
+    )
     return under_every_reading(partial(_test, given, kernels, options, stated), types)
 
 

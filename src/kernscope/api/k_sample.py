@@ -1,6 +1,7 @@
 """Do several samples share a distribution, and if not, which pairs differ?"""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from kernscope.api.options import (
@@ -12,22 +13,27 @@ from kernscope.api.options import (
     sample_names,
     seed_of,
 )
-from kernscope.api.sample_question import answer
+from kernscope.api.sample_question import PAIR_CHOICES, answer
 from kernscope.api.stated_design import StatedDesign
 from kernscope.api.weighting import require_weighable
 from kernscope.errors import InputError
+from kernscope.inputs.annotated import represented
 from kernscope.inputs.detect import opened
+from kernscope.inputs.split import DATA, Split
+from kernscope.inputs.tables.indexes import in_order_of
+from kernscope.inputs.tables.picking import column_names, level_name
 from kernscope.resampling.dealing import MOST_SAMPLES
-from kernscope.results.result import listed
 from kernscope.results.samples import KSampleResult
+from kernscope.wording import suggested
 
 
 def k_sample(
-    samples: Sequence[Any] | Mapping[Any, Any],
+    samples: Any,
     *,
+    by: Any = None,
     control: Any = None,
     kernel: KernelLike | Sequence[KernelLike] | None = None,
-    null: str = "permutation",
+    null: str | None = None,
     method: str = "auto",
     n_resamples: int = 1999,
     alpha: float = 0.05,
@@ -41,6 +47,7 @@ def k_sample(
     series: bool | None = None,
     missing: str | None = None,
     types: Mapping[str, str] | None = None,
+    use_rep: str | None = None,
     names: Sequence[str] | None = None,
     rng: Seed = None,
     workers: int | None = None,
@@ -50,28 +57,77 @@ def k_sample(
 ) -> KSampleResult:
     """Test whether all the samples, a list or a dict by name, share a distribution.
 
-    `result.pairs()` then tests each pair, or each sample against the one named `control`, from
-    the same pass over the data. The other options are those of `two_sample`.
+    by: the column, or columns, that split `samples`, which is then one table, file or AnnData; or a
+        label for each row of any data. Two values give a two-sample result. Other options then run
+        over all the rows, and the result's row numbers are positions in the data as given.
+    control: the sample to compare each of the others with.
+
+    `result.pairs()` tests each pair, or each sample against the control, from the same pass over
+    the data. The other options are those of `two_sample`.
     """
+    if null is None:
+        null = "normal" if method == "linear" else "permutation"
+    runner, seed = make_runner(workers, progress, device, client), seed_of(rng)
+    options = Options(
+        n_resamples, alpha, runner, seed, unbiased, null=null, method=method, missing=missing
+    )
+    kernels, stated, split = as_kernels(kernel), StatedDesign(groups, strata, paired, series), None
+    if weights is not None:
+        require_weighable(options, given)
+    if by is None:
+        options, named = options.checked(), _named(samples, names)
+        control = _control(control, list(named))
+        named = represented({name: opened(data) for name, data in named.items()}, use_rep)
+        stated, named = stated.from_columns(named, weights)
+    else:
+        split, data = Split.of(by, represented({DATA: opened(samples)}, use_rep)[DATA])
+        require_testable(split)
+        if names is not None:
+            split = replace(split, names=sample_names(names, len(split.names)))
+        control, is_pair = _control(control, split.names), len(split.names) == 2
+        options = options.checked(*PAIR_CHOICES) if is_pair else options.checked()
+        if is_pair and control == split.names[1]:  # changes are told from the first sample
+            split = split.in_order([1, 0])
+        stated, named = stated.from_split(split, data, weights)
+        if given is not None and not column_names(given):
+            given = split.parts(in_order_of(data, opened(given), "given="), "given=")
+    asked = named, kernels, options, stated, types
+    result = answer(*asked, given=given, tolerance=tolerance, control=control, split=split)
+    return result if split is None else replace(result, notes=(*split.notes, *result.notes))
+
+
+def require_testable(split: Split) -> None:
+    if not 2 <= len(split.names) <= MOST_SAMPLES:
+        raise InputError(
+            f"by= needs a column with 2 to {MOST_SAMPLES:,} values, but {split.column!r} has "
+            f"{len(split.names):,}."
+        )
+    for name, rows in zip(split.names, split.rows, strict=True):
+        if len(rows) == 1:
+            raise InputError(
+                f"by= needs 2 rows or more for each value, but {split.column!r} is {name!r} only "
+                f"at row {rows[0]}."
+            )
+
+
+def _named(samples: Any, names: Sequence[str] | None) -> dict[str, Any]:
     if not isinstance(samples, Mapping | list | tuple):
         raise InputError(
-            f"samples must be a list or a dict, not {type(samples).__name__}. To split a table: "
-            "{name: part.drop(columns=by) for name, part in table.groupby(by)}."
+            f"samples must be a list or a dict, not one {type(samples).__name__}. To split it "
+            "into samples, name a column with by=."
         )
     if not 2 <= len(samples) <= MOST_SAMPLES:
         raise InputError(f"k_sample takes 2 to {MOST_SAMPLES} samples, not {len(samples):,}.")
     by_key = dict(samples if isinstance(samples, Mapping) else enumerate(samples))
     spelled = sample_names(list(by_key) if names is None else names, len(by_key))
-    if control is not None and str(control) not in spelled:
-        raise InputError(f"control={control!r} is not among the samples: {listed(spelled)}.")
-    runner, seed = make_runner(workers, progress, device, client), seed_of(rng)
-    options = Options(
-        n_resamples, alpha, runner, seed, unbiased, null=null, method=method, missing=missing
-    ).checked()
-    named = dict(zip(spelled, map(opened, by_key.values()), strict=True))
-    if weights is not None:
-        require_weighable(options, given)
-    stated, named = StatedDesign(groups, strata, paired, series).from_columns(named, weights)
-    asked = named, as_kernels(kernel), options, stated, types
-    control = None if control is None else str(control)
-    return answer(*asked, given=given, tolerance=tolerance, control=control)
+    return dict(zip(spelled, by_key.values(), strict=True))
+
+
+def _control(control: Any, names: Sequence[str]) -> str | None:
+    if control is None:
+        return None
+    for spelled in (str(control), level_name(control)):
+        if spelled in names:
+            return spelled
+    hint = suggested(str(control), names, "They are")
+    raise InputError(f"control={control!r} is not among the samples. {hint}")

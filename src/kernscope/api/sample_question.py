@@ -9,14 +9,19 @@ from kernscope.api.adjusted_comparison import compare_given
 from kernscope.api.ambiguity import under_every_reading
 from kernscope.api.comparison import compare
 from kernscope.api.conditioning import require_conditional
-from kernscope.api.options import Options
+from kernscope.api.linear import linear_test
+from kernscope.api.options import METHODS, NULLS, Options
 from kernscope.api.stated_design import StatedDesign
 from kernscope.errors import InputError, require_positive
 from kernscope.explain.distances import MOST_PAIRS
 from kernscope.inputs.covariates import Given
 from kernscope.inputs.detect import opened
+from kernscope.inputs.split import Parts, Split
 from kernscope.kernels.base import Kernel
 from kernscope.results.samples import KSampleResult
+
+PAIR_CHOICES = (*NULLS, "normal"), (*METHODS, "linear")
+"""The nulls and the methods for two samples."""
 
 
 def answer(
@@ -29,17 +34,34 @@ def answer(
     given: Any,
     tolerance: float | None,
     control: str | None = None,
+    split: Split | None = None,
 ) -> KSampleResult:
+    if options.method == "linear" and given is None:
+        if tolerance is not None:
+            raise InputError(
+                'method="linear" keeps no rows to measure. Use another with tolerance=.'
+            )
+        return replace(linear_test(samples, kernels, options, stated, types), control=control)
+    if options.null == "normal" and given is None:
+        raise InputError(
+            'null="normal" fits method="linear" only. '
+            'Here the nulls are "permutation", "spectrum" and "gamma".'
+        )
     if tolerance is not None:
         _require_measurable(tolerance, len(samples), kernels, given is not None, control)
     samples = {name: opened(data) for name, data in samples.items()}
     test: Callable[[Mapping[str, str]], KSampleResult]
+
+    def numbered(parts: Mapping[str, Any]) -> Mapping[str, Any]:
+        return parts if split is None else Parts(parts, split)
+
     if given is None:
-        test = partial(compare, samples, kernels, options, stated)
+        test = partial(compare, numbered(samples), kernels, options, stated)
     else:
         require_conditional(options, stated)
         covariates, samples = Given.of_samples(given, samples)
-        test = partial(compare_given, samples, covariates, kernels, options, stated)
+        covariates = replace(covariates, parts=numbered(covariates.parts))
+        test = partial(compare_given, numbered(samples), covariates, kernels, options, stated)
 
     def finished(types: Mapping[str, str]) -> KSampleResult:
         result = replace(test(types), control=control)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +11,9 @@ import numpy as np
 from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.pooled import Pooled
-from kernscope.inputs.tables.indexes import in_first_order
+from kernscope.inputs.split import DATA, Split
+from kernscope.inputs.tables.indexes import in_first_order, in_order_of
+from kernscope.inputs.tables.picking import Named, column_names, shared_labels
 from kernscope.inputs.weights import Weights
 from kernscope.resampling.design import Design
 
@@ -62,8 +64,6 @@ class StatedDesign:
         given = {"groups": _column_names(self.groups), "strata": _column_names(self.strata)}
         if not (columns := {option: names for option, names in given.items() if names}):
             return self, dict(samples)
-        from kernscope.inputs.tables.picking import Named, shared_labels
-
         samples = in_first_order(samples) if sides else samples
         tables = [Named(title, opened(data)) for title, data in samples.items()]
         labels: dict[str, Any] = {
@@ -73,6 +73,31 @@ class StatedDesign:
         used = [name for names in columns.values() for name in names]
         return replace(self, **labels), {table.title: table.without(used) for table in tables}
 
+    def from_split(
+        self, split: Split, data: Any, weights: Any
+    ) -> tuple[StatedDesign, dict[str, Any]]:
+        """As `from_columns`, for data that are yet to be split. Each sample gets the labels and
+        weights of all the rows, since its own are numbered among those.
+        """
+        table, count, used = Named(DATA, data), len(split.names), []
+        whole: dict[str, Any] = {}
+        for option in ("groups", "strata"):
+            if names := _column_names(given := getattr(self, option)):
+                whole[option] = [table.labels(names, split.sample >= 0)] * count
+                used += names
+            elif given is not None:
+                split.require_length(f"{option}=", len(given) if isinstance(given, Sized) else 0)
+                whole[option] = [in_order_of(data, given, f"{option}=")] * count
+        if isinstance(weights, str):
+            used.append(weights)
+            weights = table.column(weights)
+        if weights is not None:
+            parts = split.parts(in_order_of(data, weights, "weights="), "weights=")
+            read, _ = Weights.of_samples(parts, dict.fromkeys(split.names))
+            whole["weights"] = Weights((split.joined(read.parts),) * count)
+        samples = split.parts(table.without(used) if used else data)
+        return replace(self, **whole), dict(zip(split.names, samples, strict=True))
+
     def design(self, sides: Sequence[Pooled]) -> Design:
         """What was stated, for these pooled rows."""
         subjects = _row_labels("groups", self.groups, sides[0])
@@ -80,16 +105,7 @@ class StatedDesign:
 
 
 def _column_names(given: Any) -> list[str]:
-    """The columns that the option names; none if it holds labels.
-
-    Labels repeat, or there would be no need for them, and names do not.
-    """
-    if isinstance(given, str):
-        return [given]
-    if not isinstance(given, list | tuple) or len(given) > _MOST_COLUMNS:
-        return []
-    named = all(isinstance(item, str) for item in given) and len(set(given)) == len(given)
-    return list(given) if named else []
+    return names if len(names := column_names(given)) <= _MOST_COLUMNS else []
 
 
 def _row_labels(option: str, labels: Any, pooled: Pooled) -> np.ndarray | None:

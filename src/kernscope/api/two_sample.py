@@ -3,10 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
-from kernscope.api.linear import linear_test
 from kernscope.api.options import (
-    METHODS,
-    NULLS,
     KernelLike,
     Options,
     Seed,
@@ -15,10 +12,10 @@ from kernscope.api.options import (
     sample_names,
     seed_of,
 )
-from kernscope.api.sample_question import answer
+from kernscope.api.sample_question import PAIR_CHOICES, answer
 from kernscope.api.stated_design import StatedDesign
 from kernscope.api.weighting import require_weighable
-from kernscope.errors import InputError
+from kernscope.inputs.annotated import represented
 from kernscope.results.samples import TwoSampleResult
 
 
@@ -41,6 +38,7 @@ def two_sample(
     series: bool | None = None,
     missing: str | None = None,
     types: Mapping[str, str] | None = None,
+    use_rep: str | None = None,
     names: Sequence[str] = ("x", "y"),
     rng: Seed = None,
     workers: int | None = None,
@@ -50,7 +48,8 @@ def two_sample(
 ) -> TwoSampleResult:
     """Test whether x and y share a distribution, by maximum mean discrepancy.
 
-    x, y: arrays, tables, paths, or lists of texts, series or graphs; a row is an observation.
+    x, y: arrays, tables, AnnData, paths, or lists of texts, series or graphs; a row is an
+        observation.
     kernel: None adapts over views and scales; one kernel gives the textbook test; a list adapts
         over the list.
     null: "permutation" (exact, and the default), "spectrum" or "gamma". method="linear" has
@@ -69,6 +68,8 @@ def two_sample(
     missing: "keep", "raise" or "drop". Tables keep blanks and arrays raise, unless told.
     types: what some columns are, by name: "number", "category", "text", "time", "subject" or
         "ignore". The others' roles are judged from their values.
+    use_rep: an entry of an AnnData's `obsm` or `layers`, to test in place of X. Other options name
+        columns of its `obs`.
     names: what the result calls the samples.
     rng: a seed or a Generator. `result.seed` repeats a run.
     device, client: a torch device for the pass over pairs, or a Dask client for all passes.
@@ -78,22 +79,11 @@ def two_sample(
     runner, seed = make_runner(workers, progress, device, client), seed_of(rng)
     options = Options(
         n_resamples, alpha, runner, seed, unbiased, null=null, method=method, missing=missing
-    ).checked((*NULLS, "normal"), (*METHODS, "linear"))
-    samples = dict(zip(sample_names(names, 2), (x, y), strict=True))
+    ).checked(*PAIR_CHOICES)
+    samples = represented(dict(zip(sample_names(names, 2), (x, y), strict=True)), use_rep)
     kernels, stated = as_kernels(kernel), StatedDesign(groups, strata, paired, series)
     if weights is not None:
         require_weighable(options, given)
     stated, samples = stated.from_columns(samples, weights)
-    if method == "linear" and given is None:
-        if tolerance is not None:
-            raise InputError(
-                'method="linear" keeps no rows to measure. Use another with tolerance=.'
-            )
-        return linear_test(samples, kernels, options, stated, types)
-    if null == "normal" and given is None:
-        raise InputError(
-            'null="normal" fits method="linear" only. '
-            'Here the nulls are "permutation", "spectrum" and "gamma".'
-        )
     result = answer(samples, kernels, options, stated, types, given=given, tolerance=tolerance)
     return cast(TwoSampleResult, result)

@@ -22,8 +22,9 @@ from kernscope.cli.options import (
     reading,
     testing,
 )
-from kernscope.cli.selection import File, rows, shared_covariates, spread
+from kernscope.cli.selection import AnnotatedFile, File, shared_covariates, spread
 from kernscope.cli.terminal import Program, present, remark, say
+from kernscope.inputs.split import Split
 from kernscope.inputs.tables.picking import shared_labels
 
 if TYPE_CHECKING:
@@ -63,20 +64,21 @@ def main() -> None:
 @adjusting
 @testing
 @reading
-def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
+def compare(paths: Sequence[str], **options: Any) -> int:
     """Do the samples share a distribution?
 
     Give two files or more, or one file and --by. A file is a table (CSV, TSV, Parquet, Feather,
-    JSON, xlsx), a NumPy array, a text with a document on each line, a folder of texts or images,
-    or - for standard input. For example:
+    JSON, xlsx), an AnnData (h5ad), a NumPy array, a text with a document on each line, a folder of
+    texts or images, or - for standard input. For example:
 
     \b
       kernscope compare march.csv april.csv --report drift.html
-      kernscope compare cells.parquet --by condition --groups patient
+      kernscope compare cells.h5ad --by condition --use-rep X_pca --groups patient
     """
+    by = options["by"]
     if (by is None) == (len(paths) == 1):
         raise click.UsageError("Give two files or more, or one file and --by COLUMN.")
-    files = opened_files(paths, options)
+    files = opened_files(paths, options, with_obs=True)
     designs = _designs(files, options)
     covariates = spread(files, options["given"])
     labelling = [*chain(*designs.values()), *covariates, *filter(None, [by, options["weights"]])]
@@ -85,41 +87,40 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
     if not options["columns"]:
         without += chain(*shown.values())
     tested = [file.tested(options["columns"], without) for file in files]
-    masks = {} if by is None else _split(files[0], by)
+    split = None if by is None else _split(files[0], by)
 
     def as_samples(parts: list[Any]) -> list[Any]:
-        return [rows(parts[0], mask) for mask in masks.values()] or parts
+        return parts if split is None else split.parts(parts[0])
+
+    def as_option(parts: list[Any]) -> Any:
+        return tuple(parts) if split is None else parts[0]
 
     kept = carried(files, [*chain(*tested), *labelling], as_samples, options)
-    data = as_samples([file.chosen(own, kept) for file, own in zip(files, tested, strict=True)])
-    design = {
-        name: as_samples([file.labels(columns) for file in files])
-        for name, columns in designs.items()
-    }
-    names = list(masks) or short_names(paths)
-    alike = as_samples([file.covariates(covariates) for file in files]) if covariates else []
+    data = [file.chosen(own, kept) for file, own in zip(files, tested, strict=True)]
+    design = {name: [_labels(file, own, split) for file in files] for name, own in designs.items()}
+    names = short_names(paths) if split is None else split.names
+    alike = [file.covariates(covariates) for file in files] if covariates else []
     options["types"] = remaining_types(files, [*data, *alike], options["types"], kept)
-    samples = dict(zip(names, data, strict=True))
-    if shown and len(samples) > 2:
-        raise click.UsageError(f"--{next(iter(shown))} is for two samples, not {len(samples)}.")
-    display: dict[str, Any] = {
-        name: as_samples([file.cells(columns) for file in files]) for name, columns in shown.items()
-    }
+    if shown and len(names) > 2:
+        raise click.UsageError(f"--{next(iter(shown))} is for two samples, not {len(names)}.")
+    display = {name: as_option([file.cells(own) for file in files]) for name, own in shown.items()}
     with arguments(options) as given:
-        given |= {name: tuple(values) for name, values in design.items()}
+        given |= {name: as_option(values) for name, values in design.items()}
         if alike:
-            given["given"] = alike
+            given["given"] = as_option(alike)
         if options["weights"] is not None:
-            given["weights"] = as_samples(_weights(files, options["weights"]))
+            given["weights"] = as_option(_weights(files, options["weights"]))
         if options["tolerance"] is not None:
             given["tolerance"] = options["tolerance"]
         if options["paired"]:
             given["paired"] = True
-        if options["control"] is not None:
-            given["control"] = dict(zip(paths, names, strict=False)).get(
-                options["control"], options["control"]
-            )
-        result = _compared(samples, given)
+        if (control := options["control"]) is not None:
+            by_path = dict(zip(paths, names, strict=True)) if split is None else {}
+            given["control"] = by_path.get(control, control)
+        if split is None:
+            result = _compared(dict(zip(names, data, strict=True)), given)
+        else:
+            result = ks.k_sample(data[0], by=split, **given)
         return present(result, **picked(options, SHOWING), **display)
 
 
@@ -135,20 +136,28 @@ def compare(paths: Sequence[str], by: str | None, **options: Any) -> int:
 def independence(paths: Sequence[str], x: Sequence[str], y: Sequence[str], **options: Any) -> int:
     """Are x and y independent?
 
-    Give one table with --x and --y, or two files whose rows are paired in order. For example:
+    Give one table with --x and --y, or two files whose rows are paired in order. In an .h5ad
+    file, a side that is left out is the rest of the matrix. For example:
 
     \b
       kernscope independence survey.xlsx --x age,region --y income
     """
-    if len(paths) > 2 or (len(paths) == 1 and not (x and y)):
-        raise click.UsageError("Give one file with --x and --y, or two files.")
-    files = opened_files(paths, options)
+    usage = click.UsageError("Give one file with --x and --y, or two files.")
+    if len(paths) > 2 or (len(paths) == 1 and not (x or y)):
+        raise usage
+    files = opened_files(paths, options, with_obs=True)
+    if len(paths) == 1 and not (x and y) and not isinstance(files[0], AnnotatedFile):
+        raise usage
     designs = _designs(files, options)
     covariates = spread(files, options["given"])
     labelling = [*chain(*designs.values()), *covariates, *filter(None, [options["weights"]])]
     sides = []
     kept: dict[str, str] = {}
-    tested = files[0].tested(x, labelling), files[-1].tested(y, labelling)
+    others = (spread(files, [] if own or len(files) > 1 else [*x, *y]) for own in (x, y))
+    tested = [
+        file.tested(own, [*labelling, *other])
+        for file, own, other in zip((files[0], files[-1]), (x, y), others, strict=True)
+    ]
     for file, own in zip((files[0], files[-1]), tested, strict=True):
         # The rows are paired, so one side's times and subjects serve both.
         found = carried([file], [*chain(*tested), *labelling, *kept], list, options)
@@ -187,7 +196,7 @@ def joint(path: str, **options: Any) -> int:
     \b
       kernscope joint survey.xlsx --exclude comments --report map.html
     """
-    [file] = files = opened_files([path], options)
+    [file] = files = opened_files([path], options, with_obs=True)
     designs = _designs(files, options)
     labelling = [*chain(*designs.values())]
     tested = file.tested(options["columns"], [*excluded(files, options["exclude"]), *labelling])
@@ -232,11 +241,18 @@ def _shown_columns(files: Sequence[File], options: dict[str, Any]) -> dict[str, 
     return shown
 
 
-def _split(file: File, by: str) -> dict[str, np.ndarray]:
-    masks = file.split(by)
-    if blanks := np.count_nonzero(~np.any([*masks.values()], axis=0)):
-        remark("Note", f"Rows with a blank in {by!r} were left out ({blanks:,}).", [by])
-    return masks
+def _split(file: File, by: str) -> Split:
+    split = Split.by_columns(file, [by])
+    from kernscope.api.k_sample import require_testable
+
+    require_testable(split)
+    for note in split.notes:
+        remark("Note", note, [by])
+    return split
+
+
+def _labels(file: File, columns: Sequence[str], split: Split | None) -> np.ndarray:
+    return file.labels(columns, None if split is None else split.sample >= 0)
 
 
 def _weights(files: Sequence[File], name: str) -> list[np.ndarray | None]:

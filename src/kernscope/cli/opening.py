@@ -8,11 +8,17 @@ import click
 
 import kernscope as ks
 from kernscope.cli.options import READING, picked
-from kernscope.cli.selection import File, spread
+from kernscope.cli.selection import AnnotatedFile, File, spread
 from kernscope.inputs.tables.picking import Named
+from kernscope.io.annotated import AnnotatedMatrix
+
+_LABELLING = ("by", "groups", "strata", "given", "weights")
 
 
-def opened_files(paths: Sequence[str], options: dict[str, Any]) -> list[File]:
+def opened_files(
+    paths: Sequence[str], options: dict[str, Any], with_obs: bool = False
+) -> list[File]:
+    """Unless the command takes it `with_obs`, an .h5ad file is the plain table of its matrix."""
     if paths.count("-") > 1:
         raise click.UsageError("Standard input can be only one of the files.")
     encodings = options["encoding"] or (None,)
@@ -21,8 +27,8 @@ def opened_files(paths: Sequence[str], options: dict[str, Any]) -> list[File]:
     if len(encodings) != len(paths):
         raise click.UsageError("Give --encoding once, or once for each file.")
     try:
-        return [
-            File(path, encoding=encoding, **picked(options, READING))
+        read = [
+            ks.read(path, encoding=encoding, **picked(options, READING))
             for path, encoding in zip(paths, encodings, strict=True)
         ]
     except ks.InputError as error:
@@ -30,6 +36,20 @@ def opened_files(paths: Sequence[str], options: dict[str, Any]) -> list[File]:
             advice = "If the files' encodings differ, give --encoding once for each, in order."
             raise click.UsageError(f"{error} {advice}") from error
         raise
+    if options["use_rep"] is not None and not any(isinstance(own, AnnotatedMatrix) for own in read):
+        raise click.UsageError("--use-rep is for .h5ad files.")
+    labelling = [name for option in _LABELLING for name in _listed(options.get(option))]
+
+    def file(path: str, data: Any) -> File:
+        if not isinstance(data, AnnotatedMatrix):
+            return File(path, data)
+        return AnnotatedFile(path, data, labelling) if with_obs else File(path, data.as_table())
+
+    return list(map(file, paths, read))
+
+
+def _listed(given: str | Sequence[str] | None) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given or ()
 
 
 def remaining_types(
@@ -50,8 +70,8 @@ def excluded(files: Sequence[File], lists: Sequence[str]) -> list[str]:
     """A name need be in only one of the files, but a misspelt one must not pass."""
     names = spread(files, lists)
     for name in names:
-        if not any(file.has(name) for file in files):
-            files[0].name(name)
+        if not any(file.holds(name) for file in files):
+            files[0].tested([name], ())
     return names
 
 

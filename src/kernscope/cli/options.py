@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 Options = dict[str, Any]
 
-READING = ("format", "header", "sheet")
+READING = ("format", "header", "sheet", "use_rep")
 SHOWING = ("as_json", "report", "fail_on_reject")
 _PASSED_ON = (
     *("null", "method", "n_resamples", "alpha", "missing", "series", "types"),
@@ -177,6 +177,11 @@ reading = together(
         "on.  [default: detected]",
     ),
     option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),
+    option(
+        "--use-rep",
+        metavar="KEY",
+        help="The entry of an .h5ad file's obsm or layers to test, such as X_pca.  [default: X]",
+    ),
 )
 
 

@@ -1,15 +1,15 @@
-"""Choosing a file's columns, and splitting its rows into samples."""
+"""Choosing a file's columns."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 import kernscope as ks
 from kernscope.inputs.tables.picking import Named
+from kernscope.io.annotated import AnnotatedMatrix
 
-MOST_GROUPS = 128
-"""A column with more values than this was probably named by mistake."""
 _GLANCE, _FEW_TEXTS, _SPACES = 200, 10, 4
 """Sentences are more than a few in the first rows, with five words on average; labels are not."""
 
@@ -17,28 +17,15 @@ _GLANCE, _FEW_TEXTS, _SPACES = 200, 10, 4
 class File(Named):
     """What `kernscope.read` gave. An array's columns go by number, from 0."""
 
-    def __init__(self, path: str, **options: Any) -> None:
-        super().__init__(path, ks.read(path, **options))
+    def __init__(self, path: str, data: Any) -> None:
+        super().__init__(path, data)
         self._numbered = isinstance(self.data, np.ndarray) and self.data.ndim == 2
         if self._numbered:
             self._keys = {str(j): j for j in range(self.data.shape[1])}
 
-    def split(self, wanted: str) -> dict[str, np.ndarray]:
-        """A mask of rows for each of a column's values, blanks aside."""
-        column = self.coded(wanted)
-        found = column.levels
-        if not 2 <= len(found) <= MOST_GROUPS:
-            raise ks.InputError(
-                f"--by needs a column with 2 to {MOST_GROUPS:,} values, but {wanted!r} has "
-                f"{len(found):,}."
-            )
-        masks = {label: column.values == code for code, label in enumerate(found)}
-        if lone := [label for label, mask in masks.items() if mask.sum() == 1]:
-            raise ks.InputError(
-                f"--by needs 2 rows or more for each value, but {wanted!r} is {lone[0]!r} only "
-                f"at row {masks[lone[0]].argmax()}."
-            )
-        return masks
+    def holds(self, name: str) -> bool:
+        """Whether --exclude can mean something by this name."""
+        return self.has(name)
 
     def tested(self, columns: Sequence[str], without: Sequence[str]) -> list[str]:
         """The names of these columns, or of all but those."""
@@ -76,6 +63,53 @@ class File(Named):
         return self.data[:, int(name)] if self._numbered else super()._values(name)
 
 
+class AnnotatedFile(File):
+    """An .h5ad file. Its own names are those of `obs`, and what is tested may also be genes."""
+
+    def __init__(self, path: str, data: AnnotatedMatrix, labelling: Sequence[str]) -> None:
+        super().__init__(path, data)
+        self.matrix: AnnotatedMatrix = self.without(spread([self], labelling))
+
+    @cached_property
+    def genes(self) -> Named:
+        """Each one's place, by its name. An embedding's columns go by number."""
+        titles = self.matrix.titles or map(str, range(self.matrix.values.shape[1]))
+        return Named(self.title, {title: [j] for j, title in enumerate(titles)})
+
+    def holds(self, name: str) -> bool:
+        return self.genes.has(name) or self.has(name)
+
+    def name(self, wanted: str) -> str:
+        if self.has(wanted) or not self.genes.has(wanted):
+            return super().name(wanted)
+        raise ks.InputError(f"{wanted!r} is in the matrix of {self.title}, and not in its obs.")
+
+    def tested(self, columns: Sequence[str], without: Sequence[str]) -> list[str]:
+        genes = self.genes
+        unwanted = {
+            genes.find(name) for name in without if self.find(name) not in self.matrix.spent
+        }
+        names = [
+            genes.name(name) if name in genes.data or not self.find(name) else self.name(name)
+            for name in spread([self], columns)
+        ]
+        return [name for name in dict.fromkeys(names or genes.names) if name not in unwanted]
+
+    def lone(self, names: Sequence[str]) -> None:
+        return None
+
+    def chosen(self, names: Sequence[str], carried: Iterable[str] = ()) -> Any:
+        places = self.genes.data
+        if not any(name in places for name in names):
+            return self.select(names)
+        if facts := [name for name in names if name not in places]:
+            raise ks.InputError(
+                f"Choose columns of the matrix or of obs, not of both: {facts[0]!r} is in obs."
+            )
+        is_whole = list(names) == list(places)
+        return self.matrix if is_whole else self.matrix.select([places[name][0] for name in names])
+
+
 def shared_covariates(files: Sequence[File], names: Sequence[str]) -> Any:
     """Of paired rows, each column from whichever file has it."""
     if whole := [file for file in files if all(map(file.find, names))]:
@@ -87,18 +121,6 @@ def spread(files: Sequence[File], lists: Sequence[str]) -> list[str]:
     """The names in comma-separated lists. A column's own name may hold a comma."""
     whole = {text for text in lists if any(file.find(text) for file in files)}
     return [name for text in lists for name in ([text] if text in whole else text.split(","))]
-
-
-def rows(data: Any, mask: np.ndarray) -> Any:
-    if hasattr(data, "filter"):
-        return data.filter(mask)
-    for name, values in data.items() if isinstance(data, Mapping) else [("the data", data)]:
-        if values.shape[:1] != mask.shape:
-            raise ks.InputError(
-                f"{name!r} has shape {values.shape}, not {len(mask):,} rows. Leave it out with "
-                "--exclude, or choose what to test with --columns."
-            )
-    return {n: values[mask] for n, values in data.items()} if isinstance(data, dict) else data[mask]
 
 
 def _are_documents(values: np.ndarray) -> bool:

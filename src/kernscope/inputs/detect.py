@@ -15,7 +15,9 @@ from kernscope.inputs.iterators import gathered
 from kernscope.inputs.pooled import Kind
 from kernscope.inputs.tables.columns import is_absent
 from kernscope.inputs.tables.frames import frame_items, holds_objects, is_frame
+from kernscope.io.annotated import AnnotatedMatrix
 from kernscope.io.files import read
+from kernscope.io.h5ad import Held, is_anndata
 
 Form = Kind | Literal["table"]
 
@@ -27,7 +29,9 @@ _GLANCE = 100
 
 
 def opened(data: Any) -> Any:
-    """The data in a file or an iterator; anything else as it is."""
+    """The data in a file, an iterator or an AnnData; anything else as it is."""
+    if is_anndata(data):
+        return AnnotatedMatrix.of(Held(data))
     if isinstance(data, os.PathLike) or (isinstance(data, str) and os.path.exists(data)):
         return read(data)
     if isinstance(data, str):
@@ -84,6 +88,8 @@ def as_items(name: str, data: Any) -> Sequence[Any]:
     """The sample's rows as Python objects."""
     if isinstance(data, list | tuple):
         return data
+    if isinstance(data, AnnotatedMatrix):
+        return list(to_dense(data.values))
     if is_frame(data) or isinstance(data, Mapping):
         return frame_items(name, data)
     if is_dask(data):
@@ -102,6 +108,8 @@ def _held(name: str, data: Any) -> str:
             return "numbers"
         if data.dtype.names or data.dtype.kind in "MmS":
             return "table"
+    elif isinstance(data, AnnotatedMatrix):
+        return "numbers" if data.names is None else "table"
     elif isinstance(data, Mapping) and not is_sparse(data):
         return "table"
     elif is_frame(data):

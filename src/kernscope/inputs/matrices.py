@@ -22,6 +22,7 @@ from kernscope._runtime.arrays import (
 )
 from kernscope._runtime.memory import COPIED_BYTES
 from kernscope.errors import InputError
+from kernscope.io.annotated import AnnotatedMatrix
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class RowSubset:
 
 def as_numbers(name: str, data: Any) -> Array:
     """`data` as an array of real numbers of any shape, in which whatever is missing is NaN."""
+    if isinstance(data, AnnotatedMatrix):
+        data = data.values
     if type(data) is np.ndarray:
         array = data
     elif is_sparse(data):

@@ -58,6 +58,21 @@ class RowContext:
     keys: Mapping[str, np.ndarray] = field(default_factory=dict)
     """By column, a number from 0 for each row's level, for every category or repeating identifier
     that might tell interleaved series apart. Empty for a table fitted to a subset."""
+    are_cells: bool = False
+    """Whether the rows are an AnnData's. Without times, their order is only how they were filed."""
+
+    @property
+    def may_be_series(self) -> bool:
+        return not self.are_cells or self.timed or self.times is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Annotations:
+    """What an AnnData holds for showing the pooled rows."""
+
+    obs: tuple[Any, ...]
+    """A pandas frame for each part."""
+    umap: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +99,13 @@ class Pooled:
     """For each part, which of the user's rows it holds, in turn; None for all, as they came."""
     given_sizes: tuple[int, ...] | None = None
     """With `kept`, how many rows each part had at first."""
+    is_split: bool = False
+    """Whether the parts are of one table, split with `by=`. `kept` then has its row numbers."""
     counted: np.ndarray | None = None
     """A mask of the pooled rows that anything may be fitted to, if a design leaves some out. Those
     would mark the rows that they resemble, and so reveal how large each subject was."""
     context: RowContext = field(default_factory=RowContext)
+    annotations: Annotations | None = None
     rare: RareItems | None = None
     unshared: tuple[str, ...] = ()
     """The columns that some sample lacks, unless the user chose to ignore them."""

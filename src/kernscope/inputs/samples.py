@@ -8,13 +8,16 @@ import numpy as np
 
 from kernscope import wording
 from kernscope.errors import InputError
+from kernscope.inputs.annotated import Annotated
 from kernscope.inputs.detect import detect, opened
 from kernscope.inputs.objects import Objects
 from kernscope.inputs.pooled import Kind, Missing, Pooled
+from kernscope.inputs.split import Parts
 from kernscope.inputs.tables.declared import Declared
 from kernscope.inputs.tables.indexes import index_orders
 from kernscope.inputs.tables.pooling import Tables
 from kernscope.inputs.vectors import Vectors
+from kernscope.io.annotated import AnnotatedMatrix
 from kernscope.notes import Note, Weight
 
 
@@ -57,7 +60,8 @@ def pool(
     """
     sides = [(samples, kind, adaptive)]
     declared = replace(Declared.checked(types, counted), covariates=covariates)
-    return _pool(sides, missing, least_rows, aligned, declared)[0]
+    pooled = _pool(sides, missing, least_rows, aligned, declared)[0]
+    return samples.numbered(pooled) if isinstance(samples, Parts) else pooled
 
 
 def pool_sides(
@@ -130,6 +134,9 @@ def _stage(
     samples: Mapping[str, Any], kind: Kind | None, adaptive: bool, declared: Declared
 ) -> Stage:
     samples = {name: opened(data) for name, data in samples.items()}
+    others = {name: own for name, own in samples.items() if not isinstance(own, AnnotatedMatrix)}
+    if len(others) < len(samples) and detect(others, kind) == "vectors":
+        return Annotated(samples, adaptive, declared)
     form = detect(samples, kind)
     if form == "vectors":
         vectors = Vectors(samples, adaptive)

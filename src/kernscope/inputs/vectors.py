@@ -47,15 +47,19 @@ _TABLE_CELL_BYTES = 24.0
 
 
 class Vectors:
-    def __init__(self, samples: Mapping[str, Any], adaptive: bool = False) -> None:
-        self.adaptive = adaptive
+    def __init__(
+        self, samples: Mapping[str, Any], adaptive: bool = False, titles: Sequence[str] = ()
+    ) -> None:
+        """Without `titles` the columns go by number."""
+        self.adaptive, self.titles = adaptive, titles
         self.names = tuple(samples)
         self.arrays = [as_numbers(name, data) for name, data in samples.items()]
         self.shapes = [tuple(array.shape) for array in self.arrays]
 
     @property
     def columns(self) -> list[str]:
-        return list(map(str, range(max(math.prod(shape[1:]) for shape in self.shapes))))
+        width = max(math.prod(shape[1:]) for shape in self.shapes)
+        return list(self.titles or map(str, range(width)))
 
     def complete(self) -> list[np.ndarray]:
         return [finite_rows(matrix) for matrix in self._matrices()]
@@ -74,22 +78,23 @@ class Vectors:
             if missing == "keep":
                 return self.as_tables(False, Declared()).finish("keep", None)
             for name, part in zip(self.names, parts, strict=True):
-                require_finite(name, part)
+                require_finite(name, part, self.titles)
         size = sum(part.shape[0] for part in parts)
         places = column_decimals(seen, size) if low.dtype.kind == "f" else None
         if places is not None:
             parts = list(map(partial(_rounded, places=places), self.names, parts))
             low, high = rounded(low, places), rounded(high, places)
-            notes.append(of_columns(LAST_BITS, np.flatnonzero(~np.isnan(places)).tolist()))
+            notes.append(of_columns(LAST_BITS, self._named(~np.isnan(places))))
         row_shape = max((shape[1:] for shape in self.shapes), key=len)
         origin = _integer_origin(low, high)
-        features = None
+        features = list(map(Feature, self.titles)) or None
         if origin is not None:
             parts = [_shifted(part, origin) for part in parts]
             low, high = _shifted(low, origin), _shifted(high, origin)
-            features = [Feature(str(j), offset=float(start)) for j, start in enumerate(origin)]
+            starts = zip(self.columns, origin, strict=True)
+            features = [Feature(name, offset=float(start)) for name, start in starts]
         if (constant := low == high).any():
-            notes.append(of_columns(CONSTANT, np.flatnonzero(constant).tolist()))
+            notes.append(of_columns(CONSTANT, self._named(constant)))
         return Pooled(
             tuple(parts),
             self.names,
@@ -100,6 +105,9 @@ class Vectors:
             row_shape=row_shape,
             notes=tuple(notes),
         )
+
+    def _named(self, mask: np.ndarray) -> list[object]:
+        return [self.titles[j] if self.titles else j for j in np.flatnonzero(mask).tolist()]
 
     def _matrices(self) -> list[Array]:
         matrices = [as_matrix(array) for array in self.arrays]
@@ -121,7 +129,9 @@ class Vectors:
         matrices = self._matrices()
         size = _TABLE_CELL_BYTES * sum(map(math.prod, self.shapes))
         require_memory(size, "Reading an array as a table", 'Use missing="drop" and no types=.')
-        dense = [np.asarray(to_dense(fetched(matrix))) for matrix in matrices]
+        dense: list[Any] = [np.asarray(to_dense(fetched(matrix))) for matrix in matrices]
+        if self.titles:
+            dense = [dict(zip(self.titles, matrix.T, strict=True)) for matrix in dense]
         return Tables(dict(zip(self.names, dense, strict=True)), adaptive, declared, "raise")
 
 
@@ -153,7 +163,7 @@ class VectorEncoder:
         return matrix if self.origin is None else _shifted(matrix, self.origin)
 
 
-def require_finite(name: str, matrix: Array) -> None:
+def require_finite(name: str, matrix: Array, titles: Sequence[str] = ()) -> None:
     finite = finite_rows(matrix)
     if finite.all():
         return
@@ -162,7 +172,8 @@ def require_finite(name: str, matrix: Array) -> None:
     column = int(np.isfinite(values).argmin())
     what = "a missing value (NaN or masked)" if np.isnan(values[column]) else "an infinite value"
     remedy = 'Pass missing="drop" to leave such rows out, or missing="keep" to compare them too.'
-    raise InputError(f"{name} has {what} at row {row}, column {column}. {remedy}")
+    title = titles[column] if titles else column
+    raise InputError(f"{name} has {what} at row {row}, column {title!r}. {remedy}")
 
 
 def _subset(matrix: Array, rows: np.ndarray) -> Array:

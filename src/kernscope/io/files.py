@@ -23,7 +23,7 @@ from kernscope.io.file_table import Arrays, FileTable, concatenated
 from kernscope.io.folders import TEXTS, contents, is_hidden
 from kernscope.io.spellings import is_numeral
 
-Format = Literal["csv", "json", "text", "parquet", "feather", "excel", "numpy"]
+Format = Literal["csv", "json", "text", "parquet", "feather", "excel", "numpy", "h5ad"]
 
 Stored = Path | io.BytesIO
 """A plain file, or the bytes of anything else."""
@@ -34,9 +34,10 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".feather", ".arrow", ".arrows", ".ipc"), "feather"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
     **dict.fromkeys((".npy", ".npz"), "numpy"),
+    ".h5ad": "h5ad",
 }
 _SIGNATURES: dict[bytes, Format] = {b"PAR1\x15": "parquet", b"ARROW1\0": "feather"}
-_SIGNATURES |= {b"\x93NUMPY": "numpy", b"PK\x03\x04": "excel"}
+_SIGNATURES |= {b"\x93NUMPY": "numpy", b"PK\x03\x04": "excel", b"\x89HDF\r\n": "h5ad"}
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _CELLS_IN_MEMORY = 2**22
 _HEAD_CHARACTERS, _HEAD_LINES = 2**20, 20
@@ -52,18 +53,21 @@ def read(
     encoding: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
+    use_rep: str | None = None,
 ) -> Any:
     """Read a sample that any test takes. The path "-" is standard input.
 
     A table comes as a dict of columns; a large Parquet table as a mapping that leaves them on disk.
+    An .h5ad file's matrices stay on disk too, until a test needs one.
     A .npy file or a folder of images is an array. A text file, with a document on each line,
     or a folder of them is a list of strings. `format` overrides the file's ending, `encoding` names
     one other than UTF-8, UTF-16 and Windows-1252, `header` says whether the first row names the
-    columns, and `sheet` picks a workbook's sheet.
+    columns, `sheet` picks a workbook's sheet, and `use_rep` an entry of an .h5ad file's `obsm` or
+    `layers`.
     """
     if format is not None:
         require_one_of("format", format, get_args(Format))
-    path, reader = Path(path), _Reader(format, encoding, header, sheet)
+    path, reader = Path(path), _Reader(format, encoding, header, sheet, use_rep)
     with reading(path):
         if str(path) != "-" and stat.S_ISDIR(path.stat().st_mode):
             return reader.folder(path)
@@ -78,6 +82,7 @@ class _Reader:
     encoding: str | None
     header: bool | None
     sheet: str | None
+    use_rep: str | None
 
     def file(self, path: Path) -> Any:
         with reading(path):
@@ -85,6 +90,13 @@ class _Reader:
             format = self.format or _FORMATS.get(ending) or _by_signature(source)
             if format in ("numpy", "parquet", "feather"):
                 return {"numpy": _numpy, "parquet": _parquet, "feather": _feather}[format](source)
+            if format == "h5ad":
+                from kernscope.io.annotated import AnnotatedMatrix
+                from kernscope.io.h5ad import Filed
+
+                source = source.resolve() if isinstance(source, Path) else source
+                data = AnnotatedMatrix.of(Filed(path, source))
+                return data if self.use_rep is None else data.using(self.use_rep)
             if format == "excel":
                 from kernscope.io.sheets import read_workbook
 

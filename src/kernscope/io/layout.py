@@ -172,3 +172,17 @@ def _are_names(numbers: Sequence[tuple[str, list[str]]]) -> bool:
 
 def _rough(cell: str) -> float:
     return float(cell.replace(",", "."))
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """A name that repeats becomes a.1, a.2, passing over those that are taken."""
+    taken, uses, found = set(names), Counter[str](), []
+    for name in names:
+        own = name
+        while uses[name] and own in taken:
+            own = f"{name}.{uses[name]}"
+            uses[name] += own in taken
+        uses[name] += 1
+        taken.add(own)
+        found.append(own)
+    return found

@@ -100,7 +100,8 @@ def _context(stated: Design, sides: Sequence[Blind]) -> RowContext:
     keys = {name: labels for own in contexts for name, labels in own.keys.items()}
     if stated.strata is not None:
         keys[_STRATUM] = stated.strata
-    return RowContext(clock.timed, clock.times, marked.subjects, marked.subject_column, keys)
+    are_cells, column = any(own.are_cells for own in contexts), marked.subject_column
+    return RowContext(clock.timed, clock.times, marked.subjects, column, keys, are_cells)
 
 
 def _completed(design: Design, sides: Sequence[Blind], series: bool | None) -> Design:
@@ -108,14 +109,14 @@ def _completed(design: Design, sides: Sequence[Blind], series: bool | None) -> D
     subjects, originals, found = design.subjects, design.originals, None
     if subjects is None and context.subjects is not None and not (series or design.paired):
         subjects, name = context.subjects, context.subject_column
-        notes.append(
-            f"Column {name!r} marks subjects, whose rows are not independent. "
-            f"types={{{name!r}: 'category'}} compares it instead."
-        )
+        otherwise = f"types={{{name!r}: 'category'}} compares it instead."
+        if context.are_cells:
+            otherwise = f"types={{{name!r}: 'ignore'}} takes the rows as independent."
+        notes.append(f"Column {name!r} marks subjects, whose rows are not independent. {otherwise}")
     for labels in (subjects, design.strata):
         if originals is not None and labels is not None:
             originals = copies.first_alike(originals * (labels.max() + 1) + labels)
-    if subjects is None and (series or series is None):
+    if subjects is None and (series or (series is None and context.may_be_series)):
         sides = [side.with_pooled(replace(side.pooled, context=context)) for side in sides]
         found, originals = _series_and_copies(sides, bool(series), originals)
     if found is not None and not series:

@@ -11,6 +11,7 @@ import numpy as np
 from kernscope._runtime.arrays import to_host
 from kernscope.errors import InputError
 from kernscope.inputs.pooled import Pooled
+from kernscope.inputs.tables.picking import Named
 from kernscope.wording import quoted
 
 
@@ -21,17 +22,25 @@ class Display:
     labels: np.ndarray | None = None
     coordinates: np.ndarray | None = None
     column: str | None = None
+    is_umap: bool = False
 
     @classmethod
     def checked(cls, pooled: Pooled | None, labels: Any, coordinates: Any, column: object) -> Self:
         """`pooled` is None for a result that shows no rows."""
-        if labels is not None:
+        annotations = None if pooled is None else pooled.annotations
+        if pooled is not None and annotations is not None and isinstance(labels, str):
+            tables = map(Named, pooled.names, annotations.obs)
+            columns = (np.fromiter(table.column(labels), object) for table in tables)
+            labels = np.concatenate([_labels(own) for own in columns])
+        elif labels is not None:
             labels = _by_row(pooled, "labels", labels, _labels)
         if coordinates is not None:
             coordinates = _by_row(pooled, "coordinates", coordinates, _coordinates)
             if not np.isfinite(coordinates).all():
                 raise InputError("coordinates= has a missing or infinite value for a tested row.")
-        return cls(labels, coordinates, None if column is None else str(column))
+        umap = annotations.umap if annotations and coordinates is None else None
+        column = None if column is None else str(column)
+        return cls(labels, coordinates if umap is None else umap, column, umap is not None)
 
 
 def _by_row(
@@ -43,6 +52,10 @@ def _by_row(
             f"{option}= is for the rows of a two-sample result, and this result shows no rows."
         )
     names, sizes = pooled.names, pooled.given_sizes or pooled.sizes
+    if pooled.is_split:
+        if isinstance(given, str) or not isinstance(given, Sized) or len(given) != sizes[0]:
+            raise InputError(f"{option}= takes an entry for each of the data's {sizes[0]:,} rows.")
+        return read(given)[pooled.given_rows]
     if isinstance(given, Mapping):
         by_name = {str(name): part for name, part in given.items()}
         if set(by_name) != set(names):

@@ -69,7 +69,7 @@ class LinearPass:
 
     def over(self, data: Blind) -> Terms:
         series, sizes, length = None, data.pooled.sizes, 1
-        if self.series or self.series is None:
+        if self.series or (self.series is None and data.pooled.context.may_be_series):
             series = find_series(data, declared=bool(self.series), may_wander=True)
         if series is not None:
             longest = max(min(sizes) // (2 * _LEAST_TERMS), 1)

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -98,6 +99,13 @@ Columns = dict[str, Column]
 
 def matching_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def by_matching_key(names: Sequence[str]) -> dict[str, str]:
+    """Columns "x" and "X" of one table can only be told apart exactly."""
+    keys = list(map(matching_key, names))
+    uses = Counter(keys)
+    return {key if uses[key] == 1 else name: name for key, name in zip(keys, names, strict=True)}
 
 
 def has_fractions(values: np.ndarray) -> bool:

@@ -1,6 +1,5 @@
 """Matching a table's columns by name, and applying their codes."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +12,7 @@ from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.pooled import Feature, Missing
 from kernscope.inputs.tables.codes import Code
-from kernscope.inputs.tables.columns import Column, Columns, matching_key
+from kernscope.inputs.tables.columns import Column, Columns, by_matching_key, matching_key
 from kernscope.inputs.tables.joining import require_flat
 from kernscope.inputs.tables.sources import Names, Numbers, Source
 from kernscope.io.layout import headless_names
@@ -40,12 +39,7 @@ def keyed(source: Source, reference: Mapping[str, str] | None = None) -> dict[st
                 "One table has a header row and another has none, so their columns cannot be "
                 "matched by name. Give both the same header."
             )
-    uses = Counter(keys)
-    # Columns "x" and "X" of one table can only be told apart exactly.
-    return {
-        key if uses[key] == 1 else name: name
-        for key, name in zip(keys, source.columns, strict=True)
-    }
+    return by_matching_key(source.columns)
 
 
 @dataclass(frozen=True)

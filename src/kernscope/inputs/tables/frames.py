@@ -22,6 +22,7 @@ from kernscope.inputs.tables.columns import (
     from_items,
     is_absent,
 )
+from kernscope.io.annotated import AnnotatedMatrix
 from kernscope.io.file_table import Arrays, FileTable, are_records, by_column
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ class Frame:
 
     @classmethod
     def of(cls, name: str, data: Any) -> Frame:
+        if isinstance(data, AnnotatedMatrix):
+            data = data.as_table()
         if hasattr(data, "fetchnumpy"):
             data = data.fetchnumpy()
         if is_frame(data):

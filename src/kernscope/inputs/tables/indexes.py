@@ -76,5 +76,10 @@ def in_first_order(samples: Mapping[str, Any]) -> dict[str, Any]:
     return dict(samples) | {n: samples[n].iloc[own] for n, own in index_orders(samples).items()}
 
 
+def in_order_of(data: Any, values: Any, title: str) -> Any:
+    """Values for the rows of `data`, paired with them by position."""
+    return in_first_order({"the data": data, title: values})[title]
+
+
 def _column(level: Any) -> Column:
     return next(iter(Frame.of("The index", level).columns().values()))

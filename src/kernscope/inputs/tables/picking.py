@@ -11,17 +11,21 @@ from kernscope.errors import InputError
 from kernscope.inputs.tables.columns import Column, factorised, from_codes, label, matching_key
 from kernscope.inputs.tables.frames import Frame, frame_items, is_frame
 from kernscope.inputs.tables.indexes import index_levels
+from kernscope.io.annotated import AnnotatedMatrix
 from kernscope.io.file_table import FileTable, are_records
 from kernscope.io.layout import headless_names
 from kernscope.wording import quoted, suggested
 
 
 class Named:
-    """A sample and its columns' names, which are none unless it is a table."""
+    """A sample and its columns' names, which are none unless it is a table. Those of an AnnData
+    are in its `obs`.
+    """
 
     def __init__(self, title: str, data: Any) -> None:
         self.title = title
-        self.data = data
+        self.annotated = data if isinstance(data, AnnotatedMatrix) else None
+        self.data = data = data if self.annotated is None else data.obs
         keys: Iterable[Any] = ()
         records = data.dtype.names if isinstance(data, np.ndarray) else are_records(data)
         if is_dask(data):
@@ -48,6 +52,9 @@ class Named:
     def name(self, wanted: str) -> str:
         if (found := self.find(wanted)) is not None:
             return found
+        if self.annotated is not None:
+            hint = suggested(wanted, self.names, "obs has")
+            raise InputError(f"{self.title} has no column {wanted!r} in obs. {hint}")
         if not self._keys:
             hint = "It is not a table with named columns."
         elif self._level(wanted) is not None:
@@ -68,7 +75,10 @@ class Named:
         return self.data.select(keys) if hasattr(self.data, "select") else self.data[keys]
 
     def without(self, unwanted: Sequence[str]) -> Any:
-        if not (found := set(map(self.find, unwanted)) - {None}):
+        found = {name for name in map(self.find, unwanted) if name is not None}
+        if self.annotated is not None:
+            return self.annotated.spending(found)
+        if not found:
             return self.data
         return self.select([name for name in self._keys if name not in found])
 
@@ -86,16 +96,17 @@ class Named:
         if values.ndim != 1 or any(map(np.ndim, present[:1])):
             raise InputError(f"Column {wanted!r} must hold one value in each row.")
         distinct, codes[~np.ma.getmaskarray(values)] = _unique(present)
-        labels = [label(value).removesuffix(" 00:00:00") for value in distinct]
-        return from_codes(codes, labels, declared=True)
+        return from_codes(codes, list(map(level_name, distinct)), declared=True)
 
-    def labels(self, wanted: str | Sequence[str]) -> np.ndarray:
-        """Each row's subject or stratum, spelt alike whatever the columns' dtypes."""
-        return _joint([self._labels(name) for name in _names(wanted)])
+    def labels(self, wanted: str | Sequence[str], among: np.ndarray | None = None) -> np.ndarray:
+        """Each row's subject or stratum, spelt alike whatever the columns' dtypes. Only rows
+        outside the mask `among` may lack one.
+        """
+        return _joint([self._labels(name, among) for name in _names(wanted)])
 
-    def _labels(self, wanted: str) -> np.ndarray:
+    def _labels(self, wanted: str, among: np.ndarray | None) -> np.ndarray:
         column = self.coded(wanted)
-        if (blank := column.blank()).any():
+        if (blank := column.blank() & (True if among is None else among)).any():
             raise InputError(
                 f"{self.title} has a blank at row {blank.argmax()} of {wanted!r}. "
                 "Give every row a label, or leave the row out."
@@ -109,6 +120,22 @@ class Named:
     def _values(self, name: str) -> Iterable[Any]:
         values = fetched(self.data[self._keys[name]])
         return frame_items(self.title, values) if is_frame(values) else values
+
+
+def column_names(given: Any) -> list[str]:
+    """The columns that an option names; none if it holds labels.
+
+    Labels repeat, or there would be no need for them, and names do not.
+    """
+    if isinstance(given, str):
+        return [given]
+    is_listed = isinstance(given, list | tuple) or type(given).__name__ == "Index"
+    are_texts = is_listed and all(isinstance(item, str) for item in given)
+    return list(given) if are_texts and len(set(given)) == len(given) else []
+
+
+def level_name(value: Any) -> str:
+    return label(value).removesuffix(" 00:00:00")
 
 
 def shared_labels(sides: Sequence[Named], wanted: str | Sequence[str]) -> np.ndarray:

@@ -81,7 +81,9 @@ class TypicalRows(Finding):
             return []
         sample = samples[0]
         numbers = ", ".join(map(str, drawn.numbers(drawn.typical(sample, _NUMBERED))))
-        numbered = f"{numbers} (counted from 0 within {drawn.data.pooled.names[sample]})"
+        pooled = drawn.data.pooled
+        within = "all the data" if pooled.is_split else pooled.names[sample]
+        numbered = f"{numbers} (counted from 0 within {within})"
         details = self._tallied(sample, _QUOTED) or [numbered]
         return [Statement(f"{self._heading(sample)}{self._among}:", details)]
 
@@ -103,7 +105,8 @@ class TypicalRows(Finding):
             is_needless = columns and (self.named or columns.are_few or len(columns.rows()) == 1)
             is_wanted = coordinates is not None or (columns and drawn.is_plane) or not is_needless
             title = f"Where the samples differ{chance}"
-            draw = partial(rows.witness_map, drawn, coordinates)
+            where = "on the data's UMAP" if self.display.is_umap else "at the coordinates given"
+            draw = partial(rows.witness_map, drawn, coordinates, where)
             panels.insert(1, Panel("map", title, draw, self.reject and bool(is_wanted)))
         return panels
 
@@ -111,7 +114,8 @@ class TypicalRows(Finding):
         if not self.reject:
             return []
         drawn = self.excerpt()
-        hint = f"The most typical come first{self._among}. Each sample's rows are counted from 0."
+        whose = "The data's" if drawn.data.pooled.is_split else "Each sample's"
+        hint = f"The most typical come first{self._among}. {whose} rows are counted from 0."
         return [
             Exhibit(self._heading(sample), hint, self._grid(drawn.typical(sample, _TABULATED)))
             for sample in drawn.telling_samples()

@@ -19,7 +19,8 @@ _COLOURS = LinearSegmentedColormap.from_list("witness", [SAMPLES[0], "#e1e4e8", 
 _IMAGES_ACROSS = 6
 
 
-def witness_map(drawn: Excerpt, coordinates: np.ndarray | None, axes: Axes) -> None:
+def witness_map(drawn: Excerpt, coordinates: np.ndarray | None, where: str, axes: Axes) -> None:
+    """`where` says what the coordinates are."""
     pooled = drawn.data.pooled
     is_line = pooled.width == 1 and pooled.feature(0).kind == "number"
     most = None if coordinates is not None or drawn.is_plane or is_line else _MAPPED_ROWS
@@ -31,7 +32,7 @@ def witness_map(drawn: Excerpt, coordinates: np.ndarray | None, axes: Axes) -> N
         count += f" of {pooled.size:,}"
     if coordinates is not None:
         across, up = coordinates[drawn.rows[places]].T
-        axes.set_xlabel(axes.get_xlabel() or f"{count} rows, at the coordinates given")
+        axes.set_xlabel(axes.get_xlabel() or f"{count} rows, {where}")
     elif most is None:
         across, up, *_ = [*(drawn.values(j, places) for j in range(pooled.width)), witness]
         titles = [*(label(column_title(pooled, j), 40) for j in range(pooled.width)), "witness"]
