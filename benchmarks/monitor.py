@@ -136,9 +136,8 @@ def moved(draw, shift):
 
 
 def categories(shares):
-    return lambda rng, n: {
-        "kind": rng.choice(len(shares), n, p=shares).astype(str).astype(object) + "k"
-    }
+    levels = list("abcdefghijklmnopqrst"[: len(shares)])
+    return lambda rng, n: {"kind": rng.choice(levels, n, p=shares)}
 
 
 def fourfold(rng, n):
