@@ -25,7 +25,6 @@ from kernscope.resampling.matching import paired_rows, pairing_scheme
 from kernscope.resampling.pairings import BySigns, InBins, Pairings, RePair
 from kernscope.resampling.scheme import Scheme
 from kernscope.results.independence import IndependenceResult
-from kernscope.statistics.cross_covariance import crossed_parts
 from kernscope.statistics.hsic import Hsic, HsicView, bind_sides, has_columns
 from kernscope.statistics.link_views import HSIC_SHARE, link_families
 from kernscope.statistics.method import is_exact_for_sides, use_for
@@ -110,8 +109,8 @@ def associate(
     best, names = outcome.strongest(Hsic), tuple(given)
     if not adaptive and outcome.verdict.null == "permutation":
         notes += best.notes
-    crossed, shown = crossed_parts(first_look.draws), has_columns(hsics)
-    links = Links(data, names, design, shown, first_look.resamples, runner.local(), sides, crossed)
+    shown, is_exact = has_columns(hsics), design.series is None and weights is None
+    links = Links(data, names, design, shown, first_look.resamples, runner.local(), sides, is_exact)
     return IndependenceResult(
         **options.fields(outcome.views, outcome.verdict, design, notes),
         method="exact" if exact else "approximate",

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from functools import partial
+
 import numpy as np
 
 from kernscope.explain.column_changes import ColumnChange, plain_change
 from kernscope.explain.column_reading import Reading
 from kernscope.explain.conditional_columns import Product, ProductScan
 from kernscope.explain.contrast import Contrast
-from kernscope.explain.table import Table
+from kernscope.explain.link_scan import Key
+from kernscope.explain.listing import Listing
 from kernscope.features.dense import on_every_row
 from kernscope.features.embeddings import vector_data
 from kernscope.features.values import QUANTITIES, GivenValues, halfway
@@ -18,23 +22,31 @@ _LEAST_SHOWN = 0.5
 """A mean or a spread is said to be the change if it has this share of the column's z-score."""
 
 
-def adjusted_columns(contrast: Contrast, level: float, control: int | None) -> Table[ColumnChange]:
-    pooled = vector_data(contrast.data).pooled
-    products = list(ProductScan(contrast.answer).by_column(1, pooled).values())
-    if not products:
-        return Table([])
-    indices = np.array([product.columns[1] for product in products])
+def adjusted_columns(
+    contrast: Contrast, level: float, control: int | None
+) -> Listing[Key, ColumnChange]:
+    data, scan = vector_data(contrast.data), ProductScan(contrast.answer)
+    products = {(1, name): own for name, own in scan.by_column(1, data.pooled).items()}
+    pvalues = {key: product.pvalue for key, product in products.items()}
+    rows = partial(_rows, contrast, data.pooled, products, level, control)
+    return Listing(pvalues, scan.floor, False, partial(scan.raw, sides={1: data}), rows)
+
+
+def _rows(
+    contrast: Contrast,
+    pooled: Pooled,
+    products: Mapping[Key, Product],
+    level: float,
+    control: int | None,
+    pvalues: Mapping[Key, float],
+) -> list[ColumnChange]:
+    indices, rows = np.array([products[key].columns[1] for key in pvalues], np.intp), []
     columns = on_every_row(GivenValues(pooled, indices), pooled)[:, contrast.rows]
-    rows = []
-    for product, values in zip(products, columns, strict=True):
-        reading, remark = _reading(contrast, pooled, product, values)
+    for (key, pvalue), values in zip(pvalues.items(), columns, strict=True):
+        reading, remark = _reading(contrast, pooled, products[key], values)
         pair = contrast.pair(np.array(reading.values), control)
-        rows.append(
-            plain_change(
-                pooled, reading.feature.column, reading, pair, product.pvalue, level, remark
-            )
-        )
-    return Table(rows)
+        rows.append(plain_change(pooled, key[1], reading, pair, pvalue, level, remark))
+    return rows
 
 
 def _reading(

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
+from kernscope._runtime.arrays import slices
 from kernscope.explain.column_reading import ColumnReader, Reading
 from kernscope.explain.column_scan import ColumnScan, Finding
 from kernscope.explain.evidence import Evidence
+from kernscope.explain.listing import Listing
 from kernscope.explain.spelling import (
     spelled,
     spelled_apart,
@@ -20,14 +22,14 @@ from kernscope.explain.spelling import (
     spelled_shares,
     spelled_spreads,
 )
-from kernscope.explain.table import NEAR_MISS, Row, Table
+from kernscope.explain.table import NEAR_MISS, Row
 from kernscope.features.embeddings import vector_data
 from kernscope.features.values import QUANTITIES, as_given, last_encoded
 from kernscope.inputs.pooled import Pooled
 
 _SPREADS = ("sd", "IQR")
 _WORDS = dict.fromkeys(_SPREADS, ("narrower", "wider")) | {"share": ("less often", "more often")}
-_MOST_AGAINST_CONTROL = 6
+_MOST_AGAINST_CONTROL, _READ_AT_ONCE = 6, 2048
 _MEASURES_TRIED = 3
 """A move, a spread and a share: the chances that each sample has to differ from the control."""
 
@@ -40,7 +42,7 @@ class ColumnChange(Row):
 
     name: str
     pvalue: float
-    """Family-wise, over all the columns."""
+    """Allows for all the columns having been tested."""
     direction: str
     """higher, lower, later, earlier, wider, narrower, more often, less often or same."""
     size: float
@@ -56,6 +58,10 @@ class ColumnChange(Row):
     """The evidence, in standard deviations of its null."""
     index: int
     """The encoded column; for an array, the column's number."""
+    raw_pvalue: float = math.nan
+    """For this column by itself."""
+    exact: bool = False
+    """Whether that was counted among permutations, and not fitted or otherwise approximate."""
     distance: float = math.nan
     """Wasserstein-1 in standard deviations of the first sample, or for a category the total
     variation. Among more samples, the largest."""
@@ -70,27 +76,58 @@ class ColumnChange(Row):
     }
 
 
-def column_changes(evidence: Evidence, level: float, control: int | None) -> Table[ColumnChange]:
-    """A change is worded as one only if its p-value is within `level`."""
-    data = vector_data(evidence.data)
-    scan = ColumnScan(evidence, data)
-    findings, rows = scan.findings(), []
-    count = sum(finding.pvalue <= max(NEAR_MISS, level) for finding in findings)
-    # The few columns that changed are read apart, so that more of their rows fit in memory.
-    for changed, part in ((True, findings[:count]), (False, findings[count:])):
-        reader = ColumnReader(scan, data, [finding.name for finding in part])
-        for finding in part:
-            pairs = _pairs(scan, finding, control)
-            if changed:
-                readings = [(reader.read(finding.name, pair), pair) for pair in pairs]
-                readings.sort(key=lambda each: -each[0].evidence)
-            else:
-                plain = reader.plainly(finding.name)
-                readings = [(plain, max(pairs, key=lambda pair: abs(_size(plain, pair))))]
-            if control is None and scan.bins.samples > 2 and _size(*readings[0]) < 0:
-                readings = [(readings[0][0], readings[0][1][::-1])]
-            rows.append(_row(scan, finding, readings, level))
-    return Table(rows)
+def column_changes(
+    evidence: Evidence, level: float, control: int | None, is_exact: bool
+) -> Listing[str, ColumnChange]:
+    """Of sparse rows, a verdict lists only the commonest columns and those that may have changed.
+    So does a table of words.
+    """
+    scan = ColumnScan(evidence, vector_data(evidence.data))
+    pvalues = {finding.name: finding.pvalue for finding in scan.findings}
+    listing = Listing(pvalues, scan.floor, is_exact, scan.raw, _Worded(scan, level, control).rows)
+    if not scan.is_sparse:
+        return listing
+    common = {scan.pooled.feature(index).column for index in scan.scores.columns.tolist()}
+    listing = replace(listing, is_common=common.__contains__)
+    is_matrix = evidence.data.original.kind == "vectors"
+    return listing if is_matrix else replace(listing, is_listed=common.__contains__)
+
+
+class _Worded:
+    """Reads each column when it is first asked for."""
+
+    def __init__(self, scan: ColumnScan, level: float, control: int | None) -> None:
+        self._scan, self._level, self._control = scan, level, control
+        self._readings: dict[tuple[str, bool], list[tuple[Reading, tuple[int, int]]]] = {}
+
+    def rows(self, pvalues: Mapping[str, float]) -> list[ColumnChange]:
+        """A change is worded as one only if its p-value is within the level."""
+        bar, by_name = max(NEAR_MISS, self._level), {own.name: own for own in self._scan.findings}
+        keys = [(name, pvalue <= bar) for name, pvalue in pvalues.items()]
+        # The few columns that changed are read apart, so that more of their rows fit in memory.
+        for changed in (True, False):
+            new = [key[0] for key in keys if key[1] == changed and key not in self._readings]
+            for some in slices(len(new), _READ_AT_ONCE):
+                reader = ColumnReader(self._scan, self._scan.data, new[some])
+                for name in new[some]:
+                    self._readings[name, changed] = self._read(reader, by_name[name], changed)
+        findings = (replace(by_name[name], pvalue=pvalue) for name, pvalue in pvalues.items())
+        each = zip(findings, keys, strict=True)
+        return [_row(self._scan, own, self._readings[key], self._level) for own, key in each]
+
+    def _read(
+        self, reader: ColumnReader, finding: Finding, changed: bool
+    ) -> list[tuple[Reading, tuple[int, int]]]:
+        pairs = _pairs(self._scan, finding, self._control)
+        if changed:
+            readings = [(reader.read(finding.name, pair), pair) for pair in pairs]
+            readings.sort(key=lambda each: -each[0].evidence)
+        else:
+            plain = reader.plainly(finding.name)
+            readings = [(plain, max(pairs, key=lambda pair: abs(_size(plain, pair))))]
+        if self._control is None and self._scan.bins.samples > 2 and _size(*readings[0]) < 0:
+            return [(readings[0][0], readings[0][1][::-1])]
+        return readings
 
 
 def _pairs(scan: ColumnScan, finding: Finding, control: int | None) -> list[tuple[int, int]]:

@@ -16,7 +16,6 @@ from kernscope.explain.column_scan import ColumnScan
 from kernscope.explain.column_summary import ColumnSummary, bins_of
 from kernscope.explain.quantity_change import QuantityChange, Sample
 from kernscope.features.cells import Cells
-from kernscope.features.scores import NormalScores
 from kernscope.features.values import QUANTITIES, any_feature
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Feature
@@ -56,11 +55,11 @@ class Reading:
 class ColumnReader:
     def __init__(self, scan: ColumnScan, data: Blind, names: Sequence[str]) -> None:
         self._pooled, self._bins, self._data = scan.pooled, scan.bins, data
-        self._mix, self._is_sparse = scan.mix, not isinstance(scan.scores, NormalScores)
+        self._mix, self._is_sparse = scan.mix, scan.is_sparse
         self._quantities: dict[str, int] = {}
         self._places: dict[str, np.ndarray] = {}
         self._ratios: dict[tuple[int, int], np.ndarray] = {}
-        wanted, scored = set(names), set(scan.scores.columns.tolist())
+        wanted, scored = set(names), set(scan.columns.tolist())
         if scan.cells:
             cells = Cells.join(list(scan.cells.values()))
             kinds = np.repeat(list(scan.cells), [*map(len, scan.cells.values())])

@@ -2,36 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from kernscope._runtime.randomness import Stream
 from kernscope.engine.row_sums import over_blocks
+from kernscope.explain.column_evidence import Entries, OfCells, OfManyCells, OfSums
 from kernscope.explain.evidence import Evidence
-from kernscope.explain.table import NEAR_MISS
 from kernscope.features.cell_kinds import Intervals
 from kernscope.features.cells import Cells, Counts, add_counts, count_marks
 from kernscope.features.landmarks import searched_rows
 from kernscope.features.scores import ColumnScores, NormalScores, column_sums, fit_scores
 from kernscope.features.screening import Screened
+from kernscope.features.sparse_ranks import rank_sums
 from kernscope.features.values import any_feature
 from kernscope.inference.multiplicity import handicap_of, share_at_least
+from kernscope.inference.tails import Raw, raw_pvalues
 from kernscope.inputs.blind import Blind
-from kernscope.resampling.relabelling import Relabel
+from kernscope.resampling.relabelling import Relabel, Relabellings
 from kernscope.statistics.cell_views import CellScan, by_column
 from kernscope.statistics.feature_views import (
-    FEATURES_AT_ONCE,
     FeatureViews,
-    squared_gaps,
     standardised,
 )
 from kernscope.statistics.lopsided import (
     ROUNDING,
     can_stand_out,
-    lopsided_together,
-    most_lopsided,
     overlaps,
     size_handicaps,
 )
@@ -65,54 +66,101 @@ class Finding:
     """Which of its kind's features or cells it is."""
 
 
-@dataclass(frozen=True)
-class _Scores:
-    features: np.ndarray
-    places: np.ndarray
+class _Scored(NamedTuple):
+    entries: Entries
+    owners: np.ndarray
+    """Each entry's column, by its place in the scan's names."""
     observed: np.ndarray
     largest: np.ndarray
-    handicaps: np.ndarray | float = 0.0
-    """What was taken from each one before the largest was found."""
+    toll: float
+    """What the whole kind pays to be compared with the others."""
 
 
 class ColumnScan:
     def __init__(self, evidence: Evidence, data: Blind) -> None:
-        self.pooled, self.bins, self.mix = data.pooled, evidence.bins, evidence.mix()
-        self._unjudged = evidence.unjudged
+        self.data, self.pooled, self.bins, self.mix = (
+            data,
+            data.pooled,
+            evidence.bins,
+            evidence.mix(),
+        )
+        self._unjudged, self._n_resamples = evidence.unjudged, evidence.n_resamples
         self.scores = fit_scores(data)
-        self._sums = {"scores": _score_sums(evidence, data, self.scores)} | _shape_sums(evidence)
+        self.is_sparse = not isinstance(self.scores, NormalScores)
+        self.columns, self._sums = _sums(evidence, data, self.scores)
+        """The encoded column behind each of the scores' sums."""
         self.cells, self._heaps = _cells(evidence, data, self.scores)
-        self._relabellings = Relabel(self.bins).draw(evidence.n_resamples, data.rng(Stream.COLUMNS))
+        self._relabellings = self._draw(evidence.n_resamples, 0)
+        self._names: dict[str, int] = {}
+        self._kinds = {
+            kind: self._scored(kind, own) for kind, own in self._entries() if len(own.places)
+        }
 
+    @property
+    def floor(self) -> float:
+        return 1 / len(self._relabellings)
+
+    @cached_property
     def findings(self) -> list[Finding]:
         """The most significant first."""
-        kinds = {kind: self._of_sums(sums) for kind, sums in self._sums.items()}
-        kinds |= {kind: self._of_cells(kind) for kind in self.cells}
-        if "items" in self.cells and isinstance(self.scores, NormalScores):
-            kinds["many items"] = self._of_many(self.cells["items"])
-        handicaps = {
-            kind: handicap_of(own.largest, self.weight(kind))
-            for kind, own in kinds.items()
-            if len(own.places)
-        }
-        merits = [kinds[kind].largest - handicap for kind, handicap in handicaps.items()]
+        merits = [own.largest - own.toll for own in self._kinds.values()]
         largest = np.max(merits, axis=0) if merits else np.full(1, np.inf)
-        found: list[tuple[float, Finding]] = []
-        for kind, handicap in handicaps.items():
-            own = kinds[kind]
-            merit = own.observed - own.handicaps - handicap
+        names = list(self._names)
+        best: dict[str, tuple[tuple[float, float, int], Finding]] = {}
+        for kind, own in self._kinds.items():
+            merit = own.observed - own.entries.handicaps - own.toll
             pvalues = share_at_least(largest, merit - ROUNDING * (own.observed + 1))
-            # A sparse column beyond the commonest ones is listed only if it may have changed.
-            listed = (pvalues <= NEAR_MISS) | isinstance(self.scores, NormalScores)
-            for i in np.flatnonzero(listed | (kind == "scores")).tolist():
-                name = any_feature(self.pooled, int(own.features[i])).column
+            order = np.lexsort((-merit, pvalues))
+            for i in order[np.unique(own.owners[order], return_index=True)[1]].tolist():
+                name = names[own.owners[i]]
                 pvalue = 1.0 if name in self._unjudged else float(pvalues[i])
-                numbers = pvalue, float(own.observed[i]), int(own.places[i])
-                found.append((merit[i], Finding(name, kind, *numbers)))
-        best: dict[str, Finding] = {}
-        for _, finding in sorted(found, key=lambda pair: (pair[1].pvalue, -pair[0])):
-            best.setdefault(finding.name, finding)
-        return list(best.values())
+                numbers = pvalue, float(own.observed[i]), int(own.entries.places[i])
+                found = (pvalue, -merit[i], len(best)), Finding(name, kind, *numbers)
+                best[name] = min(best.get(name, found), found, key=itemgetter(0))
+        return [finding for _, finding in sorted(best.values(), key=itemgetter(0))]
+
+    def raw(self, names: Sequence[str]) -> Raw:
+        """Each column's p-value by itself, from the same evidence."""
+        chosen = np.array([self._names[name] for name in names], np.intp)
+        first, arrangements = self._relabellings, Relabel(self.bins).arrangements
+        raw = raw_pvalues(self._merits, chosen, first, self._draw, len(first), arrangements)
+        raw.pvalues[np.isin(names, self._unjudged)] = 1
+        return raw
+
+    def _merits(self, columns: np.ndarray, on: Relabellings) -> np.ndarray:
+        places, out = np.full(len(self._names), -1), np.zeros((len(columns), len(on)))
+        places[columns] = np.arange(len(columns))
+        least = np.full(len(columns), np.inf)
+        for own in self._kinds.values():
+            chosen = np.flatnonzero(places[own.owners] >= 0)
+            np.minimum.at(
+                least, places[own.owners[chosen]], own.toll + own.entries.handicaps[chosen]
+            )
+        out -= least[:, None]
+        for own in self._kinds.values():
+            if len(chosen := np.flatnonzero(places[own.owners] >= 0)):
+                own.entries.raise_to(chosen, places[own.owners[chosen]], own.toll, on, out)
+        return out + least[:, None]
+
+    def _draw(self, count: int, batch: int) -> Relabellings:
+        return Relabel(self.bins).draw(count, self.data.rng(Stream.COLUMNS, batch))
+
+    def _entries(self) -> Iterator[tuple[str, Entries]]:
+        for kind, sums in self._sums.items():
+            features, places = standardised(sums, self.bins, each=True)[0], np.arange(sums.shape[1])
+            yield kind, OfSums(np.resize(self.columns, len(places)), places, 0.0 * places, features)
+        yield from ((kind, self._of_cells(kind)) for kind in self.cells)
+        if "items" in self.cells and not self.is_sparse:
+            yield "many items", self._of_many(self.cells["items"])
+
+    def _scored(self, kind: str, entries: Entries) -> _Scored:
+        distinct, places = np.unique(entries.features, return_inverse=True)
+        names = (any_feature(self.pooled, index).column for index in distinct.tolist())
+        owners = np.array([self._names.setdefault(name, len(self._names)) for name in names])
+        every, largest = np.arange(len(places)), np.zeros((1, len(self._relabellings)))
+        observed = entries.raise_to(every, 0 * every, 0.0, self._relabellings, largest)
+        toll = handicap_of(largest[0], self.weight(kind))
+        return _Scored(entries, owners[places], observed, largest[0], toll)
 
     def weight(self, kind: str) -> float:
         """Heaps count as far as the pooled rows seem to hold any, as they do in the test."""
@@ -146,32 +194,33 @@ class ColumnScan:
         by_sample = items.counts @ np.eye(bins.samples)[bins.sample]
         return np.ptp(np.sqrt(by_sample / np.bincount(bins.sample, bins.sizes)), axis=1) ** 2
 
-    def _of_sums(self, sums: np.ndarray) -> _Scores:
-        features, _ = standardised(sums, self.bins, each=True)
-        observed, largest = np.zeros(len(features)), np.zeros(len(self._relabellings))
-        for first in range(0, len(features), FEATURES_AT_ONCE):
-            squares = squared_gaps(features[first : first + FEATURES_AT_ONCE], self._relabellings)
-            observed[first : first + len(squares)] = squares[:, 0]
-            np.maximum(largest, squares.max(axis=0), out=largest)
-        columns = np.resize(self.scores.columns, len(features))
-        return _Scores(columns, np.arange(len(features)), observed, largest)
-
-    def _of_cells(self, kind: str) -> _Scores:
+    def _of_cells(self, kind: str) -> Entries:
         cells = self.cells[kind]
         places = np.flatnonzero(can_stand_out(cells.counts, self.bins))
         handicaps = size_handicaps(cells.totals, self.bins) * (kind != "intervals")
         if self._heaps and kind == "heaps":
             handicaps += self._heaps.handicaps
         handicaps = handicaps[places] - handicaps[places].min(initial=np.inf)
-        scores = most_lopsided(cells.counts[places], self._relabellings, handicaps)
-        return _Scores(cells.feature[places], places, *scores, handicaps)
+        return OfCells(cells.feature[places], places, handicaps, cells.counts[places])
 
-    def _of_many(self, items: Cells) -> _Scores:
+    def _of_many(self, items: Cells) -> Entries:
         sets = [own for own in self._items_by_column.values() if len(own) > 2]
         tables = [overlaps(items.counts[own]) for own in sets]
-        values = lopsided_together(tables, [*map(len, sets)], self._relabellings)
         places = np.array([own[self._leaning(items[own]).argmax()] for own in sets], np.intp)
-        return _Scores(items.feature[places], places, values[:, 0], values.max(axis=0, initial=0))
+        return OfManyCells(items.feature[places], places, 0.0 * places, tables, [*map(len, sets)])
+
+
+def _sums(
+    evidence: Evidence, data: Blind, scores: ColumnScores
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Of a matrix that is sparse, every column's ranks; of texts, the commonest words' weights."""
+    if isinstance(scores, NormalScores) or data.original.kind != "vectors":
+        return scores.columns, {"scores": _score_sums(evidence, data, scores)} | _shape_sums(
+            evidence
+        )
+    sums = rank_sums(data.pooled, evidence.bins, evidence.runner)
+    shapes = sums[:, 1:].reshape(len(sums), -1)
+    return np.arange(data.pooled.width), {"scores": sums[:, 0], "shapes": shapes}
 
 
 def _score_sums(evidence: Evidence, data: Blind, scores: ColumnScores) -> np.ndarray:

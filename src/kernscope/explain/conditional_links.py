@@ -1,12 +1,15 @@
 """Which columns carry a dependence that the covariates do not explain."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from kernscope.explain.conditional_columns import Product, ProductScan
+from kernscope.explain.link_scan import Key
 from kernscope.explain.links import FOLDS, ColumnLink, SideLinks
-from kernscope.explain.table import Table
+from kernscope.explain.listing import Listing
 from kernscope.features.covariates import standardised
 from kernscope.inference.conditional import Answer
 
@@ -22,14 +25,22 @@ class ConditionalLinks(SideLinks):
     def within(self) -> str:
         return self.proviso
 
-    def _link_columns(self) -> Table[ColumnLink]:
-        scan = ProductScan(self.answer)
-        rows = [
-            self._link(side, name, product)
-            for side, data in enumerate(self.data)
+    def _list(self) -> Listing[Key, ColumnLink]:
+        scan, sides = ProductScan(self.answer), dict(enumerate(self.data))
+        products = {
+            (side, name): product
+            for side, data in sides.items()
             for name, product in scan.by_column(side, data.pooled).items()
-        ]
-        return Table(sorted(rows, key=lambda row: (row.pvalue, -row.score)))
+        }
+        ranked = sorted(products.items(), key=lambda each: (each[1].pvalue, -abs(each[1].z)))
+        pvalues = {key: product.pvalue for key, product in ranked}
+        rows = partial(self._rows, products)
+        return Listing(pvalues, scan.floor, False, partial(scan.raw, sides=sides), rows)
+
+    def _rows(
+        self, products: Mapping[Key, Product], pvalues: Mapping[Key, float]
+    ) -> list[ColumnLink]:
+        return [self._link(*key, replace(products[key], pvalue=p)) for key, p in pvalues.items()]
 
     def _link(self, side: int, name: str, product: Product) -> ColumnLink:
         index, other = product.columns[side], product.columns[1 - side]

@@ -9,9 +9,16 @@ from typing import ClassVar
 
 import numpy as np
 
+from kernscope._runtime.randomness import Stream, generator
 from kernscope.explain.table import NEAR_MISS, Row, Table
-from kernscope.inference.multiplicity import handicap_of, share_at_least
+from kernscope.inference.multiplicity import adjusted, handicap_of, share_at_least
+from kernscope.inference.tails import Raw, raw_pvalues
+from kernscope.resampling.jointly import Jointly, JointPairings
+from kernscope.resampling.pairings import InBins
 from kernscope.statistics.joint_views import JointDraws, JointViews, slack
+
+_MOST_MOVED = 2000
+"""Values that a resample moves singly. With more, further resamples would take many seconds."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,8 @@ class DependentPair(Row):
     raw_pvalue: float
     strength: float
     """From 0 to 1: the correlation of the best functions of the two, less what chance gives."""
+    exact: bool
+    """Whether `raw_pvalue` was counted among permutations, and not fitted or approximate."""
     headings: ClassVar = {
         "first": "first",
         "second": "second",
@@ -41,25 +50,45 @@ class Interaction(Row):
 
 
 def dependent_pairs(
-    names: Sequence[str], family: JointViews, draws: JointDraws, adjust: str
-) -> Table[DependentPair]:
-    observed, raw = draws.pairs[0], np.empty(draws.pairs.shape[1])
-    adjusted, largest = raw.copy(), np.full(len(draws.pairs), -np.inf)
-    order = np.argsort(-observed, kind="stable")
+    names: Sequence[str], family: JointViews, draws: JointDraws, seed: int, is_exact: bool
+) -> dict[str, Table[DependentPair]]:
+    """Under each adjustment."""
+    observed, family_wise = draws.pairs[0], np.empty(draws.pairs.shape[1])
+    order, largest = np.argsort(-observed, kind="stable"), np.full(len(draws.pairs), -np.inf)
     # Westfall and Young's step-down: a pair's rivals are only those with less evidence.
     for pair in order[::-1]:
-        own, bar = draws.pairs[:, pair], observed[pair] - slack(observed[pair])
-        np.maximum(largest, own, out=largest)
-        raw[pair], adjusted[pair] = np.mean(own >= bar), np.mean(largest >= bar)
-    adjusted[order] = np.maximum.accumulate(adjusted[order])
-    if adjust == "fdr":
-        from scipy.stats import false_discovery_control  # slow to import
+        np.maximum(largest, draws.pairs[:, pair], out=largest)
+        family_wise[pair] = np.mean(largest >= observed[pair] - slack(observed[pair]))
+    family_wise[order] = np.maximum.accumulate(family_wise[order])
+    raw, counted = _raw(family, draws, seed)
+    exact = (counted & is_exact).tolist()
+    pairs, strengths, tables = list(combinations(names, 2)), _strengths(family), {}
+    for adjust in ("fwer", "fdr"):
+        pvalues = adjusted(adjust, raw, family_wise, 1 / len(largest), len(pairs))
+        rows = [
+            DependentPair(*pairs[i], float(pvalues[i]), float(raw[i]), strengths[i], exact[i])
+            for i in order
+        ]
+        tables[adjust] = Table(sorted(rows, key=lambda row: (row.pvalue, -row.strength)))
+    return tables
 
-        adjusted = false_discovery_control(raw)
-    numbers = np.column_stack([adjusted, raw, _strengths(family)]).tolist()
-    pairs = list(combinations(names, 2))
-    rows = [DependentPair(*pairs[pair], *numbers[pair]) for pair in order]
-    return Table(sorted(rows, key=lambda row: (row.pvalue, -row.strength)))
+
+def _raw(family: JointViews, draws: JointDraws, seed: int) -> Raw:
+    first, terms, variables = draws.pairings, family.pairs, len(family.functions.widths)
+    scheme, least = Jointly(first.layout, variables), terms.handicaps[terms.edges[:-1], None]
+
+    def score(pairs: np.ndarray, pairings: JointPairings) -> np.ndarray:
+        merits = draws.pairs[:, pairs].T if pairings is first else family.of_pairs(pairs, pairings)
+        return merits + least[pairs]
+
+    def draw(count: int, batch: int) -> JointPairings:
+        return scheme.draw(count, generator(seed, Stream.PAIRS, batch))
+
+    moved = 0 if isinstance(first.layout, InBins) else first.layout.size * variables
+    pairs, arrangements = np.arange(len(terms.sets)), first.layout.arrangements
+    return raw_pvalues(
+        score, pairs, first, draw, len(draws.pairs), arrangements, moved <= _MOST_MOVED
+    )
 
 
 def _strengths(family: JointViews) -> list[float]:

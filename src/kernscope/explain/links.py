@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, TypeVar, cast
 
 import numpy as np
@@ -15,20 +16,18 @@ from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import single_threaded_blas
 from kernscope.engine.runner import Runner
 from kernscope.explain.canonical_pair import best_pair
+from kernscope.explain.link_scan import Best, Key, LinkScan
+from kernscope.explain.listing import Listing
 from kernscope.explain.monotony import turns_back
 from kernscope.explain.table import NEAR_MISS, Row, Table, labelled
 from kernscope.features.embeddings import vector_data
 from kernscope.features.side import Side, fit_sides
 from kernscope.features.values import GivenValues, last_encoded
-from kernscope.inference.multiplicity import handicap_of, share_at_least
 from kernscope.inputs.blind import Blind
-from kernscope.inputs.pooled import Feature
 from kernscope.resampling.design import Design
 from kernscope.resampling.pairings import BySigns, InBins, Pairings
 from kernscope.resampling.weighing import representative
-from kernscope.statistics.cross_covariance import Crossed, centred_within
-from kernscope.statistics.link_views import VIEWS, link_families, one_column
-from kernscope.statistics.lopsided import as_deviance
+from kernscope.statistics.cross_covariance import centred_within
 
 Value = TypeVar("Value")
 
@@ -47,7 +46,7 @@ class ColumnLink(Row):
     """Which side the column is on: x or y, unless they were given names."""
     name: str
     pvalue: float
-    """Family-wise, over both sides' columns."""
+    """Allows for both sides' columns having been tested."""
     partner: str | None
     """The other side's column that it goes with most; None when there are too many to pair."""
     shape: str
@@ -55,6 +54,10 @@ class ColumnLink(Row):
     score: float
     index: int
     partner_index: int | None
+    raw_pvalue: float = math.nan
+    """For this column by itself."""
+    exact: bool = False
+    """Whether that was counted among permutations, and not fitted or otherwise approximate."""
     headings: ClassVar = {
         "side": "side",
         "name": "column",
@@ -79,7 +82,12 @@ class SideLinks(ABC):
         return self._once("data", lambda: [vector_data(side) for side in self.given])
 
     def columns(self) -> Table[ColumnLink]:
-        return self._once("columns", self._link_columns)
+        """As a verdict quotes them."""
+        return self.listing.brief
+
+    @property
+    def listing(self) -> Listing[Key, ColumnLink]:
+        return self._once("columns", self._list)
 
     def projections(self) -> tuple[np.ndarray, np.ndarray]:
         return self._once("projections", self._project)
@@ -120,7 +128,7 @@ class SideLinks(ABC):
         return cast(Value, self._known[name])
 
     @abstractmethod
-    def _link_columns(self) -> Table[ColumnLink]: ...
+    def _list(self) -> Listing[Key, ColumnLink]: ...
 
     @abstractmethod
     def _project(self) -> tuple[np.ndarray, np.ndarray]: ...
@@ -128,12 +136,12 @@ class SideLinks(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Links(SideLinks):
-    """Explains from the default test's features and sums, or computes them when first asked."""
+    """Explains from the default test's features, or fits them when first asked."""
 
     pairings: Pairings
     runner: Runner
     fitted: Sequence[Side]
-    crossed: Sequence[Crossed]
+    is_exact: bool
 
     @property
     def sides(self) -> Sequence[Side]:
@@ -145,81 +153,45 @@ class Links(SideLinks):
         weights = layout.bins.by_row(np.ones(layout.bins.count))
         return representative(weights, most, self.data[0].rng(Stream.EXCERPT))
 
-    def _link_columns(self) -> Table[ColumnLink]:
-        crossed = self.crossed
-        if not crossed:
-            entries = [entry for entry in VIEWS if entry.reducer is one_column]
-            families = link_families(self.data, self.sides, self.runner, entries)
-            crossed = [part for family in families for part in family.draws(self.pairings).parts]
-        tables = [own for own in crossed if own.crossing.handicaps is not None]
-        largest = np.max([own.values[-1] for own in tables], axis=0)
-        slack = 2 * max(own.tolerance[-1] for own in tables)
-        rare = _rare_merits(crossed, handicap_of(largest))
-        largest = np.max([largest, *rare.values()], axis=0)
-        rows: dict[tuple[int, str], ColumnLink] = {}
-        for sums in tables:
-            views = sums.crossing
-            merit = sums.observed**2 - views.handicaps
-            for side in (s for s in (0, 1) if views.names[s] == "columns"):
-                own, scores = (merit.T, sums.observed.T) if side else (merit, sums.observed)
-                best = own.max(axis=1)
-                pvalues = share_at_least(largest, best - slack).tolist()
-                paired = views.names[1 - side] == "columns"
-                for i in np.argsort(-best, kind="stable").tolist():
-                    name = self._locate(side, i)[1].column
-                    if (side, name) not in rows:
-                        entry = i, int(own[i].argmax())
-                        rows[side, name] = self._link(side, entry, scores, paired, pvalues[i])
-        for (side, name), merits in rare.items():
-            pvalue = float(share_at_least(largest, merits[0] - slack))
-            if (side, name) not in rows or pvalue < rows[side, name].pvalue:
-                index, score = last_encoded(self.data[side].pooled, name), max(merits[0], 0) ** 0.5
-                rows[side, name] = ColumnLink(
-                    self.names[side], name, pvalue, None, "by level", float(score), index, None
-                )
-        return Table(sorted(rows.values(), key=lambda row: (row.pvalue, -row.score)))
-
-    def _locate(self, side: int, entry: int) -> tuple[int, Feature]:
-        """The encoded column behind one of a side's functions."""
-        columns = self.sides[side].columns
-        index = int(columns[entry % len(columns)])
-        return index, self.data[side].pooled.feature(index)
-
-    def _link(
-        self, side: int, entry: tuple[int, int], scores: np.ndarray, paired: bool, pvalue: float
-    ) -> ColumnLink:
-        """`scores` run over this side's functions and the other's: of columns, if `paired`."""
-        index, feature = self._locate(side, entry[0])
-        partner, partner_index, shape = None, None, ""
-        if paired:
-            partner_index, described = self._locate(1 - side, entry[1])
-            partner, shape = described.column, "by level"
-            if not {feature.kind, described.kind} & {"level", "blank"}:
-                shape = self._shape(side, entry, scores, pvalue)
-        score = abs(float(scores[entry]))
-        return ColumnLink(
-            self.names[side], feature.column, pvalue, partner, shape, score, index, partner_index
+    def _list(self) -> Listing[Key, ColumnLink]:
+        scan = LinkScan(self.data, self.sides, self.pairings, self.runner)
+        return Listing(
+            scan.pvalues(), scan.floor, self.is_exact, scan.raw, partial(self._rows, scan)
         )
 
-    def _shape(self, side: int, entry: tuple[int, int], scores: np.ndarray, pvalue: float) -> str:
+    def _rows(self, scan: LinkScan, pvalues: Mapping[Key, float]) -> list[ColumnLink]:
+        return [self._link(*key, scan.best[key], pvalue) for key, pvalue in pvalues.items()]
+
+    def _link(self, side: int, name: str, best: Best, pvalue: float) -> ColumnLink:
+        own, other = (self.data[each].pooled for each in (side, 1 - side))
+        index, partner, shape = best.column, None, ""
+        if index < 0:  # its rare levels
+            index, shape = last_encoded(own, name), "by level"
+        elif best.partner is not None:
+            described = other.feature(best.partner)
+            partner, shape = described.column, "by level"
+            if not {own.feature(index).kind, described.kind} & {"level", "blank"}:
+                shape = self._shape(side, (index, best.partner), best, pvalue)
+        score = abs(float(best.z))
+        return ColumnLink(
+            self.names[side], name, pvalue, partner, shape, score, index, best.partner
+        )
+
+    def _shape(self, side: int, indices: tuple[int, int], best: Best, pvalue: float) -> str:
         """A wavy function can lead on a straight line too, so the trend is judged by itself."""
-        own, other = (len(self.sides[each].columns) for each in (side, 1 - side))
-        trend = float(scores[entry[0] % own, entry[1] % other])
-        needed = _LEAST_TREND * abs(scores[entry])
+        needed = _LEAST_TREND * abs(best.z)
         if self._shape_strata is not None:  # pooled ranks bend a line in strata that lie apart
             needed = min(needed, _CLEAR_TREND)
-        if abs(trend) < needed:
+        if abs(best.trend) < needed:
             return "not monotone"
         if pvalue <= NEAR_MISS:
-            values = []
-            for each, place in zip((side, 1 - side), entry, strict=True):
-                given = GivenValues(
-                    self.data[each].pooled, np.array([self._locate(each, place)[0]])
-                )
-                values.append(given(self._shape_rows[each])[:, 0])
-            if turns_back(values[0], np.sign(trend) * values[1], self._shape_strata):
+            values = [
+                GivenValues(self.data[each].pooled, np.array([index]))(self._shape_rows[each])[:, 0]
+                for each, index in zip((side, 1 - side), indices, strict=True)
+            ]
+            if turns_back(values[0], np.sign(best.trend) * values[1], self._shape_strata):
                 return "not monotone"
-        return "rising" if trend > 0 else "falling"
+        return "rising" if best.trend > 0 else "falling"
 
     @cached_property
     def _shape_rows(self) -> list[Array]:
@@ -259,14 +231,3 @@ class Links(SideLinks):
             if not held.all():
                 u[held], v[held] = best_pair(sides, x, y, held)
         return u, v
-
-
-def _rare_merits(crossed: Sequence[Crossed], level: float) -> dict[tuple[int, str], np.ndarray]:
-    """By side and column, the rare items' evidence on each pairing, on the others' scale."""
-    merits = {
-        column: as_deviance(own.values[view], own.crossing.weights[:, view].sum())
-        for own in crossed
-        for view, column in enumerate(own.crossing.columns)
-    }
-    handicap = handicap_of(np.max([*merits.values()], axis=0)) if merits else 0.0
-    return {key: values - handicap + level for key, values in merits.items()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import ClassVar
 
@@ -14,7 +14,7 @@ from kernscope._runtime.threads import thread_map
 from kernscope.engine.runner import Runner
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.table import Row, Table
-from kernscope.inference.multiplicity import holm
+from kernscope.inference.multiplicity import benjamini_hochberg, holm
 from kernscope.inference.verdict import strongest_first
 
 _STEPS_BELOW_LEVEL = 4
@@ -30,10 +30,11 @@ class PairRow(Row):
     first: str
     second: str
     pvalue: float
-    """Family-wise, over all the pairs."""
+    """Allows for all the pairs having been tested."""
     reject: bool
     view: str
     score: float
+    raw_pvalue: float
     headings: ClassVar = {
         "first": "first",
         "second": "second",
@@ -79,9 +80,15 @@ def adjusted_by_holm(
     pvalues, seen_by, scores = zip(*tested, strict=True)
     adjusted = holm(np.array(pvalues)).tolist()
     rows = [
-        PairRow(names[first], names[second], pvalue, pvalue <= alpha, view, score)
-        for (first, second), pvalue, view, score in zip(
-            pairs, adjusted, seen_by, scores, strict=True
+        PairRow(names[first], names[second], pvalue, pvalue <= alpha, *seen)
+        for (first, second), pvalue, *seen in zip(
+            pairs, adjusted, seen_by, scores, pvalues, strict=True
         )
     ]
     return Table(sorted(rows, key=lambda row: (row.pvalue, -row.score)))
+
+
+def at_false_discovery_rate(rows: Sequence[PairRow], alpha: float) -> Table[PairRow]:
+    rates = benjamini_hochberg(np.array([row.raw_pvalue for row in rows])).tolist()
+    found = (replace(row, pvalue=q, reject=q <= alpha) for row, q in zip(rows, rates, strict=True))
+    return Table(sorted(found, key=lambda row: (row.pvalue, -row.score)))

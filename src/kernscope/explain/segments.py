@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
+from scipy import special
 
 from kernscope._runtime.arrays import slices, to_host
 from kernscope.engine.row_sums import block_rows
@@ -15,10 +17,13 @@ from kernscope.explain.evidence import Evidence
 from kernscope.explain.segment_kinds import NeighbourhoodKind, RareKind, RuleKind, rule_words
 from kernscope.explain.segment_scan import Candidate, candidates
 from kernscope.explain.spelling import spelled_shares
-from kernscope.explain.table import Row, Table
+from kernscope.explain.table import NEAR_MISS, Row, Table
 from kernscope.features.embeddings import vector_data
+from kernscope.inference.multiplicity import benjamini_hochberg
+from kernscope.inference.verdict import LEAST_PVALUE
 from kernscope.inputs.pooled import Pooled
 
+_MOST_DISCOVERIES = 12
 _MOST_SEARCHED = 2048
 """Of a neighbourhood's rows, for the one that it is named after."""
 
@@ -34,12 +39,14 @@ class Segment(Row):
     rows: dict[str, np.ndarray] = field(compare=False, repr=False)
     """Each sample's rows in it, by their positions from 0 in the sample as it was given."""
     pvalue: float
-    """Family-wise, over the whole search."""
+    """Allows for the whole search."""
     sample: str
     """The one that has the most of it."""
     change: str
     score: float
     """The evidence, in standard deviations of its null."""
+    raw_pvalue: float
+    """Had this segment been the only one tried; approximate, from its score."""
     headings: ClassVar = {"rule": "segment", "pvalue": "p-value", "change": "share of rows"}
 
 
@@ -52,6 +59,24 @@ def segments(evidence: Evidence, level: float, control: int | None) -> Table[Seg
         _segment(evidence, data.pooled, each, rows, control)
         for each, rows in zip(found, members, strict=True)
     )
+
+
+def widened(level: float) -> float:
+    """The family-wise level at which to search, for `discoveries` at this rate."""
+    return max(min(_MOST_DISCOVERIES * level, NEAR_MISS), level)
+
+
+def discoveries(found: Sequence[Segment], level: float) -> Table[Segment]:
+    """At a false-discovery rate. The tried segments overlap, and a true one has many copies, so
+    the count is of the distinct ones. By chance, about -log(1 - p) distinct segments reach a
+    family-wise p-value of p.
+    """
+    pvalues = np.array([row.pvalue for row in found])
+    expected = -np.log1p(-np.minimum(pvalues, NEAR_MISS))
+    rates = np.minimum(benjamini_hochberg(expected) / max(len(found), 1), pvalues).tolist()
+    each = zip(found, rates, strict=True)
+    kept = (replace(row, pvalue=max(rate, row.raw_pvalue)) for row, rate in each if rate <= level)
+    return Table(sorted(kept, key=lambda row: row.pvalue))
 
 
 def _members(pooled: Pooled, found: list[Candidate]) -> list[np.ndarray]:
@@ -106,6 +131,7 @@ def described(
         sample=names[most],
         change=_change(shares, pair, names),
         score=math.sqrt(found.evidence),
+        raw_pvalue=min(max(float(special.chdtrc(1, found.evidence)), LEAST_PVALUE), found.pvalue),
     )
 
 

@@ -58,6 +58,12 @@ class NormalScores:
         """(columns, rows): the values that it was fitted to."""
         return self.knots[:, : len(self.levels) // 2]
 
+    def only(self, places: np.ndarray) -> Self:
+        """For rows of these columns alone."""
+        return type(self)(
+            self.knots[places], self.levels, self.on_knot[places], self.standard[places]
+        )
+
     def quantiles(self, shares: np.ndarray) -> np.ndarray:
         """(columns, shares)"""
         values = self.sorted_values
@@ -84,6 +90,9 @@ class FrequentColumns:
     @property
     def width(self) -> int:
         return len(self.columns)
+
+    def only(self, places: np.ndarray) -> Self:
+        return type(self)(self.space, self.columns[places])
 
     def of(self, rows: Array) -> Array:
         return self.space.locate(rows).coordinates[:, self.columns]

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from kernscope.errors import require_one_of
+
 _ALIGNED_AT = 0.9
 """A quantile near the usual level, yet steady on few resamples."""
 
@@ -24,3 +26,29 @@ def holm(pvalues: np.ndarray) -> np.ndarray:
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)
+
+
+def benjamini_hochberg(pvalues: np.ndarray) -> np.ndarray:
+    """The least false-discovery rate at which each would be a discovery."""
+    order = np.argsort(pvalues, kind="stable")[::-1]
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum.accumulate(
+        pvalues[order] * len(order) / np.arange(len(order), 0, -1)
+    )
+    return adjusted
+
+
+def adjusted(
+    adjust: str, raw: np.ndarray, family_wise: np.ndarray, floor: float, tests: int
+) -> np.ndarray:
+    """`family_wise` p-values come from resamples, and stop at their `floor`. Below it, Bonferroni's
+    bound for so many `tests` takes over. False discoveries need the p-values of all the tests.
+    """
+    if adjust == "fdr":
+        return benjamini_hochberg(np.append(raw, np.ones(tests - len(raw))))[: len(raw)]
+    bound = np.where(family_wise <= floor * (1 + 1e-9), tests * raw, 1)
+    return np.maximum(np.minimum(family_wise, bound), raw)
+
+
+def require_adjustment(adjust: object) -> None:
+    require_one_of("adjust", adjust, ("fwer", "fdr"))

@@ -77,6 +77,10 @@ class InBins:
         grid[np.arange(grid.shape[1]) < (size // count + 1 - stratum)[:, None]] = rows
         return cls(grid, stratum, size)
 
+    @property
+    def arrangements(self) -> float:
+        return count_arrangements(np.arange(len(self.grid)), self.stratum)
+
     def pair_work(self, count: int) -> float:
         """Nanoseconds for a pair of rows, besides the kernels' own."""
         return len(self.grid) ** 2 / 100
@@ -115,6 +119,10 @@ class ByShifts(_ByRows):
     orbits: np.ndarray
     """Ascending. Rows that can take each other's place share a number."""
 
+    @property
+    def arrangements(self) -> float:
+        return float(np.bincount(self.orbits).max())
+
     def pair_work(self, count: int) -> float:
         return min(count, self.size) / 3
 
@@ -151,9 +159,13 @@ class ByUnits(_ByRows):
         keys = np.repeat(self.classes, self.lengths) * self.lengths.max() + self._slots
         return np.unique(keys, return_inverse=True)[1]
 
+    @property
+    def arrangements(self) -> float:
+        return count_arrangements(np.arange(len(self.lengths)), self.classes)
+
     def draw(self, count: int, rng: np.random.Generator) -> RowPairings:
         units = np.arange(len(self.lengths), dtype=np.int32)
-        if count_arrangements(units, self.classes) < count + 1.5:
+        if self.arrangements < count + 1.5:
             every, _ = rearrange(units, self.classes, count, rng)
             return RowPairings(self, [partial(self._spread, every)], len(every), True)
         blocks: list[Callable[[], np.ndarray]] = [partial(self._spread, units[None])]
@@ -189,6 +201,10 @@ class BySigns:
     @property
     def size(self) -> int:
         return int(np.count_nonzero(self.bins.of_row != UNUSED))
+
+    @property
+    def arrangements(self) -> float:
+        return 2.0**self.bins.count
 
     def pair_work(self, count: int) -> float:
         return _WEIGHTED_PAIR_WORK

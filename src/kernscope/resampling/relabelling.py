@@ -12,7 +12,7 @@ from kernscope.engine.bins import Bins
 from kernscope.notes import Note
 from kernscope.resampling.dealing import Units, deal
 from kernscope.resampling.design import Design
-from kernscope.resampling.permutation import rearrange
+from kernscope.resampling.permutation import count_arrangements, rearrange
 from kernscope.resampling.signs import Signs, draw_signs, tempered
 from kernscope.resampling.units import exchanged_units
 
@@ -200,6 +200,13 @@ class Relabel:
     @property
     def unjudged(self) -> tuple[str, ...]:
         return self.units.unjudged
+
+    @property
+    def arrangements(self) -> float:
+        first = self.bins.lots[0]
+        if self.bins.squares is not None:
+            return 2.0 ** len(first)
+        return count_arrangements(self.bins.sample[first], self.bins.stratum[first])
 
     def finer(self, sizes: Sequence[int], bins: int, rng: np.random.Generator) -> Self:
         """The same units, in about this many bins."""

@@ -20,6 +20,7 @@ from kernscope.explain.contrast import Contrast
 from kernscope.explain.distances import Distances, Part
 from kernscope.explain.effect import Effect
 from kernscope.explain.gaps import Pair
+from kernscope.explain.listing import Listing
 from kernscope.explain.pairs import PairRow
 from kernscope.explain.segments import Segment
 from kernscope.explain.table import NO_COLUMNS, Table
@@ -52,20 +53,18 @@ class AdjustedKSampleResult(KSampleResult):
     _kernel_features: Sequence[Callable[[Array], np.ndarray]]
     """Of each named kernel."""
 
-    def _changes(self) -> Table[ColumnChange]:
+    def _listing(self) -> Listing[Any, ColumnChange]:
         if not self.has_columns:
             raise InputError(NO_COLUMNS)
         return self._kept("columns", adjusted_columns, self._listed_level, self._control)
 
-    def segments(self) -> Table[Segment]:
-        """The parts of the tested columns whose share changed at the same covariates."""
+    def _segments(self, level: float) -> Table[Segment]:
         if not self.has_columns:
             raise InputError(NO_COLUMNS)
-        level, runner = self._listed_level, self._settings.runner
-        return self._kept("segments", adjusted_segments, level, self._control, runner)
+        runner = self._settings.runner
+        return self._kept(("segments", level), adjusted_segments, level, self._control, runner)
 
-    def pairs(self) -> Table[PairRow]:
-        """Each pair of samples, or each against the control, at a family-wise level."""
+    def _pairs(self) -> Table[PairRow]:
         asked = self._question, self._rows, self._settings, self._control
         return self._kept("pairs", lambda contrast: adjusted_pairs(contrast.data, *asked))
 

@@ -47,11 +47,14 @@ class IndependenceResult(Result):
     def has_columns(self) -> bool:
         return self._links.has_columns
 
-    def columns(self) -> Table[ColumnLink]:
-        """The columns of both sides that carry the dependence, the most significant first."""
+    def columns(self, adjust: str = "fwer") -> Table[ColumnLink]:
+        """The columns of both sides that carry the dependence, the most significant first.
+
+        adjust: "fwer" bounds the chance of any false finding, and "fdr" their expected share.
+        """
         if not self.has_columns:
             raise InputError(NO_COLUMNS)
-        return self._links.columns()
+        return self._links.listing.table(adjust)
 
     def projections(self) -> tuple[np.ndarray, np.ndarray]:
         """The most correlated functions of x and of y that were found, on a bounded number of
@@ -68,12 +71,13 @@ class IndependenceResult(Result):
         return [LinkedColumns(self._links, self._listed_level, self.reject), strength]
 
     def _leading_columns(self, most: int) -> Table[ColumnLink]:
-        links = self.columns()[:most] if self.has_columns else ()
+        links = self._links.columns()[:most] if self.has_columns else ()
         return Table(row for row in links if row.pvalue <= self.alpha)
 
     def _further_methods(self) -> list[str]:
-        return [ADJUSTED_COLUMNS] if self.has_columns and len(self.columns()) > 2 else []
+        return [ADJUSTED_COLUMNS] if self.has_columns and len(self._links.columns()) > 2 else []
 
     def _explanation(self) -> dict[str, object]:
-        columns = self.columns()[:SHOWN_ROWS].to_dicts() if self.reject and self.has_columns else []
+        explained = self.reject and self.has_columns
+        columns = self._links.listing.table("fwer", SHOWN_ROWS).to_dicts() if explained else []
         return {"strength": self.strength, "columns": columns}

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
 from kernscope._runtime.threads import single_threaded_blas
-from kernscope.errors import InputError, require_one_of
+from kernscope.errors import InputError
 from kernscope.explain.dependence_map import (
     DependentPair,
     Interaction,
@@ -16,6 +16,7 @@ from kernscope.explain.dependence_map import (
     interactions,
 )
 from kernscope.explain.table import NO_COLUMNS, SHOWN_ROWS, Table
+from kernscope.inference.multiplicity import require_adjustment
 from kernscope.results.display import Display
 from kernscope.results.findings.dependence_map import DependenceMap
 from kernscope.results.findings.finding import MOST_NAMED, Finding
@@ -32,7 +33,6 @@ _STEP_DOWN = (
 class JointResult(Result):
     _explain: Callable[[], tuple[JointViews, JointDraws]] | None
     """The default test's evidence; None for data that only their own kernel can compare."""
-    _pairs: dict[str, Table[DependentPair]] = field(default_factory=dict)
 
     test: ClassVar[str] = "joint_independence"
     estimate_name: ClassVar[str] = "dHSIC"
@@ -44,11 +44,13 @@ class JointResult(Result):
 
         adjust: "fwer" bounds the chance of any false pair, and "fdr" their expected share.
         """
-        require_one_of("adjust", adjust, ("fwer", "fdr"))
-        if adjust not in self._pairs:
-            with single_threaded_blas():
-                self._pairs[adjust] = dependent_pairs(self.names, *self._evidence, adjust)
+        require_adjustment(adjust)
         return self._pairs[adjust]
+
+    @cached_property
+    def _pairs(self) -> dict[str, Table[DependentPair]]:
+        with single_threaded_blas():
+            return dependent_pairs(self.names, *self._evidence, self.seed, self.design != "series")
 
     def interactions(self) -> Table[Interaction]:
         """Sets of three or more variables that may be dependent though no part of them is found

@@ -16,10 +16,11 @@ from kernscope.explain.effect import Effect, effect
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.excerpt import Excerpt, excerpt
 from kernscope.explain.gaps import Pair
+from kernscope.explain.listing import Listing
 from kernscope.explain.mmd_size import mmd_norms
-from kernscope.explain.pairs import PairRow, compare_pairs
+from kernscope.explain.pairs import PairRow, at_false_discovery_rate, compare_pairs
 from kernscope.explain.relation_changes import RelationChange, relation_changes
-from kernscope.explain.segments import Segment, segments
+from kernscope.explain.segments import Segment, discoveries, segments, widened
 from kernscope.explain.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Table
 from kernscope.explain.tolerance import (
     Measure,
@@ -30,6 +31,7 @@ from kernscope.explain.tolerance import (
     of_kernels,
 )
 from kernscope.explain.witness import Typical, Witness
+from kernscope.inference.multiplicity import require_adjustment
 from kernscope.inference.verdict import Verdict
 from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Kernel
@@ -72,11 +74,13 @@ class KSampleResult(Result):
     verdicts: ClassVar = ("No difference found between {names}", "{names} differ")
     unproven: ClassVar = "That does not show that they are alike: a small change can go unseen."
 
-    def columns(self) -> Table[ColumnChange]:
-        """How each column changed and how far, with family-wise p-values for any change at all,
-        the most significant first.
+    def columns(self, adjust: str = "fwer") -> Table[ColumnChange]:
+        """How each column changed and how far, the most significant first. The p-values are for
+        any change at all.
+
+        adjust: "fwer" bounds the chance of any false finding, and "fdr" their expected share.
         """
-        return self._with_distances(self._changes())
+        return self._with_distances(self._listing().table(adjust))
 
     def distances(self) -> Table[Tolerated]:
         """Each distance that `tolerance` bounds, with its verdict; those beyond it first."""
@@ -91,16 +95,28 @@ class KSampleResult(Result):
             return None
         return self._gate.verdict == "within" and not self.unshared_columns
 
-    def segments(self) -> Table[Segment]:
-        """The parts of the data whose share changed, at a family-wise level, the most significant
-        first: rules in a table's columns, or else neighbourhoods of rows.
-        """
-        if self._is_precomputed:
-            raise InputError(NO_COLUMNS)
-        return Table(row for row in self._segments() if row.pvalue <= self._listed_level)
+    def segments(self, adjust: str = "fwer") -> Table[Segment]:
+        """The parts of the data whose share changed, the most significant first: rules in a table's
+        columns, or else neighbourhoods of rows.
 
-    def pairs(self) -> Table[PairRow]:
-        """Each pair of samples, or each against the control, at a family-wise level."""
+        adjust: "fwer" bounds the chance of any false finding, and "fdr" their expected share.
+        """
+        require_adjustment(adjust)
+        level = self._listed_level
+        if adjust == "fdr":
+            return discoveries(self._segments(widened(level)), level)
+        return Table(row for row in self._segments(level) if row.pvalue <= level)
+
+    def pairs(self, adjust: str = "fwer") -> Table[PairRow]:
+        """Each pair of samples, or each against the control.
+
+        adjust: "fwer" bounds the chance of any false finding, and "fdr" their expected share.
+        """
+        require_adjustment(adjust)
+        rows = self._pairs()
+        return rows if adjust == "fwer" else at_false_discovery_rate(rows, self.alpha)
+
+    def _pairs(self) -> Table[PairRow]:
         return self._once(("pairs", self._control), lambda kept: compare_pairs(kept, self._control))
 
     @property
@@ -137,12 +153,18 @@ class KSampleResult(Result):
                 self._remembered[key] = compute(self._evidence)
         return cast(Value, self._remembered[key])
 
-    def _changes(self) -> Table[ColumnChange]:
-        """Without their distances, which a printed verdict can do without."""
+    def _listing(self) -> Listing[Any, ColumnChange]:
         if self._is_precomputed:
             raise InputError(NO_COLUMNS)
-        level, control = self._listed_level, self._control
-        return self._once(("columns", control), lambda kept: column_changes(kept, level, control))
+        asked = self._listed_level, self._control, self._is_exact
+        return self._once(("columns", self._control), lambda kept: column_changes(kept, *asked))
+
+    def _changes(self) -> Table[ColumnChange]:
+        return self._listing().brief
+
+    @property
+    def _is_exact(self) -> bool:
+        return self.null != "bootstrap" and self.design != "series"
 
     def _with_distances(self, rows: Table[ColumnChange]) -> Table[ColumnChange]:
         if self._distances is None:
@@ -197,9 +219,11 @@ class KSampleResult(Result):
         changes = self._changes()[:most] if self.has_columns else ()
         return self._with_distances(Table(row for row in changes if row.pvalue <= self.alpha))
 
-    def _segments(self) -> Table[Segment]:
-        level, control = self._listed_level, self._control
-        return self._once(("segments", control), lambda kept: segments(kept, level, control))
+    def _segments(self, level: float) -> Table[Segment]:
+        if self._is_precomputed:
+            raise InputError(NO_COLUMNS)
+        control = self._control
+        return self._once(("segments", level, control), lambda kept: segments(kept, level, control))
 
     def _excerpt(self) -> Excerpt:
         return self._once("excerpt", lambda kept: excerpt(kept, None))
@@ -218,7 +242,12 @@ class KSampleResult(Result):
     def _leads(self) -> Leads:
         if not (self.reject and (columns := self._changed_columns(Display()))):
             return Leads()
-        found = self._changes(), columns.is_diffuse, self._segments(), self._relations()
+        found = (
+            self._changes(),
+            columns.is_diffuse,
+            self._segments(self._listed_level),
+            self._relations(),
+        )
         return Leads.among(*found, self._listed_level)
 
     def _joint_findings(self, display: Display) -> list[Finding]:
@@ -277,7 +306,8 @@ class KSampleResult(Result):
     def _explanation(self) -> dict[str, object]:
         pairs = {"pairs": self.pairs().to_dicts()} if len(self.names) > 2 else {}
         explained = self.reject and self.has_columns
-        columns = self._with_distances(self._changes()[:SHOWN_ROWS]).to_dicts() if explained else []
+        leading = self._listing().table("fwer", SHOWN_ROWS) if explained else Table([])
+        columns = self._with_distances(leading).to_dicts()
         parts = [_abridged(row).to_dict() for row in self.segments()] if explained else []
         told = [row for row in self._leads().relations if row.pvalue <= self._listed_level]
         relations = [

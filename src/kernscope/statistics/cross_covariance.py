@@ -73,10 +73,6 @@ class CrossViews:
         return CrossDraws(whole.values, whole.tolerance, parts)
 
 
-def crossed_parts(draws: Sequence[Draws]) -> list[Crossed]:
-    return [part for own in draws if isinstance(own, CrossDraws) for part in own.parts]
-
-
 def cross(
     features: Sequence[Features],
     sides: Sequence[Pooled],

@@ -66,6 +66,14 @@ class Terms:
     """One over each sum's standard deviation under the null, and its skewness."""
     handicaps: np.ndarray
 
+    def only(self, chosen: np.ndarray) -> Self:
+        """Of these sets."""
+        counts = np.diff(self.edges)[chosen]
+        edges = np.append(0, np.cumsum(counts))
+        own = np.arange(edges[-1]) + (self.edges[chosen] - edges[:-1]).repeat(counts)
+        by_term = self.scales[own], self.skews[own], self.handicaps[own]
+        return type(self)(self.sets[chosen], edges, self.factors[own], self.rows, *by_term)
+
     def merits(self, sums: np.ndarray) -> np.ndarray:
         """(2, pairings, sets): each set's evidence, and that of its first term alone."""
         return _merits(sums, self.edges, self.scales, self.skews, self.handicaps)
@@ -143,6 +151,7 @@ class JointDraws(Draws):
     """(pairings, pairs): each pair's evidence."""
     sets: Sequence[tuple[np.ndarray, np.ndarray]]
     """For each of the last views, its sets of variables and their observed evidence."""
+    pairings: JointPairings
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,7 +205,14 @@ class JointViews:
         blocks, pairs = zip(*self.runner.run(tasks, "pairings"), strict=True)
         values, observed = np.hstack(blocks), pairings.blocks[0]()[:1]
         sets = [(terms.sets, terms.merits(sums(observed))[0, 0]) for terms, sums in larger]
-        return JointDraws(values, slack(abs(values).max(axis=1)), np.vstack(pairs), sets)
+        return JointDraws(values, slack(abs(values).max(axis=1)), np.vstack(pairs), sets, pairings)
+
+    def of_pairs(self, chosen: np.ndarray, pairings: JointPairings) -> np.ndarray:
+        """(chosen pairs, pairings)"""
+        some = replace(self, pairs=self.pairs.only(chosen))
+        sums = some._summing(some.pairs, pairings)
+        tasks = [Task(some.pairs.merits, Task(sums, Task(block))) for block in pairings.blocks]
+        return np.vstack([merits[0] for merits in self.runner.run(tasks, "pairings")]).T
 
     def _summing(self, terms: Terms, pairings: JointPairings) -> Callable[[np.ndarray], np.ndarray]:
         """What takes a block of orders to these terms' sums."""

@@ -39,13 +39,13 @@ class Entry(NamedTuple):
     """Of the level, divided evenly among the reducer's views."""
 
 
-def _every_column(x: Side, y: Side) -> bool:
+def pairs_every_column(x: Side, y: Side) -> bool:
     return x.size("columns") * y.size("columns") <= _MOST_ENTRIES
 
 
 def of_degree(degree: int) -> Reducer:
     def reductions(x: Side, y: Side) -> list[Reduction]:
-        if not _every_column(x, y) or min(x.degrees, y.degrees) < degree:
+        if not pairs_every_column(x, y) or min(x.degrees, y.degrees) < degree:
             return []
         a, b = (slice((degree - 1) * len(s.columns), degree * len(s.columns)) for s in (x, y))
         return [Reduction(("columns", "columns"), "", (a, b))]
@@ -55,7 +55,7 @@ def of_degree(degree: int) -> Reducer:
 
 def one_column(x: Side, y: Side) -> list[Reduction]:
     """Every column against every other; if those are too many, against the other side's summary."""
-    if _every_column(x, y):
+    if pairs_every_column(x, y):
         return [Reduction(("columns", "columns"))]
     return [Reduction(("columns", "wide"), "of x"), Reduction(("wide", "columns"), "of y")]
 
@@ -97,12 +97,10 @@ _RARE_ITEMS_SHARE = 0.10
 """On top of the rest, for each side that has any."""
 
 
-def link_families(
-    data: Sequence[Blind], sides: Sequence[Side], runner: Runner, entries: Sequence[Entry] = VIEWS
-) -> list[CrossViews]:
+def link_families(data: Sequence[Blind], sides: Sequence[Side], runner: Runner) -> list[CrossViews]:
     x, y = sides
     by_names: dict[Names, list[tuple[View, Reduction]]] = defaultdict(list)
-    for entry in entries:
+    for entry in VIEWS:
         for reduction in (reductions := entry.reducer(x, y)):
             view = View(entry.name, reduction.scale, entry.share / len(reductions))
             by_names[reduction.names].append((view, reduction))
@@ -128,5 +126,9 @@ def _crossing(x: Side, y: Side, names: Names, parts: list[tuple[View, Reduction]
 
 
 def _handicaps(side: Side, name: str) -> np.ndarray:
-    degrees = np.arange(side.size(name)) // (len(side.columns) if name == "columns" else 1) + 1
-    return (_SMOOTHNESS * np.log(degrees)).astype(np.float32)
+    width = len(side.columns) if name == "columns" else 1
+    return degree_handicaps(side.size(name) // width, width)
+
+
+def degree_handicaps(degrees: int, columns: int) -> np.ndarray:
+    return (_SMOOTHNESS * np.log(np.arange(1, degrees + 1))).repeat(columns).astype(np.float32)

@@ -18,6 +18,8 @@ _SPARSE = 1 / 16
 """Counts that fill more of their table than this are multiplied faster as a dense one."""
 _COMMON_RATIO = 6.0
 """About one cell in 70 exceeds this by chance; five rows that all lie in one sample do."""
+_ADDED = -1
+"""In place of a cell's owner."""
 _USUAL_LEVEL = 0.05
 """The screen's, whatever alpha is, so that the p-value does not depend on alpha."""
 
@@ -50,21 +52,32 @@ def most_lopsided(
     a small sample.
     """
     handicaps = np.zeros(counts.shape[0]) if handicaps is None else handicaps
-    return _ratios(counts, relabellings, handicaps, adding=False)
+    largest = np.zeros((1, len(relabellings)))
+    owners = np.zeros(len(handicaps), np.intp)
+    return raise_to_ratios(counts, relabellings, handicaps, owners, largest), largest[0]
 
 
 def several_lopsided(counts: sparse.csr_array, relabellings: Relabellings) -> np.ndarray:
     """For each labelling, the total by which the ratios of the cells that lean one way exceed
     what is common by chance. That sees a few cells, of which none stands out alone.
     """
-    return _ratios(counts, relabellings, np.full(counts.shape[0], _COMMON_RATIO), adding=True)[1]
+    largest, handicaps = np.zeros((1, len(relabellings))), np.full(counts.shape[0], _COMMON_RATIO)
+    raise_to_ratios(counts, relabellings, handicaps, np.full(len(handicaps), _ADDED), largest)
+    return largest[0]
 
 
-def _ratios(
-    counts: sparse.csr_array, relabellings: Relabellings, handicaps: np.ndarray, adding: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    bins = relabellings.bins
-    observed, largest = np.zeros(counts.shape[0]), np.zeros(len(relabellings))
+def raise_to_ratios(
+    counts: sparse.csr_array,
+    relabellings: Relabellings,
+    handicaps: np.ndarray,
+    owners: np.ndarray,
+    largest: np.ndarray,
+) -> np.ndarray:
+    """Raises each cell's owner's row of `largest` to its ratios less its handicap, and returns the
+    observed ratios.
+    """
+    bins, observed = relabellings.bins, np.zeros(counts.shape[0])
+    adding = len(owners) and owners[0] == _ADDED
     # A bin that never moves would add the same to every labelling, and only blur the ratio.
     sizes = bins.sizes * bins.movable
     counts = sparse.csr_array(counts[:, relabellings.chosen], dtype=np.float32)
@@ -73,7 +86,7 @@ def _ratios(
     for sample, (members, rows) in enumerate(relabellings.memberships()):
         if not 0 < rows.min() <= rows.max() < total:
             continue
-        by_sign = np.zeros((2, len(largest))) if adding else largest[None]
+        by_sign = np.zeros((2, len(rows))) if adding else largest
         expected = None if bins.movable.all() else sizes.astype(np.float32) @ members
         for first in range(0, len(observed), FEATURES_AT_ONCE):
             span = slice(first, first + FEATURES_AT_ONCE)
@@ -82,9 +95,11 @@ def _ratios(
             if expected is not None:
                 excess -= np.outer(rates[span].astype(np.float32), expected)
             excess = relabellings.temper(excess, own, sample)
-            _raise(excess, rates[span], handicaps[span], rows, total, observed[span], by_sign)
-        np.maximum(largest, by_sign.max(axis=0), out=largest)
-    return observed, largest
+            cells = rates[span], handicaps[span], owners[span]
+            _raise(excess, *cells, rows, total, observed[span], by_sign)
+        if adding:
+            np.maximum(largest, by_sign.max(axis=0), out=largest)
+    return observed
 
 
 @jit
@@ -107,16 +122,17 @@ def _raise(
     excess: np.ndarray,
     rates: np.ndarray,
     handicaps: np.ndarray,
+    owners: np.ndarray,
     rows: np.ndarray,
     total: float,
     observed: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """One row of `values` keeps the largest ratio. Two add up those of each sign."""
-    adding, largest = len(values) == 2, values[0]
+    """An owner's row of `values` keeps the largest ratio. Without one, two add up each sign's."""
     precision = total / (rows * (total - rows))
     for cell in range(len(rates)):
         rate, gaps, handicap = rates[cell], excess[cell], handicaps[cell]
+        adding, largest = owners[cell] == _ADDED, values[owners[cell]]
         if rate <= 0 or rate >= 1:
             continue
         squares = 0.0

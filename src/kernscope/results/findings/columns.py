@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from kernscope._runtime.arrays import is_sparse
 from kernscope.errors import InputError
 from kernscope.explain.column_changes import ColumnChange
 from kernscope.explain.excerpt import Excerpt, column_title
@@ -63,7 +64,8 @@ class ChangedColumns(Finding):
     def _heading(self) -> str:
         # Of sparse rows' columns, only the commonest and the changed ones are listed.
         given = self.given
-        count = given.width if given.kind == "vectors" and not given.features else len(self.rows())
+        is_matrix = given.kind == "vectors" and (not given.features or is_sparse(given.parts[0]))
+        count = given.width if is_matrix else len(self.rows())
         return f"Changes in {len(self.changed):,} of {count:,} {self._noun}s"
 
     def _sentence(self, row: ColumnChange) -> str:
