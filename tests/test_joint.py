@@ -196,3 +196,10 @@ def test_the_command(table, tmp_path):
     run = CliRunner().invoke(main, ["joint", str(path), *options])
     assert run.exit_code == 1
     assert json.loads(run.stdout)["interactions"][0]["variables"] == ["a", "b", "c"]
+
+
+def test_a_list_of_rows_or_of_texts_is_not_taken_for_variables(rng):
+    with pytest.raises(ks.InputError, match="look like rows"):
+        ks.joint_independence(rng.random((30, 5)).tolist())
+    with pytest.raises(ks.InputError, match="one variable of texts"):
+        ks.joint_independence(["a cat", "a dog", "no bird", "two cats"])

@@ -131,6 +131,40 @@ def test_the_three_verdicts(change, verdict, name, rng):
     assert "exceeds 0.15" in result.methods()
 
 
+def test_rows_that_cannot_be_compared_are_not_within_the_tolerance(rng):
+    (x, y), strata = rng.standard_normal((2, 1000)), (np.zeros(1000), np.arange(1000) >= 500)
+    for design in ({"strata": strata}, {"given": strata}):
+        result = ks.two_sample(x, y + 100 * strata[1], tolerance=0.4, **design, **QUICK)
+        assert (result.reject, result.within_tolerance) == (False, False)
+        assert "rows with no like in another sample: 50.0% of y" in str(result)
+
+
+def test_repeated_rows_are_not_within_the_tolerance_under_weights(rng):
+    x, y = rng.standard_normal((2, 900, 3))
+    y, weights = rng.permutation(y[np.arange(900) % 600]), rng.uniform(0.9, 1, 900)
+    result = ks.two_sample(x, y, weights=(weights, None), tolerance=0.3, **QUICK)
+    assert [row.name for row in result.distances() if row.verdict != "within"] == ["repeated rows"]
+
+
+def test_the_near_linear_method_bounds_the_whole_mmd(rng):
+    (x, y), options = rng.standard_normal((2, 1200, 30)), QUICK | {"tolerance": 0.03}
+    result = ks.two_sample(x, y + 0.3, kernel=Gaussian(2.2), method="approximate", **options)
+    [row] = result.distances()
+    assert row.distance**2 == pytest.approx(ks.mmd2(x, y + 0.3, kernel=Gaussian(2.2)), rel=0.05)
+
+
+def test_zeros_and_ones_are_a_flag_in_any_container(rng):
+    x, y = rng.random((2, 500)) < [[0.02], [0.2]]
+    for form in (np.asarray, lambda flags: {"0": 1 * flags}, lambda flags: {"0": flags}):
+        assert distances(form(x), form(y))["0"].distance == pytest.approx(y.mean() - x.mean())
+
+
+@pytest.mark.parametrize("tolerance", [1e-200, 1e200])
+def test_any_positive_tolerance_has_a_verdict(tolerance, rng):
+    x, y = rng.standard_normal((2, 100))
+    assert ks.two_sample(x, y + 2, tolerance=tolerance, **QUICK).reject == (tolerance < 1)
+
+
 def test_a_missing_column_is_never_within_the_tolerance(rng):
     result = ks.two_sample(people(rng), people(rng).drop(columns="sex"), tolerance=0.3, **QUICK)
     assert (result.reject, result.within_tolerance) == (False, False)
@@ -179,7 +213,7 @@ def test_the_level_holds_at_the_boundary(rng):
         x, y = rng.standard_normal((2, 300))
         mmd = (2 * (1 - np.exp(-1 / 24)) / 3**0.5) ** 0.5
         named = ks.two_sample(x, y + 0.5, kernel=Gaussian(1.0), tolerance=mmd, **QUICK)
-        [row] = named.columns()
+        [row] = named._with_distances(named._changes())
         return named.reject, named.within_tolerance, not row.low <= 0.5 <= row.high
 
     assert np.mean([verdicts() for _ in range(80)], axis=0).max() <= 0.1

@@ -167,13 +167,24 @@ def test_several_samples_and_their_pairs(rng):
 
 
 def test_rows_of_no_weight_take_no_part(rng):
-    x, y = rng.standard_normal((2, 200, 2))
-    x[:40], weights = 50 + x[:40], np.arange(200) >= 40
-    assert not ks.two_sample(x, y, weights=(weights, None), **QUICK).reject
-    result = ks.two_sample(x, y - 1, weights=(weights, None), **QUICK)
-    assert result.typical(200).under_represented.min() == 40
-    expected = ks.mmd2(x[40:], y, kernel=Gaussian())
+    (x, y), weights = rng.standard_normal((2, 50, 2)), np.arange(50) >= 20
+    x[:20] += 50
+    expected = ks.mmd2(x[20:], y, kernel=Gaussian())
     assert ks.mmd2(x, y, kernel=Gaussian(), weights=(weights, None)) == pytest.approx(expected)
+    x[0] = np.nan
+    for form in (np.asarray, pd.DataFrame):
+        result = ks.two_sample(form(x), form(y - 0.5), weights=(weights, None), **QUICK)
+        assert result.statistic == ks.two_sample(form(x[20:]), form(y - 0.5), **QUICK).statistic
+        assert result.typical(50).under_represented.min() == 20
+    expected = ks.independence(x[20:], y[20:], **QUICK).statistic
+    assert ks.independence(x, y, weights=weights, **QUICK).statistic == expected
+
+
+def test_weights_taken_from_a_table_are_not_tested(rng):
+    x, y = (pd.DataFrame({"a": rng.random(200), "w": rng.uniform(w, w + 1, 200)}) for w in (1, 5))
+    result = ks.two_sample(x, y, weights=(x.w, y.w.to_numpy()), **QUICK)
+    assert result.statistic == ks.two_sample(x, y, weights="w", **QUICK).statistic
+    assert "Left out, as holding the weights: column 'w'." in result.notes
 
 
 def test_weights_follow_their_rows_when_some_are_dropped(rng):
@@ -187,7 +198,8 @@ def test_weights_follow_their_rows_when_some_are_dropped(rng):
 def test_sparse_rows_take_weights(rng):
     x, y = (sparse.csr_array(rng.poisson(0.2, (300, 30)) * 1.0) for _ in range(2))
     more = 1 + 6 * (x[:, [3]].toarray()[:, 0] > 0)
-    assert ks.two_sample(x, y, weights=(more, None), **QUICK).columns()[0].name == "3"
+    rows = ks.two_sample(x, y, weights=(more, None), **QUICK).columns()
+    assert [row.name for row in rows if row.pvalue <= 0.05] == ["3"]
 
 
 def test_under_fifty_effective_rows_nothing_is_significant(rng):
@@ -200,6 +212,7 @@ def test_under_fifty_effective_rows_nothing_is_significant(rng):
         assert result.headline().startswith("Too little information")
         assert result.pvalue == result.columns()[0].pvalue == 1
         assert not getattr(result, "within_tolerance", False)
+        assert " within" not in str(getattr(result, "distances", str)())
         assert "Caution: The rows are weighted, and worth about 18.9" in str(result)
 
 

@@ -79,7 +79,7 @@ def compare_given(
         unshared_columns=pooled.unshared,
         given=covariates.names,
         _evidence=None,
-        _distances=Distances(data, answer.design, masses, options.runner.workers),
+        _distances=Distances(data, answer.design, masses, options.runner.workers, is_adjusted=True),
         _contrast=contrast,
         _question=question,
         _rows=covariates.rows,

@@ -53,6 +53,7 @@ def associate(
             least_rows=4,
             types=types,
             counted=counted,
+            wanted=stated.weights.masks,
         )
         # Each side has its own random order, so nothing fitted can see which rows are paired.
         data = [Blind(own, options.rng(Stream.ROW_ORDER, side)) for side, own in enumerate(pooled)]
@@ -67,14 +68,13 @@ def associate(
         layout: RePair | BySigns
         if (weights := stated.weights.of(pooled[0])) is None:
             layout, moved = pairing_scheme(data, design, rng)
-            counted = paired_rows(layout, pooled[0].size)
+            if not (counted := paired_rows(layout, pooled[0].size)).all():
+                data = read(counted)
         elif design.strata is not None:
             raise InputError("independence takes weights= or strata=, not both. Test each stratum.")
         else:
             bins, on_weights = weighted_sets(pooled[0], design, weights, rng)
-            layout, moved, counted = BySigns(bins), [], weights > 0
-        if not counted.all():
-            data = read(counted)
+            layout, moved = BySigns(bins), []
 
         use = use_for(pooled[0])
         bounds = [b for both in kernels or [[None, None]] for b in bind_sides(both, data, use)]
@@ -105,7 +105,7 @@ def associate(
     notes += [
         note.of(name) for name, side in zip(given, data, strict=True) for note in side.pooled.notes
     ]
-    notes += [*design.notes, *moved]
+    notes += [*stated.weights.notes, *design.notes, *moved]
     best, names = outcome.strongest(Hsic), tuple(given)
     if not adaptive and outcome.verdict.null == "permutation":
         notes += best.notes

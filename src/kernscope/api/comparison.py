@@ -55,6 +55,7 @@ def compare(
             aligned=stated.paired,
             types=types,
             counted=counted,
+            wanted=stated.weights.masks,
         )
         data = Blind(pooled, options.rng(Stream.ROW_ORDER)).settled()
         return data if kernels else vector_data(data)
@@ -97,7 +98,7 @@ def compare(
             elif len(outcome.views) > 1:
                 outcome = settle(families, scheme, options, rng)
 
-    notes = [*data.pooled.notes, *notes, *design.notes, *scheme.notes]
+    notes = [*stated.weights.notes, *data.pooled.notes, *notes, *design.notes, *scheme.notes]
     significant = zip(outcome.views, outcome.verdict.view_pvalues <= options.alpha, strict=True)
     return (TwoSampleResult if len(samples) == 2 else KSampleResult)(
         **options.fields(outcome.views, outcome.verdict, design, notes),

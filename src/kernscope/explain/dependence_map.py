@@ -66,8 +66,8 @@ def dependent_pairs(
     for adjust in ("fwer", "fdr"):
         pvalues = adjusted(adjust, raw, family_wise, 1 / len(largest), len(pairs))
         rows = [
-            DependentPair(*pairs[i], float(pvalues[i]), float(raw[i]), strengths[i], exact[i])
-            for i in order
+            DependentPair(first, second, float(pvalues[i]), float(raw[i]), strengths[i], exact[i])
+            for i, (first, second) in zip(order, (pairs[i] for i in order), strict=True)
         ]
         tables[adjust] = Table(sorted(rows, key=lambda row: (row.pvalue, -row.strength)))
     return tables

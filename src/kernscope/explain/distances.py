@@ -33,7 +33,7 @@ from kernscope.resampling.weighing import weighed_bins
 
 MOST_PAIRS = 127
 """Each pair is a job of its own. These are the pairs of 16 samples, or of 128 with a control."""
-TAIL = 0.025
+TAIL, _ROUNDING = 0.025, 1e-6
 _USUAL_VALUES, _MOST_VALUES, _VALUES_AT_ONCE, _LEAST_ROWS = 2**25, 2**28, 2**24, 2000
 """Of larger data, a random part is measured: about a second's work, or ten if that is needed."""
 _ROWS_FOR_A_TOLERANCE = 1600
@@ -78,6 +78,8 @@ class Distances:
     weights: np.ndarray | None
     workers: int | None
     tolerance: float | None = None
+    is_adjusted: bool = False
+    """Whether the weights are not the user's, but give the samples one mix of covariates."""
     _known: dict[tuple[str, int | None], list[Part]] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -88,12 +90,31 @@ class Distances:
     def bins(self) -> Bins:
         pooled = self.data.pooled
         width = pooled.width * len(pooled.sizes)
-        wanted = _ROWS_FOR_A_TOLERANCE / self.tolerance**2 if self.tolerance else 0
-        most = max(min(wanted, _MOST_VALUES / width), _USUAL_VALUES / width, _LEAST_ROWS)
-        rows, weights = drawn_rows(self.data, int(most)), np.zeros(pooled.size)
+        wanted = min(self.rows_for(_ROWS_FOR_A_TOLERANCE), _MOST_VALUES / width)
+        return self.weighed(int(max(wanted, _USUAL_VALUES / width, _LEAST_ROWS)))
+
+    def rows_for(self, at_one: float) -> float:
+        """What the tolerance takes, if one of 1 takes so many."""
+        return at_one / float(np.clip(self.tolerance, 1e-9, 1e9)) ** 2 if self.tolerance else 0.0
+
+    def weighed(self, most: int) -> Bins:
+        """Of up to so many rows of each sample."""
+        rows, weights = drawn_rows(self.given, most), np.zeros(self.given.pooled.size)
         weights[rows] = 1 if self.weights is None else self.weights[rows]
         rng = self.given.rng(Stream.DISTANCES)
-        return weighed_bins(pooled.sizes, self.design, weights, rng)
+        return weighed_bins(self.given.pooled.sizes, self.design, weights, rng)
+
+    @property
+    def uncompared(self) -> np.ndarray:
+        """Each sample's share that has no like among the others, in stratum or in covariates."""
+        pooled = self.given.pooled
+        if self.design.strata is None and not self.is_adjusted:
+            return np.zeros(len(pooled.sizes))
+        masses = np.ones(pooled.size) if self.weights is None or self.is_adjusted else self.weights
+        alone = self.weighed(pooled.size).of_row == UNUSED
+        return np.divide(
+            *(np.add.reduceat(own, pooled.starts[:-1]) for own in (masses * alone, masses))
+        )
 
     @cached_property
     def columns(self) -> dict[str, list[int]]:
@@ -146,7 +167,9 @@ def _parts(
     marks = {}
     for index, values in column.items():
         kind = pooled.feature(index).kind
-        if kind in QUANTITIES:
+        if kind == "number" and _is_flag(pooled, index, values):
+            gaps = rows.total_variation(np.unique(values, return_inverse=True)[1], pairs)
+        elif kind in QUANTITIES:
             gaps = rows.wasserstein(values, pairs)
         elif kind == "term":
             gaps = rows.total_variation((values > 0).astype(np.intp), pairs)
@@ -158,6 +181,16 @@ def _parts(
         codes = _level_codes(pooled, marks, rare)
         parts += _labelled(rows.total_variation(codes, pairs), pairs)
     return parts
+
+
+def _is_flag(pooled: Pooled, index: int, values: np.ndarray) -> bool:
+    """Whether it holds only 0 and 1, as an array of flags does."""
+    assert pooled.low is not None
+    assert pooled.high is not None
+    feature, ends = pooled.feature(index), np.array([pooled.low[index], pooled.high[index]])
+    if abs(feature.offset + feature.scale * ends - [0, 1]).max() > _ROUNDING:
+        return False
+    return not np.any((values > ends[0]) & (values < ends[1]))
 
 
 def _labelled(gaps: Sequence[Gap], pairs: Sequence[Pair]) -> list[Part]:

@@ -52,7 +52,7 @@ def effect(evidence: Evidence, confidence: float) -> Effect:
     rng, halves, mmd2 = evidence.data.rng(Stream.EFFECT), [], None
     for view, fitted, held in cross_fitted(evidence, (0, 1), rng):
         halves += separations(evidence, [view], fitted, held, _MOST_HELD_OUT, rng)
-    if len(evidence.views) == 1 and (norms := mmd_norms(evidence, (0, 1))):
+    if len(evidence.views) == 1 and (norms := mmd_norms(evidence.families, evidence.bins, (0, 1))):
         mmd2 = squared(norms[0], confidence)
     return effect_of(halves, confidence, mmd2)
 

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 
-from kernscope.explain.evidence import Evidence
+from kernscope.engine.bins import Bins
 from kernscope.explain.separation import IndependentSets
 from kernscope.inference.bounds import Norm
 from kernscope.statistics.mmd import MmdViews
+from kernscope.statistics.views import SampleFamily
 
 _LEAST_FREEDOM = 2
 """With less, a sample has too few pairs of independent sets to show how they vary."""
 
 
-def mmd_norms(evidence: Evidence, pair: tuple[int, int]) -> list[Norm]:
+def mmd_norms(families: Sequence[SampleFamily], bins: Bins, pair: tuple[int, int]) -> list[Norm]:
     """One for each kernel."""
-    two = _TwoSamples(IndependentSets(evidence.bins), pair)
-    sums = (family.sums for family in evidence.families if isinstance(family, MmdViews))
+    if not np.isin(pair, bins.sample).all():
+        return [Norm(0.0) for family in families for _ in family.views]
+    two = _TwoSamples(IndependentSets(bins), pair)
+    sums = (family.sums for family in families if isinstance(family, MmdViews))
     return [two.norm(*layer) for own in sums for layer in zip(own.between, own.own, strict=True)]
 
 

@@ -3,29 +3,38 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, cast
 
 import numpy as np
 
 from kernscope._runtime.randomness import Stream
 from kernscope.engine.bins import UNUSED
+from kernscope.engine.runner import Runner
 from kernscope.explain.distances import Distance, Distances, Part
 from kernscope.explain.effect import cross_fitted
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.gaps import Pair, Rows
+from kernscope.explain.mmd_size import mmd_norms
 from kernscope.explain.separation import held_out_values
 from kernscope.explain.table import Row, Table
 from kernscope.features.scores import fit_scores
-from kernscope.inference.bounds import Gap, Norm
-from kernscope.statistics.views import View
+from kernscope.inference.bounds import Gap
+from kernscope.kernels.base import Kernel
+from kernscope.statistics.method import use_for
+from kernscope.statistics.named import bind_all, exact_family
+from kernscope.statistics.views import SampleFamily, View
 
 JOINT = "all columns together"
+_REPEATED, _UNCOMPARED = "repeated rows", "rows with no like in another sample"
+_LARGEST = 1e100
 _JOINT_SHARE = 0.2
 """Of the level. The columns divide the rest."""
 _HELD_FOR_A_TOLERANCE, _HELD = 80, (4096, 2**18)
 """Rows of each half, over the tolerance's square: the standard error is a tenth of it."""
+_MMD_ROWS, _PAIR_WORK = 200, 5e9
+"""Likewise for the MMD; and the nanoseconds, times two, that its pairs may take."""
 _MOST_CELLS, _ROOT_ROWS_TO_A_CELL = 12, 8
 """Finer cells of the witness would add more by chance than they could show."""
 
@@ -41,7 +50,7 @@ class Measure(NamedTuple):
 class Tolerated(Row):
     name: str
     kind: str
-    """column, joint or kernel."""
+    """column, joint, rows or kernel."""
     distance: float
     low: float
     high: float
@@ -67,16 +76,20 @@ class Tolerated(Row):
 
 
 def judged(
-    measures: Sequence[Measure], names: Sequence[str], tolerance: float, alpha: float, least: float
+    measures: Sequence[Measure],
+    names: Sequence[str],
+    tolerance: float,
+    alpha: float,
+    least: float | None,
 ) -> Table[Tolerated]:
     """Those beyond the tolerance first. No p-value is below `least`, that of any difference at all,
-    so where there is none the level is that test's.
+    so where there is none the level is that test's. It is None if that test can show nothing.
     """
     rows, total = [], sum(measure.share for measure in measures)
     for name, kind, parts, share in measures:
-        each = [part.gap.above(tolerance) for part in parts]
-        pvalue = min(max(min(each) * len(parts) * total / share, least), 1.0)
-        is_within = all(part.gap.high(alpha / 2) < tolerance for part in parts)
+        each = [part.gap.above(min(tolerance, _LARGEST)) for part in parts]
+        pvalue = min(max(min(each) * len(parts) * total / (share or 1), least or 1.0), 1.0)
+        is_within = least and all(part.gap.high(alpha / 2) < tolerance for part in parts)
         verdict = "beyond" if pvalue <= alpha else "within" if is_within else "unknown"
         lead = max(parts, key=lambda part: np.nan_to_num(part.gap.estimate))
         first, second = (names[sample] for sample in lead.pair)
@@ -94,11 +107,46 @@ def of_columns(distances: Distances, control: int | None, joint: Sequence[Part])
         names = list(dict.fromkeys(pooled.feature(index).column for index in common))
     parts = distances.parts(names, control).items()
     columns = [Measure(name, "column", own, (1 - _JOINT_SHARE) / len(names)) for name, own in parts]
-    return [*columns, Measure(JOINT, "joint", joint, _JOINT_SHARE)]
+    measures = [*columns, Measure(JOINT, "joint", joint, _JOINT_SHARE)]
+    if (is_copy := distances.design.is_copy) is not None:
+        rows, pairs = np.flatnonzero(distances.bins.of_row != UNUSED), [part.pair for part in joint]
+        gaps = (
+            Rows(distances.bins, rows).total_variation(1 * is_copy[rows], pairs)
+            if len(rows)
+            else []
+        )
+        if parts_of_copies := [
+            Part(gap, pair, "share") for gap, pair in zip(gaps, pairs, strict=False)
+        ]:
+            measures.append(Measure(_REPEATED, "rows", parts_of_copies, _JOINT_SHARE / 2))
+    return measures
 
 
-def of_kernels(views: Sequence[View], norms: Mapping[Pair, Sequence[Norm]]) -> list[Measure]:
-    """Each pair has a norm for each view."""
+def of_uncompared(distances: Distances) -> list[Measure]:
+    """Nothing is known of such rows, so they can prevent a verdict of within, and give no other."""
+    if not (shares := distances.uncompared).any():
+        return []
+    most, gap = int(shares.argmax()), Gap(float(shares.max()), -1.0, 1e-300, most=1.0)
+    return [Measure(_UNCOMPARED, "rows", [Part(gap, (int(most == 0), most), "share")], 0.0)]
+
+
+def of_kernels(
+    views: Sequence[View], distances: Distances, pairs: Sequence[Pair], summed: Evidence | None
+) -> list[Measure]:
+    """From the test's own sums, if they were over every pair. Approximate ones miss a part of the
+    MMD, so otherwise it is summed afresh, on as many rows as the tolerance needs and time allows.
+    """
+    if summed is None:
+        data, runner = distances.given, Runner(distances.workers)
+        bounds = bind_all([cast(Kernel, view.kernel) for view in views], data, use_for(data.pooled))
+        allowed = (_PAIR_WORK / sum(bound.cost for bound in bounds)) ** 0.5 / len(data.pooled.sizes)
+        bins = distances.weighed(int(min(max(distances.rows_for(_MMD_ROWS), _HELD[0]), allowed)))
+        families: Sequence[SampleFamily] = [
+            exact_family(own, data, bins, True, runner) for own in bounds
+        ]
+    else:
+        families, bins = summed.families, summed.bins
+    norms = {pair: mmd_norms(families, bins, pair) for pair in pairs}
     names = (", ".join(filter(None, [view.name, view.scale])) for view in views)
     return [
         Measure(name, "kernel", [Part(own[i], pair, "MMD") for pair, own in norms.items()], 1.0)
@@ -106,9 +154,9 @@ def of_kernels(views: Sequence[View], norms: Mapping[Pair, Sequence[Norm]]) -> l
     ]
 
 
-def joint_part(evidence: Evidence, distances: Distances, pair: Pair, tolerance: float) -> Part:
+def joint_part(evidence: Evidence, distances: Distances, pair: Pair) -> Part:
     rng = evidence.data.rng(Stream.DISTANCES, 1 + pair[0] * evidence.bins.samples + pair[1])
-    most = int(np.clip(_HELD_FOR_A_TOLERANCE / tolerance**2, *_HELD))
+    most = int(np.clip(distances.rows_for(_HELD_FOR_A_TOLERANCE), *_HELD))
     halves = [
         (rows, values)
         for view, fitted, held in cross_fitted(evidence, pair, rng)

@@ -15,6 +15,8 @@ from kernscope.kernels.counts import row_frequencies
 FUNCTIONS = 4
 """Of each column: its normal score among all the rows; and among those that are not zero, a slope,
 a bend and a wave in the rank, which show a change of shape."""
+_FLAT = 1e-9
+"""A wave can be the same at all of a few values, and must not then be left its rounding."""
 _ENTRIES_AT_ONCE, _LEAST_PIECES = 2**21, 12
 """Columns are copied in pieces, of which each is a search through all the rows."""
 
@@ -69,19 +71,19 @@ def _add(
     count, negative = len(values), np.searchsorted(values, 0.0)
     zeros = len(scores) // 2 - count
     at_zero, first = scores[2 * negative + zeros], 0
-    shapes, masses = np.zeros(FUNCTIONS), np.zeros(sums.shape[1])
+    functions = np.empty((FUNCTIONS, count))
     for stop in range(1, count + 1):
-        if stop < count and values[stop] == values[first]:
-            continue
-        angle = np.pi * (first + stop) / (2 * count)
-        score = scores[first + stop + 2 * zeros * (first >= negative)] - at_zero
-        functions = (score, np.cos(angle), np.cos(2 * angle), np.cos(4 * angle))
-        for row in rows[first:stop]:
-            masses[of_row[row]] += weights[row]
-            for f in range(FUNCTIONS):
-                sums[f, of_row[row]] += weights[row] * functions[f]
-                shapes[f] += weights[row] * functions[f]
-        first = stop
-    for f in range(1, FUNCTIONS if count else 0):  # so that they say nothing of how many are filled
-        sums[f] -= masses * (shapes[f] / masses.sum())
-        sums[f] *= values[0] < values[-1]
+        if stop == count or values[stop] > values[first]:
+            angle = np.pi * (first + stop) / (2 * count)
+            score = scores[first + stop + 2 * zeros * (first >= negative)] - at_zero
+            functions[0, first:stop] = score
+            for f in range(1, FUNCTIONS):
+                functions[f, first:stop] = np.cos(2 ** (f - 1) * angle)
+            first = stop
+    masses = weights[rows]
+    for f in range(FUNCTIONS if count else 0):
+        own = functions[f]
+        if f:  # centred, so that it says nothing of how many rows are filled
+            own = (own - (own * masses).sum() / masses.sum()) * (np.ptp(own) > _FLAT)
+        for i in range(count):
+            sums[f, of_row[rows[i]]] += masses[i] * own[i]

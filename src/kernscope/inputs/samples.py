@@ -50,17 +50,18 @@ def pool(
     types: Mapping[str, str] | None = None,
     counted: np.ndarray | None = None,
     covariates: bool = False,
+    wanted: Sequence[np.ndarray | None] = (),
 ) -> Pooled:
     """Check the named samples and put them in one encoding, which never sees their labels.
 
     `kind` is what the kernel takes, or None to detect it. `adaptive` lets a table's columns be
     rescaled and its identifiers left out. `aligned` samples are paired row by row, or by
     their index where pandas objects hold the same labels. `counted` is as in `Pooled`, and
-    `covariates` as in `Declared`.
+    `covariates` as in `Declared`. `wanted` may have a mask of each sample's rows.
     """
     sides = [(samples, kind, adaptive)]
     declared = replace(Declared.checked(types, counted), covariates=covariates)
-    pooled = _pool(sides, missing, least_rows, aligned, declared)[0]
+    pooled = _pool(sides, missing, least_rows, aligned, declared, () if aligned else wanted)[0]
     return samples.numbered(pooled) if isinstance(samples, Parts) else pooled
 
 
@@ -74,10 +75,12 @@ def pool_sides(
     least_rows: int = 2,
     types: Mapping[str, str] | None = None,
     counted: np.ndarray | None = None,
+    wanted: Sequence[np.ndarray | None] = (),
 ) -> tuple[Pooled, Pooled]:
     """The two sides of paired rows, each encoded without sight of the other."""
     sides = [({"x": x}, kinds[0], adaptive[0]), ({"y": y}, kinds[1], adaptive[1])]
-    first, second = _pool(sides, missing, least_rows, True, Declared.checked(types, counted))
+    declared = Declared.checked(types, counted)
+    first, second = _pool(sides, missing, least_rows, True, declared, [*wanted, *wanted])
     return first, second
 
 
@@ -101,6 +104,7 @@ def _pool(
     least_rows: int,
     aligned: bool,
     declared: Declared,
+    wanted: Sequence[np.ndarray | None] = (),
 ) -> list[Pooled]:
     """Each side is its samples, the kind that its kernel takes, and whether it is adaptive."""
     given = {name: data for samples, _, _ in sides for name, data in samples.items()}
@@ -112,7 +116,7 @@ def _pool(
     ]
     if declared.types:
         declared.require_among(name for stage in stages for name in stage.columns)
-    finished = _finish(stages, list(given), missing, least_rows, aligned)
+    finished = _finish(stages, list(given), missing, least_rows, aligned, wanted)
     return [_with_own_rows(replace(own, counted=declared.counted), orders) for own in finished]
 
 
@@ -150,7 +154,12 @@ def _stage(
 
 
 def _finish(
-    stages: Sequence[Stage], names: list[str], missing: str | None, least_rows: int, aligned: bool
+    stages: Sequence[Stage],
+    names: list[str],
+    missing: str | None,
+    least_rows: int,
+    aligned: bool,
+    wanted: Sequence[np.ndarray | None],
 ) -> list[Pooled]:
     if missing is not None and missing not in get_args(Missing):
         raise InputError(f'missing must be "keep", "raise" or "drop", not {missing!r}.')
@@ -162,32 +171,32 @@ def _finish(
                 f"and {name} has shape {shape}."
             )
         _require_rows(name, shape[0], least_rows)
+    masks = [np.ones(shape[0], bool) for shape in shapes] if missing == "drop" or wanted else []
+    notes: tuple[Note, ...] = ()
+    for mask, own in zip(masks, wanted, strict=False):
+        mask &= own if own is not None and len(own) == len(mask) else True
     if missing == "drop":
-        masks = [mask for stage in stages for mask in stage.complete()]
-        if aligned:
-            masks = [np.logical_and.reduce(masks)] * len(masks)
-        if not all(mask.all() for mask in masks):
-            return _finish_without(stages, dict(zip(names, masks, strict=True)), least_rows)
-    return [stage.finish(cast(Missing | None, missing), None) for stage in stages]
-
-
-def _finish_without(
-    stages: Sequence[Stage], masks: Mapping[str, np.ndarray], least_rows: int
-) -> list[Pooled]:
-    for name, mask in masks.items():
-        _require_rows(name, int(mask.sum()), least_rows, " with nothing missing")
-    losses = (
-        f"{wording.counted(int((~mask).sum()), 'row')} of {name}" for name, mask in masks.items()
-    )
-    note = Note(f"Left out for missing values: {' and '.join(losses)}.", weight=Weight.NOTABLE)
-    rows = map(np.flatnonzero, masks.values())
-    finished: list[Pooled] = []
+        complete = [mask for stage in stages for mask in stage.complete()]
+        complete = [np.logical_and.reduce(complete)] * len(complete) if aligned else complete
+        losses = [int(np.sum(mask & ~own)) for mask, own in zip(masks, complete, strict=True)]
+        masks = [mask & own for mask, own in zip(masks, complete, strict=True)]
+        each = (
+            f"{wording.counted(n, 'row')} of {name}" for name, n in zip(names, losses, strict=True)
+        )
+        note = Note(f"Left out for missing values: {' and '.join(each)}.", weight=Weight.NOTABLE)
+        notes = (note,) if any(losses) else ()
+    if all(mask.all() for mask in masks):
+        return [stage.finish(cast(Missing | None, missing), None) for stage in stages]
+    for name, mask in zip(names, masks, strict=True):
+        which = " with nothing missing" if notes else " of any weight"
+        _require_rows(name, int(mask.sum()), least_rows, which)
+    rows, finished = map(np.flatnonzero, masks), []
     for stage in stages:
         kept = tuple(next(rows) for _ in stage.shapes)
-        pooled = stage.finish("drop", kept)
-        notes = pooled.notes if finished else (note, *pooled.notes)
+        pooled = stage.finish(cast(Missing | None, missing), kept)
         given = tuple(shape[0] for shape in stage.shapes)
-        finished.append(replace(pooled, kept=kept, given_sizes=given, notes=notes))
+        finished.append(replace(pooled, kept=kept, given_sizes=given, notes=notes + pooled.notes))
+        notes = ()
     return finished
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,22 @@ def as_parts(data: Any) -> dict[str, Any]:
     """A list's items by number, or else one table."""
     data = opened(data)
     if isinstance(data, list | tuple) and not are_records(data):
+        _refuse_rows(data)
         return {str(place): opened(part) for place, part in enumerate(data)}
     return {TABLE: data}
+
+
+def _refuse_rows(items: Sequence[Any]) -> None:
+    if items and all(isinstance(item, str) and not Path(item).suffix for item in items):
+        raise InputError(
+            "That is one variable of texts. Give a list or dict of two variables or more."
+        )
+    lengths = {len(item) if isinstance(item, list | tuple) else len(items) for item in items}
+    if len(lengths) == 1 and min(lengths) < len(items):
+        raise InputError(
+            f"A list holds variables, but these {len(items):,} lists of {min(lengths):,} values "
+            "look like rows. Pass them as an array or a table; or if they are variables, as a dict."
+        )
 
 
 def pool_variables(

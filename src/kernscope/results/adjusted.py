@@ -24,7 +24,7 @@ from kernscope.explain.listing import Listing
 from kernscope.explain.pairs import PairRow
 from kernscope.explain.segments import Segment
 from kernscope.explain.table import NO_COLUMNS, Table
-from kernscope.explain.tolerance import Measure, of_kernels, shown_by_witness
+from kernscope.explain.tolerance import shown_by_witness
 from kernscope.explain.witness import Typical
 from kernscope.inference.conditional import Question
 from kernscope.inference.driver import Settings
@@ -37,6 +37,7 @@ from kernscope.results.findings.leads import Leads
 from kernscope.results.findings.pairs import DifferingPairs
 from kernscope.results.findings.segments import ChangedSegments
 from kernscope.results.samples import KSampleResult, TwoSampleResult
+from kernscope.statistics.views import View
 
 Value = TypeVar("Value")
 
@@ -145,11 +146,11 @@ class AdjustedTwoSampleResult(AdjustedKSampleResult, TwoSampleResult):
         best = strongest_first(outcome.views, outcome.verdict)[0]
         return self._kept("witness", AdjustedWitness, self._kernel_features[best], True)
 
-    def _of_kernels(self, pairs: Sequence[Pair]) -> list[Measure]:
-        norms = [AdjustedWitness(self._contrast, own, True).norm() for own in self._kernel_features]
-        return of_kernels(self._question.named, {pairs[0]: norms})
+    @property
+    def _named_views(self) -> Sequence[View]:
+        return self._question.named
 
-    def _joint_part(self, distances: Distances, pair: Pair, tolerance: float) -> Part:
+    def _joint_part(self, distances: Distances, pair: Pair) -> Part:
         rows, halves = self._contrast.rows, self._adjusted_witness.held_out()
         return shown_by_witness([(rows[held], values) for held, values in halves], distances, pair)
 

@@ -73,6 +73,10 @@ _REGRESSED = (
     "kernels of the covariates, chosen by forward selection, and the products of the residuals "
     "were tested (as in Shah and Peters, 2020)."
 )
+_PRODUCTS = (
+    "Each variable was represented by a few uncorrelated functions of its ranks, levels or kernel "
+    "components, and the statistics were standardised mean products of those of two or more."
+)
 _UNITS = {
     "series": "blocks of consecutive rows",
     "subjects": "whole subjects",
@@ -158,7 +162,7 @@ class Method:
         return " ".join(
             [
                 f"We tested whether {question}, {self._statistic(statistic)}.",
-                _REGRESSED if self.given else f"{_COMPUTED[self.method]}.",
+                self._computation(),
                 self._pvalue(),
                 *self._tolerance(),
                 *(fact for note in self.notes for fact in _without_advice(note)),
@@ -188,6 +192,11 @@ class Method:
             f"by kernscope's adaptive default test. It combines {count} statistics,{among} "
             f"{combined}{self._screening()}"
         )
+
+    def _computation(self) -> str:
+        if self.test == "joint_independence" and self.method != "exact":
+            return _PRODUCTS
+        return _REGRESSED if self.given else f"{_COMPUTED[self.method]}."
 
     def _tolerance(self) -> list[str]:
         if self.tolerance is None:

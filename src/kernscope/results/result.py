@@ -23,7 +23,7 @@ from kernscope.results.report import require_report_path, write_report
 from kernscope.results.summary import Summary
 from kernscope.results.view_row import ViewRow
 from kernscope.statistics.views import View
-from kernscope.wording import listed, quoted
+from kernscope.wording import counted, listed, quoted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -204,7 +204,7 @@ class Result:
 
     def _method_line(self) -> str:
         rows = listed([f"{size:,}" for size in self.sizes])
-        null = f"{self.n_resamples:,} resamples of {self.design}"
+        null = f"{counted(self.n_resamples, 'resample')} of {self.design}"
         null = null if self.n_resamples else f"{self.null} null"
         views = f"{len(self.views)} views, " if len(self.views) > 1 else ""
         return f"{rows} rows; {self.method} method, {views}{null}; seed {self.seed}."

@@ -17,18 +17,17 @@ from kernscope.explain.evidence import Evidence
 from kernscope.explain.excerpt import Excerpt, excerpt
 from kernscope.explain.gaps import Pair
 from kernscope.explain.listing import Listing
-from kernscope.explain.mmd_size import mmd_norms
 from kernscope.explain.pairs import PairRow, at_false_discovery_rate, compare_pairs
 from kernscope.explain.relation_changes import RelationChange, relation_changes
 from kernscope.explain.segments import Segment, discoveries, segments, widened
 from kernscope.explain.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Table
 from kernscope.explain.tolerance import (
-    Measure,
     Tolerated,
     joint_part,
     judged,
     of_columns,
     of_kernels,
+    of_uncompared,
 )
 from kernscope.explain.witness import Typical, Witness
 from kernscope.inference.multiplicity import require_adjustment
@@ -46,6 +45,7 @@ from kernscope.results.findings.segments import ChangedSegments
 from kernscope.results.findings.tolerance import AgainstTolerance
 from kernscope.results.methods import ADJUSTED_COLUMNS, ADJUSTED_PAIRS, ADJUSTED_SEGMENTS, Method
 from kernscope.results.result import Result
+from kernscope.statistics.views import View
 
 Value = TypeVar("Value")
 _MOST_ROWS = 1000
@@ -182,25 +182,27 @@ class KSampleResult(Result):
         pairs = compared_pairs(len(self.names), self._control)
         with working(distances.workers):
             if is_named:
-                measures = self._of_kernels(pairs)
+                summed = self._evidence if self.method == "exact" else None
+                measures = of_kernels(self._named_views, distances, pairs, summed)
             else:
-                joint = [self._joint_part(distances, pair, tolerance) for pair in pairs]
+                joint = [self._joint_part(distances, pair) for pair in pairs]
                 measures = of_columns(distances, self._control, joint)
-        rows = judged(measures, self.names, tolerance, self.alpha, self.pvalue)
-        is_testable, of_any = (
-            self.smallest_pvalue <= self.alpha,
-            self.pvalue if self.reject else None,
+            measures += of_uncompared(distances)
+        is_testable = self.smallest_pvalue <= self.alpha
+        rows = judged(
+            measures, self.names, tolerance, self.alpha, self.pvalue if is_testable else None
         )
-        gate = AgainstTolerance(rows, tolerance, len(self.names), is_testable, of_any)
+        of_any = self.pvalue if self.reject else None
+        gate = AgainstTolerance(rows, tolerance, len(self.names), of_any)
         pvalue = min(row.pvalue for row in rows)
         return replace(self, pvalue=pvalue, tolerance=tolerance, _distances=distances, _gate=gate)
 
-    def _of_kernels(self, pairs: Sequence[Pair]) -> list[Measure]:
-        evidence = cast(Evidence, self._evidence)
-        return of_kernels(evidence.views, {pair: mmd_norms(evidence, pair) for pair in pairs})
+    @property
+    def _named_views(self) -> Sequence[View]:
+        return cast(Evidence, self._evidence).views
 
-    def _joint_part(self, distances: Distances, pair: Pair, tolerance: float) -> Part:
-        return joint_part(cast(Evidence, self._evidence), distances, pair, tolerance)
+    def _joint_part(self, distances: Distances, pair: Pair) -> Part:
+        return joint_part(cast(Evidence, self._evidence), distances, pair)
 
     def _wording(self) -> str:
         return self._gate.wording if self._gate else super()._wording()
@@ -292,7 +294,7 @@ class KSampleResult(Result):
         return findings
 
     def _method(self) -> Method:
-        is_on_mmd = self._gate is not None and self._gate.rows[0].kind == "kernel"
+        is_on_mmd = self._gate is not None and any(row.kind == "kernel" for row in self._gate.rows)
         return replace(super()._method(), tolerance=self.tolerance, is_on_mmd=is_on_mmd)
 
     def _further_methods(self) -> list[str]:
@@ -304,7 +306,7 @@ class KSampleResult(Result):
         return [sentence for sentence, is_used in used.items() if is_used]
 
     def _explanation(self) -> dict[str, object]:
-        pairs = {"pairs": self.pairs().to_dicts()} if len(self.names) > 2 else {}
+        pairs = {"pairs": self.pairs().to_dicts()} if self.has_pairs else {}
         explained = self.reject and self.has_columns
         leading = self._listing().table("fwer", SHOWN_ROWS) if explained else Table([])
         columns = self._with_distances(leading).to_dicts()

@@ -40,21 +40,18 @@ class AgainstTolerance(Finding):
     rows: Table[Tolerated]
     tolerance: float
     samples: int
-    is_testable: bool
     pvalue_of_any: float | None
     """For there being no difference at all, if that is significant."""
 
     @property
     def verdict(self) -> str:
-        return self.rows[0].verdict if self.is_testable else "unknown"
+        return self.rows[0].verdict
 
     @property
     def wording(self) -> str:
         return _WORDINGS[self.verdict] + f" the tolerance of {self.tolerance:g}"
 
     def statements(self) -> list[Statement]:
-        if not self.is_testable:
-            return []
         told = [row for row in self.rows if row.verdict == self.verdict]
         told = [max(told, key=lambda row: row.high)] if self.verdict == "within" else told
         details = first_few([*map(self._sentence, told[:MOST_NAMED])], len(told))
@@ -68,6 +65,8 @@ class AgainstTolerance(Finding):
         pair = f", from {row.first} to {row.second}" if self.samples > 2 else ""
         if math.isnan(row.distance):
             return f"{labelled(row.name)}: no rows to compare{pair}"
+        if row.kind == "rows" and row.high == row.distance:  # it is counted, and not estimated
+            return f"{row.name}: {row.distance:.1%} of {row.second}"
         spell = "{:.1%}".format if row.unit == "share" else shown
         span = f"95% interval {spell(row.low)} to {spell(row.high)}"
         span = span if math.isfinite(row.high) else "too few independent rows for an interval"
