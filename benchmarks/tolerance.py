@@ -116,7 +116,10 @@ def one_category():
 
         def run(rng, levels=levels):
             shares = (1 + 0.2 * (-1) ** np.arange(levels)) / levels
-            x, y = (rng.choice(levels, 3000, p=own).astype(str) for own in (None, shares))
+            x, y = (
+                rng.choice([f"kind {k}" for k in range(levels)], 3000, p=own)
+                for own in (None, shares)
+            )
             result = ks.two_sample(
                 {"kind": x}, {"kind": y}, tolerance=0.1, n_resamples=199, rng=rng
             )

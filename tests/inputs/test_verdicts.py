@@ -152,3 +152,11 @@ def test_cells_by_condition_within_patients():
     sides = [cells["condition"] == label for label in np.unique(cells["condition"])]
     strata = tuple(cells["patient"][side] for side in sides)
     assert ks.two_sample(*(cells["pcs"][side] for side in sides), strata=strata, rng=0).reject
+
+
+@pytest.mark.parametrize("types", [None, {"code": "category"}])
+def test_codes_keep_their_levels_when_only_one_file_has_a_word(types, tmp_path, rng):
+    for name, odd in (("a", ["A1"]), ("b", [])):
+        codes = [*rng.choice(["010", "020", "1.50"], 300), *odd]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["code", *codes]))
+    assert not ks.two_sample(tmp_path / "a.csv", tmp_path / "b.csv", types=types, rng=0).reject

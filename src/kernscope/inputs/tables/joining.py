@@ -14,7 +14,9 @@ from kernscope.inputs.tables.columns import (
     Spelling,
     as_coded,
     as_tags,
+    from_codes,
     has_fractions,
+    label,
     spells_tags,
     stacked,
 )
@@ -41,6 +43,7 @@ _RULED_OUT = {
     "day-first": [day for day in moments.DAYS if day.startswith("%m")],
     "month-first": [day for day in moments.DAYS if day.startswith("%d") and "%m" in day],
 }
+_PLAIN_NUMBER = re.compile(r"[-+]?[0-9]{1,18}(\.[0-9]*)?")
 _DATE_LIKE = re.compile(
     r"\d[-/.]\d+[-/.]\d|\d{4}-\d\d$|[a-z]{3}[- ]\d\d?, \d|[a-z]{3}[- ]\d\d", re.I
 )
@@ -51,7 +54,7 @@ def joined(name: str, pieces: Sequence[Column], declared: str | None = None) -> 
     for piece in pieces:
         require_flat(name, piece)
     if declared in ("category", "subject", "text"):
-        column = stacked([as_coded(piece) for piece in pieces])
+        column = _as_labels(pieces)
         return replace(column, kind="prose" if declared == "text" else "category")
     texts = [piece for piece in pieces if piece.is_coded]
     if not texts and len({piece.kind for piece in pieces}) == 1:
@@ -66,7 +69,7 @@ def joined(name: str, pieces: Sequence[Column], declared: str | None = None) -> 
             found = _guess(name, texts, typed, declared)
         if found is None:
             _require_labels(name, texts, typed, declared)
-            return stacked([as_coded(piece) for piece in pieces])
+            return _as_labels(pieces)
         spelling, parts = found.spelling, iter(found.columns())
         pieces = [next(parts) if piece.is_coded else piece for piece in pieces]
     kinds = {piece.kind for piece in pieces if not np.isnan(piece.values).all()}
@@ -90,6 +93,23 @@ def require_flat(name: str, column: Column) -> None:
         raise InputError(
             f"Column {name!r} holds nested values of differing sizes. Flatten it or leave it out."
         )
+
+
+def _as_labels(pieces: Sequence[Column]) -> Column:
+    """A piece that was read as numbers has lost its spelling, so beside one, "020" is 20."""
+    coded = [as_coded(piece) for piece in pieces]
+    if any(piece.kind == "number" and not piece.blank().all() for piece in pieces):
+        coded = [
+            from_codes(own.values, [*map(_as_its_number, own.levels)], own.kind == "category")
+            for own in coded
+        ]
+    return stacked(coded)
+
+
+def _as_its_number(level: str) -> str:
+    if not _PLAIN_NUMBER.fullmatch(level):
+        return level
+    return label(float(level) if "." in level else int(level))
 
 
 def _undated(column: Column) -> Column:
