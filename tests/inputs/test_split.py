@@ -84,6 +84,20 @@ def test_labels_split_data_without_columns(table, form):
     assert result.statistic == pytest.approx(ks.mmd2(*halves(table), kernel=NAMED["kernel"]))
 
 
+def test_a_gram_matrix_is_split_both_ways(table):
+    matrix, kernels = table[["v", "u"]].to_numpy(), ks.kernels
+    result = ks.k_sample(matrix @ matrix.T, by=table["arm"], kernel=kernels.Precomputed(), **QUICK)
+    assert result.statistic == pytest.approx(ks.mmd2(*halves(table), kernel=kernels.Linear()), 1e-4)
+
+
+def test_a_file_needs_as_many_rows_as_labels(table, tmp_path):
+    table.to_csv(path := tmp_path / "t.csv")
+    with pytest.raises(ks.InputError, match="has 300 rows, and by= has labels for 4"):
+        ks.k_sample(path, by=[0, 0, 1, 1])
+    with pytest.raises(ks.InputError, match=r"Column 'genes' has 2 rows.*Exclude it"):
+        ks.k_sample({**table, "genes": ["g", "h"]}, by="arm")
+
+
 def test_several_columns_give_their_combinations(table):
     split, rest = Split.of(["arm", "high"], table.assign(high=table["u"] > 0))
     assert (split.names, list(rest)) == (["a/False", "a/True", "b/False", "b/True"], ["v", "u"])

@@ -89,6 +89,8 @@ def k_sample(
         if is_pair and control == split.names[1]:  # changes are told from the first sample
             split = split.in_order([1, 0])
         stated, named = stated.from_split(split, data, weights)
+        if any(own.precomputed for own in kernels):
+            named = {name: split.gram_rows(name, rows) for name, rows in named.items()}
         if given is not None and not column_names(given):
             given = split.parts(in_order_of(data, opened(given), "given="), "given=")
     asked = named, kernels, options, stated, types

@@ -8,15 +8,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from kernscope._runtime.arrays import fetched, is_dask, is_sparse, to_host
+from kernscope._runtime.arrays import Array, fetched, is_dask, is_sparse, to_host
 from kernscope.errors import InputError
+from kernscope.inputs.matrices import as_matrix, as_numbers
 from kernscope.inputs.pooled import Pooled
 from kernscope.inputs.tables.columns import from_items
 from kernscope.inputs.tables.frames import Frame, is_frame
 from kernscope.inputs.tables.indexes import in_order_of
 from kernscope.inputs.tables.picking import Named, column_names
 from kernscope.io.annotated import AnnotatedMatrix
-from kernscope.io.file_table import FileTable
+from kernscope.io.file_table import DiskTable, FileTable
 from kernscope.notes import Note, Weight
 
 DATA = "The data"
@@ -79,9 +80,14 @@ class Split:
         if is_frame(data) and not is_dask(data) and not hasattr(data, "iloc"):
             return self._of_frame(data, title)
         if isinstance(data, FileTable):
+            size = data.size if isinstance(data, DiskTable) else len(next(iter(data.values()), ()))
+            self.require_length(title, size)
             return [data.filter(self.sample == code) for code in range(len(self.names))]
         if isinstance(data, Mapping) and not is_sparse(data):
-            columns = [self.parts(own, f"Column {name!r}") for name, own in data.items()]
+            try:
+                columns = [self.parts(own, f"Column {name!r}") for name, own in data.items()]
+            except InputError as error:
+                raise InputError(f"{error} Exclude it, or choose the columns to test.") from None
             return [dict(zip(data, own, strict=True)) for own in zip(*columns, strict=True)]
         if is_dask(data):
             return self._of_dask(data, title)
@@ -100,6 +106,16 @@ class Split:
         places = np.zeros(len(self.sample), np.intp)
         places[np.concatenate(self.rows)] = np.arange(sum(map(len, parts)))
         return np.concatenate(parts)[places]
+
+    def gram_rows(self, name: str, part: Any) -> Array:
+        """A sample's rows of a Gram matrix, with the columns in the order of the pooled rows."""
+        matrix = as_matrix(as_numbers(name, part))
+        if matrix.shape[1] != len(self.sample):
+            raise InputError(
+                f"With by=, Precomputed needs one square Gram matrix, but the data have "
+                f"{len(self.sample):,} rows and {matrix.shape[1]:,} columns."
+            )
+        return matrix[:, np.concatenate(self.rows)]
 
     def _of_frame(self, data: Any, title: str) -> list[Any]:
         frame = Frame.of(title, data)

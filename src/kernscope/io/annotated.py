@@ -106,6 +106,7 @@ class AnnotatedMatrix:
     def parts(self, members: Sequence[np.ndarray]) -> list[Self]:
         """Disjoint sets of rows, from one reading of those that are in any."""
         every = np.sort(np.concatenate(members))
+        # A copy reads it, so that the whole is freed once it is split.
         values = (replace(self) if len(every) == len(self) else self.take(every)).values
         return [
             self.take(rows)._holding(picked(values, np.searchsorted(every, rows), None))
@@ -122,7 +123,11 @@ class AnnotatedMatrix:
 
     def _offer(self, wanted: str) -> str:
         keys = [entry.partition("/")[2] for entry in self.source.entries()]
-        return suggested(wanted, keys, "They have") if keys else "obsm and layers are empty."
+        return (
+            suggested(wanted, keys, "obsm and layers have")
+            if keys
+            else "obsm and layers are empty."
+        )
 
     # With these two, its rows are paired with a pandas object's by their names.
 
