@@ -8,6 +8,7 @@ from kernscope.errors import InputError, RowOrderWarning
 
 if TYPE_CHECKING:
     from kernscope import causal, kernels, manifold
+    from kernscope.api.change_points import change_points
     from kernscope.api.estimates import hsic, mmd2
     from kernscope.api.goodness_of_fit import goodness_of_fit
     from kernscope.api.independence import independence
@@ -26,6 +27,7 @@ _HOMES = {
     "k_sample": "api.k_sample",
     "independence": "api.independence",
     "joint_independence": "api.joint_independence",
+    "change_points": "api.change_points",
     "goodness_of_fit": "api.goodness_of_fit",
     "mmd2": "api.estimates",
     "hsic": "api.estimates",
@@ -40,6 +42,7 @@ __all__ = [
     "Monitor",
     "RowOrderWarning",
     "causal",
+    "change_points",
     "goodness_of_fit",
     "hsic",
     "independence",

@@ -10,7 +10,7 @@ from scipy.ndimage import uniform_filter1d
 from kernscope.resampling.pairings import ByShifts, RePair
 from kernscope.resampling.serial.series import Series
 
-_LEAST_MEMORIES = 25
+LEAST_MEMORIES = 25
 """A series that is shorter than so many times its memory is hard to tell from a random walk."""
 _LEAST_STRATUM = 64
 """In shorter strata too many rows have little past, and those would be alike in every variable."""
@@ -28,7 +28,7 @@ def may_wander(series: Series | None, layout: RePair) -> bool:
     lengths = np.bincount(layout.orbits)
     if len(lengths) > 1 and lengths.mean() < _LEAST_STRATUM:
         return False
-    return bool(lengths.mean() < _LEAST_MEMORIES * series.memory)
+    return bool(lengths.mean() < LEAST_MEMORIES * series.memory)
 
 
 def innovations(centred: np.ndarray, orbits: np.ndarray) -> np.ndarray:
