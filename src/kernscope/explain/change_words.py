@@ -30,7 +30,9 @@ _SIDES = "the earlier rows", "the later rows"
 _MOST_VALUES, _ROWS = 2**21, (512, 2**16)
 """Each side's figures come from a bounded number of its rows."""
 _RESAMPLES, _LEVEL = 399, 0.05
-_MOST_PAIRED, _MOST_PAIRS, _MOST_DOUBTFUL = 64, 3, 3
+_MOST_PAIRED, _RANKED_ROWS, _MOST_PAIRS, _MOST_DOUBTFUL = 64, 4096, 3, 3
+_PAIR_LEVEL = 0.002
+"""Fisher's law is rough for ranks, and a pair should seldom be named beside a real change."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ class _Said(NamedTuple):
     columns: tuple[str, ...]
     features: tuple[int, ...]
     sentence: str
+    evidence: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +170,8 @@ class Describer:
         # Rows that remember one another say less than their number suggests.
         needed = special.chdtri(1, _LEVEL / len(rows)) if len(rows) else 0
         clear = [r for r in rows if r.pvalue <= _LEVEL and r.score**2 >= needed * self._memory(r)]
-        said = [*map(_of_column, clear)] or _correlations(data.pooled, memory)
+        said = [*map(_of_column, clear), *_correlations(data.pooled, memory)]
+        said.sort(key=lambda own: -own.evidence)
         doubtful = [row for row in rows[:_MOST_DOUBTFUL] if row.pvalue <= NEAR_MISS and not sure]
         return said or [*map(_of_column, doubtful)]
 
@@ -180,27 +184,27 @@ class Describer:
 
 
 def _of_column(row: ColumnChange) -> _Said:
-    return _Said((row.name,), (row.index,), f"{labelled(row.name)}: {row.change}")
+    return _Said((row.name,), (row.index,), f"{labelled(row.name)}: {row.change}", row.score**2)
 
 
 def _correlations(pooled: Pooled, memory: float) -> list[_Said]:
     """The pairs of columns whose rank correlation changed, by Fisher's z."""
     if pooled.kind != "vectors" or is_sparse(pooled.parts[0]):
         return []
-    varies = np.all([np.ptp(part, axis=0) > 0 for part in pooled.parts], axis=0)
+    varies = np.all([np.ptp(part[:_RANKED_ROWS], axis=0) > 0 for part in pooled.parts], axis=0)
     columns = np.flatnonzero(are_quantities(pooled) & varies)[:_MOST_PAIRED]
     if len(columns) < 2:
         return []
     pairs = np.triu_indices(len(columns), 1)
-    ranks = (stats.rankdata(part[:, columns], axis=0) for part in pooled.parts)
+    ranks = [stats.rankdata(part[:_RANKED_ROWS, columns], axis=0) for part in pooled.parts]
     before, after = (np.corrcoef(own.T)[pairs].clip(-0.999, 0.999) for own in ranks)
-    variance = memory * sum(1 / max(size - 3, 1) for size in pooled.sizes)
+    variance = memory * sum(1 / max(len(own) - 3, 1) for own in ranks)
     evidence, said = (np.arctanh(after) - np.arctanh(before)) ** 2 / variance, []
     for pair in np.argsort(-evidence)[:_MOST_PAIRS]:
-        if evidence[pair] > special.chdtri(1, _LEVEL / len(evidence)):
+        if evidence[pair] > special.chdtri(1, _PAIR_LEVEL / len(evidence)):
             features = tuple(int(columns[own[pair]]) for own in pairs)
             names = tuple(pooled.feature(index).column for index in features)
             old, new = spelled_correlations(before[pair], after[pair])
             sentence = f"{all_labelled(names)}: correlation {new} in {_SIDES[1]} against {old}"
-            said.append(_Said(names, features, sentence))
+            said.append(_Said(names, features, sentence, evidence[pair] * memory))
     return said

@@ -26,7 +26,7 @@ from kernscope.resampling.serial.beneath import memory_left
 LEAST_ROWS = 4
 _GLANCE, _HOPELESS = 199, 0.06
 """A part is dropped if this many resamples put its p-value so far above twice its level."""
-_TO_REACH, _MOST_RESAMPLES = 3, 50_000
+_TO_REACH, _MOST_RESAMPLES = 2, 50_000
 """A short part gets enough resamples for its level to allow so many of them to exceed it."""
 _LEAST_GAIN = 10.0
 """Resamples mistake wandering for a change, so a step in it must have this squared z-score too."""
@@ -70,7 +70,7 @@ class Search:
         """A column's own steps can pass for a slope until the other columns show where they lie."""
         moving = moving_columns(given, self.chance, self.settings.alpha) if self.has_columns else []
         found = self._without(given, moving)
-        cuts = [step.place.best for step in found.steps]
+        cuts = [step.place.best for step in found.steps if step.is_sharp]
         kept = [column.beside(cuts) for column in moving]
         if all(len(a.trends) == len(b.trends) for a, b in zip(moving, kept, strict=True)):
             return found

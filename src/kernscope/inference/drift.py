@@ -20,6 +20,8 @@ from kernscope.resampling.serial.beneath import memory_left
 _MOST_COLUMNS, _LEAST_POINTS = 1024, 12
 _RESOLVED = 8
 """A cycle of fewer points is blurred by summing their rows, and all but cancels within a few."""
+_GRID_ROWS, _FEW_VALUES, _REPEATING = 512, 5, 0.75
+"""A column of so few values has nothing to take a trend from: it would only change their shape."""
 _TRIED = 1000
 """About how many different intervals a course chooses among."""
 
@@ -35,6 +37,8 @@ class Moving:
     period: float
     """In rows, or 0."""
     trends: dict[Slope, Trend]
+    grid: float
+    """The step between its values; 0 if they seldom repeat, and infinite if they are very few."""
 
     @property
     def drift(self) -> np.ndarray:
@@ -56,6 +60,7 @@ def moving_columns(log: Log, chance: float, alpha: float) -> list[Moving]:
     if not 0 < len(columns) <= _MOST_COLUMNS or len(edges) <= _LEAST_POINTS:
         return []
     means = log.sums(partial(_chosen, columns), edges).T / np.diff(edges)
+    seen = log.rows(np.arange(0, len(log), -(-len(log) // _GRID_ROWS)))
     size, found = float(np.diff(edges).mean()), []
     least_period = 1 if log.whole_times or size == 1 else _RESOLVED
     for column, course in zip(columns.tolist(), map(Course.fit, means), strict=True):
@@ -66,17 +71,27 @@ def moving_columns(log: Log, chance: float, alpha: float) -> list[Moving]:
                 trend = trend_of(course, slope, memory, log, edges, pvalue)
                 trends[slope] = replace(trend, moves=(Move(column, *levels.tolist()),))
         period = course.period * size * (course.period >= least_period)
-        found.append(Moving(column, edges, course, memory, period, trends))
-    return [own for own in found if own.period or own.trends]
+        if period or trends:
+            grid = _grid(seen[:, column])
+            found.append(Moving(column, edges, course, memory, period, trends, grid))
+    return found
+
+
+def _grid(values: np.ndarray) -> float:
+    distinct = np.unique(values).astype(np.float64)
+    if len(distinct) <= _FEW_VALUES:
+        return np.inf
+    return float(np.median(np.diff(distinct))) if len(distinct) < _REPEATING * len(values) else 0.0
 
 
 def less(log: Log, moving: list[Moving]) -> Log:
-    if not (moving := [own for own in moving if own.period or own.trends]):
+    if not (moving := [own for own in moving if (own.period or own.trends) and own.grid < np.inf]):
         return log
     edges, columns = moving[0].edges, np.array([own.column for own in moving])
     middles, values = (edges[1:] + edges[:-1] - 1) / 2, np.array([own.drift for own in moving])
     periods = {own.column: own.period for own in moving if own.period}
-    return replace(log, drift=Drift(columns, middles, values, periods))
+    grids = np.array([own.grid for own in moving])
+    return replace(log, drift=Drift(columns, middles, values, grids, periods))
 
 
 def _chosen(columns: np.ndarray, rows: Array) -> np.ndarray:

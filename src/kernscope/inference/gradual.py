@@ -15,12 +15,15 @@ DROP = 9.0
 _ENDS, _LEAST_POINTS, _LEAST_MEMORIES, _LEAST_SHARE = 40, 6, 6, 0.25
 """The places at which a ramp may start or stop; and its least length, below which it is a step."""
 _BY_CHANCE, _BENEFIT_OF_DOUBT = 7.0, 6.0
-"""In variances: what the best place for a step gains by chance, and what a ramp must gain too."""
+"""In variances: what the best place for a step gains by chance, and what a ramp must gain to be
+preferred to a single one."""
 _ALONG = 0.1
 """A step is part of a ramp only if this share of it lies in the ramp's direction."""
 _BRIEF = 3
-_SHARP = 6.0
-"""The steps that the search cuts into a slope seldom fit this much better than a line does."""
+"""A trend that is so many times shorter than another is a finding of its own."""
+_BLUNT, _SHARP = 6.0, 18.0
+"""The steps that the search cuts into a slope seldom fit better than a line does by the first, and
+hardly ever by the second."""
 
 
 class Move(NamedTuple):
@@ -50,6 +53,8 @@ class Shape:
     values: np.ndarray
     """Centred, and in deviations of the noise that a long sum sees."""
     memory: float
+    source: int
+    """The column that weighs most in it."""
     gains: np.ndarray
     """For each step, the sum of squares that it explains between its neighbours; signed."""
     gain: float
@@ -66,7 +71,9 @@ class Shape:
         noise += np.finfo(float).tiny
         gains = np.diff(means) * abs(np.diff(means)) / (1 / sizes[1:] + 1 / sizes[:-1]) / noise
         gain = float(sizes @ means**2 / noise)
-        return cls(stretch, values / noise**0.5, witness.memory, gains, gain)
+        sources = stretch.features.sources
+        source = int(sources[abs(witness.weights[: len(sources)]).argmax()])
+        return cls(stretch, values / noise**0.5, witness.memory, source, gains, gain)
 
     @property
     def sharpness(self) -> float:
@@ -82,7 +89,8 @@ class Shape:
         starts, stops = (ends[own] for own in np.nonzero(ends - ends[:, None] >= least))
         ramps = ((np.arange(count) + 0.5 - starts[:, None]) / (stops - starts)[:, None]).clip(0, 1)
         gains = (ramps @ self.values) ** 2 / (count * ramps.var(axis=1))
-        needed = self.gain + _BENEFIT_OF_DOUBT - _BY_CHANCE * (len(self.gains) - 1)
+        steps = len(self.gains)
+        needed = self.gain + _BENEFIT_OF_DOUBT * (steps == 1) - _BY_CHANCE * (steps - 1)
         if not len(gains) or gains.max() < needed:
             return None
         # A ramp is taken to reach the ends of the stretch, unless stopping short fits better.
@@ -103,6 +111,7 @@ class Step:
     """Its neighbours, or the ends of the log."""
     memory: float
     """In rows."""
+    source: int
     gain: float
     sharpness: float
     ramp: Trend | None
@@ -112,7 +121,16 @@ class Step:
     def of(cls, place: Place, pvalue: float, view: str, shape: Shape) -> Self:
         around, numbers = shape.stretch, (shape.gain, shape.sharpness, shape.ramp(pvalue))
         memory = around.in_rows(shape.memory)
-        return cls(place, pvalue, view, (around.start, around.stop), memory, *numbers)
+        return cls(place, pvalue, view, (around.start, around.stop), memory, shape.source, *numbers)
+
+    @property
+    def is_sharp(self) -> bool:
+        return self.sharpness >= _SHARP
+
+    def is_part_of(self, trend: Trend) -> bool:
+        """In a column that is known to move, only a sharp step is a finding of its own."""
+        is_moving = any(move.column == self.source for move in trend.moves)
+        return trend.takes_up(*self.between) and self.sharpness < (_SHARP if is_moving else _BLUNT)
 
 
 def sorted_out(
@@ -130,11 +148,8 @@ def sorted_out(
         kept.append(run[sharpest])
         runs += run[:sharpest], run[sharpest + 1 :]
     trends = _joined(trends, whole)
-    return [
-        step
-        for step in sorted(kept, key=lambda step: step.place)
-        if step.sharpness >= _SHARP or not any(trend.takes_up(*step.between) for trend in trends)
-    ], trends
+    kept = [step for step in kept if not any(map(step.is_part_of, trends))]
+    return sorted(kept, key=lambda step: step.place), trends
 
 
 def _ramp_through(run: list[Step], whole: Stretch) -> Trend | None:

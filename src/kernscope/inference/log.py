@@ -11,6 +11,7 @@ from kernscope.engine.row_sums import block_rows, sum_rows
 from kernscope.engine.runner import Runner, Task
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.pooled import Pooled
+from kernscope.resampling.copies import row_hashes
 
 _LEAST_POINTS, _POINTS_TO_A_ROOT, _MOST_POINTS = 1024, 6, 4096
 """A resample moves points, each the sum of some consecutive rows. More of them show a briefer
@@ -30,13 +31,20 @@ class Drift:
     places: np.ndarray
     values: np.ndarray
     """(columns, places). Between and beyond the places they follow straight lines."""
+    grids: np.ndarray
+    """The step between each column's values, if they are counts or the like."""
     periods: dict[int, float]
     """In rows, for the columns that have a cycle."""
 
     def taken_from(self, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """Rounded, or rounding errors would be all that is left of a straight line."""
-        grain = _GRAIN * np.ptp(self.values, axis=1)
-        return np.round((rows[:, self.columns] - self.at(places)) / grain) * grain
+        """Counts are spread over their grid, or it would slide with the drift. All is rounded, or
+        rounding errors would be what is left of a straight line.
+        """
+        grain, left = _GRAIN * np.ptp(self.values, axis=1), rows[:, self.columns] - self.at(places)
+        if self.grids.any():
+            hashes = row_hashes(np.column_stack([places, places**2]))
+            left += np.outer(hashes / 2.0**64 - 0.5, self.grids)
+        return np.round(left / grain) * grain
 
     def at(self, places: np.ndarray) -> np.ndarray:
         after = np.searchsorted(self.places, places).clip(1, len(self.places) - 1)
@@ -92,7 +100,7 @@ class Log:
     def blind(self, start: int, stop: int, most: int, rng: np.random.Generator) -> Blind:
         """Some rows of a stretch, in an order that says nothing of their times."""
         places = start + rng.choice(stop - start, min(stop - start, most), replace=False)
-        return Blind(self.pooled_of(self.rows(places)), rng)
+        return Blind(self.pooled_of(self.rows(places)), rng).settled()
 
     def as_fitted(self, data: Blind, rng: np.random.Generator) -> Blind:
         """What a named kernel is bound to. Some kernels need the very rows that were pooled."""
@@ -107,6 +115,8 @@ class Log:
         exchangeable, so a few of the oldest rows may be in none.
         """
         most = int(np.clip(_POINTS_TO_A_ROOT * (stop - start) ** 0.5, _LEAST_POINTS, _MOST_POINTS))
+        if _LEAST_POINTS < stop - start < len(self):
+            most //= 2  # a part's points are then about as fine as the whole's
         if self.whole_times:
             places = np.concatenate([[start], self.cuts_within(start, stop), [stop]])
             return places[:: -((len(places) - 2) // most + 1)][::-1]

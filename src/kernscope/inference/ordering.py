@@ -23,6 +23,8 @@ from kernscope.wording import columns_named, counted
 _LEAST_MOVES, _GLANCE, _FOLLOWS = 16, 512, 0.9
 """A counter moves so often and never back, as seen first in so many rows. A date that has this
 correlation with the rows' order is another clock."""
+_HARMLESS = 0.05
+"""A smaller share of copies adds under a tenth to the variance of a sum, wherever they lie."""
 _LEAST_SUBJECTS, _BRIEF_STAY = 30, 0.25
 """Subjects come and go if there are so many, and their rows span under this share of the log."""
 _LEAST_TIMES, _MOST_TIMES, _UNLIKELY = 12, 512, 0.01
@@ -108,8 +110,10 @@ def _counted_once(data: Blind, order: np.ndarray, notes: list[Note]) -> np.ndarr
         said += f" types={{{context.subject_column!r}: 'ignore'}} tests every row."
     elif (originals := copies.across_sides([data.with_pooled(data.original)])) is not None:
         labels = originals[order]
+        if (repeats := len(labels) - len(np.unique(labels))) < _HARMLESS * len(labels):
+            return kept
         kept[1:] = labels[1:] != labels[:-1]  # a row that is written twice counts where it begins
-        said = f"{len(labels) - len(np.unique(labels)):,} rows repeat another row, which chance "
+        said = f"{repeats:,} rows repeat another row, which chance "
         said += "does not explain. They are not counted as new evidence."
     else:
         return kept
@@ -142,7 +146,9 @@ def without_counters(log: Log, clock: Clock | None, kept: set[str]) -> tuple[Log
     pooled = log.pooled
     if pooled.kind != "vectors" or is_sparse(pooled.parts[0]) or pooled.width == 1:
         return log, []
-    places = np.unique(np.linspace(0, len(log) - 1, _GLANCE, dtype=int))
+    # Rows of one time may lie in any order, so one of each is read if there are times enough.
+    every = log.cuts[:-1] if len(log.cuts) > 2 * _LEAST_MOVES else np.arange(len(log))
+    places = np.unique(every[np.linspace(0, len(every) - 1, _GLANCE, dtype=int)])
     seen, features = (
         log.rows(places).astype(np.float64),
         [*map(pooled.feature, range(pooled.width))],
@@ -150,7 +156,7 @@ def without_counters(log: Log, clock: Clock | None, kept: set[str]) -> tuple[Log
     moves, varies = np.diff(seen, axis=0), np.ptp(seen, axis=0) > 0
     one_way = (moves.min(axis=0) >= 0) | (moves.max(axis=0) <= 0)
     counts = one_way & are_quantities(pooled) & (np.count_nonzero(moves, axis=0) >= _LEAST_MOVES)
-    counts[counts] = _never_turn(log, np.flatnonzero(counts))
+    counts[counts] = _never_turn(replace(log, order=log.order[every]), np.flatnonzero(counts))
     is_dated = clock is not None and clock.column.kind == "date"
     for index, feature in enumerate(features):
         counts[index] |= is_calendar(feature.column) and (is_dated or one_way[index])
@@ -192,7 +198,7 @@ def with_ties_settled(
         return log, []
 
     def powers(rows: np.ndarray) -> np.ndarray:
-        plain = features(rows)[:, : features.plain].astype(np.float64)
+        plain = features(rows)[:, : len(features.sources)].astype(np.float64)
         return np.hstack([plain, plain**2, plain**4])
 
     sums, squares, fourths = np.split(log.sums(powers, edges), 3, axis=1)

@@ -9,11 +9,12 @@ from scipy.optimize import nnls
 
 from kernscope.inference.stretch import Stretch
 
-_DROP = 4.5
+_DROP = 5.2
 """The places within this much log-likelihood of the best form the interval. With known laws on both
 sides, about 3.7 covers 95%; the rest allows for their being estimated."""
-_SURE = 8.0
-"""The log-odds that one point can give, since an outlier can lie on either side."""
+_SURE, _TO_A_POINT = 6.0, 4
+"""The log-odds that one point can give, since an outlier can lie on either side; and the odds for
+each point of the smaller side, since few cannot show how rare outliers are."""
 _ROUNDS = 3
 _NARROW, _ZOOMED_ROWS = 16, 2**16
 """An interval of up to so many points is searched row by row."""
@@ -88,7 +89,8 @@ def _odds(values: np.ndarray, later: np.ndarray) -> np.ndarray:
     """Each value's log-odds of lying before the cut, were both sides normal with one variance."""
     before, after = values[~later].mean(), values[later].mean()
     variance = np.mean((values - np.where(later, after, before)) ** 2) + 1e-300
-    return np.clip((before - after) * (values - (before + after) / 2) / variance, -_SURE, _SURE)
+    sure = min(_SURE, np.log(_TO_A_POINT * np.bincount(later).min()))
+    return np.clip((before - after) * (values - (before + after) / 2) / variance, -sure, sure)
 
 
 def _by_rows(

@@ -70,7 +70,7 @@ class Stretch:
         points = (sums - sizes * mean) / np.sqrt(sizes)
         deviation = np.sqrt(np.mean(points**2, axis=0))
         scale = (deviation > 1e-5 * abs(mean) + 1e-12) / (deviation + 1e-300)
-        seen = _beneath(points * scale, features.plain, chance)
+        seen = _beneath(points * scale, len(features.sources), chance)
         for group in features.groups:
             if group.kernel is not None:
                 scale[group.span] = scale[group.span].any() / (deviation[group.span].max() + 1e-300)
@@ -88,8 +88,10 @@ class Stretch:
 
     @property
     def restless(self) -> np.ndarray:
-        """The features that differ between any two parts of the stretch."""
-        return self.sloping | (self.memory > self.wandering)
+        """The features that differ between any two parts, with the others of their columns."""
+        restless, sources = self.sloping | (self.memory > self.wandering), self.features.sources
+        restless[: len(sources)] = np.isin(sources, sources[restless[: len(sources)]])
+        return restless
 
     @cached_property
     def calm(self) -> "Stretch | None":
@@ -108,9 +110,12 @@ class Stretch:
 
     def remembering(self, other: "Stretch", above: float = 1) -> Self:
         """With at least the memory of another stretch, where that is `above` so many points."""
-        plain, ratio = self.features.plain, np.diff(other.edges).mean() / np.diff(self.edges).mean()
+        plain, ratio = (
+            len(self.features.sources),
+            np.diff(other.edges).mean() / np.diff(self.edges).mean(),
+        )
         least = np.full(len(self.memory), other.memory.max())
-        if other.features.plain == plain:
+        if len(other.features.sources) == plain:
             least[:plain] = other.memory[:plain]
         return replace(self, memory=np.maximum(self.memory, (least > above) * least * ratio))
 

@@ -92,7 +92,10 @@ class ChangeResult(Result):
 
     def _wording(self) -> str:
         found = self._describer.found
-        kinds = ((len(found.steps), "change"), (len(found.trends), "trend"))
+        kinds = (
+            (len(found.steps), "step" if found.trends else "change"),
+            (len(found.trends), "trend"),
+        )
         if words := [counted(count, kind) for count, kind in kinds if count]:
             return self.verdicts[True].format(found=listed(words))
         return self.verdicts[False]

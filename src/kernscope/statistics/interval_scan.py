@@ -18,8 +18,8 @@ from kernscope.features.groups import Group
 from kernscope.resampling.reordering import Orders
 from kernscope.statistics.views import Draws, View
 
-_BLOCKS = 48
-"""Intervals begin and end at so many places. Finer ones would gain under 2% of the statistic."""
+_BLOCKS = 40
+"""Intervals begin and end at so many places. Finer ones would gain under 3% of the statistic."""
 _SCALES = {"one change": 0.5, "long stretch": 0.24, "short stretch": 0.18, "many changes": 0.08}
 """Each kind of interval's share of the level."""
 _SUMMED = 3

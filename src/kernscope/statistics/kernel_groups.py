@@ -37,8 +37,8 @@ class KernelGroups:
         return cls(components, groups)
 
     @property
-    def plain(self) -> int:
-        return self.groups[-1].span.stop
+    def sources(self) -> np.ndarray:
+        return np.arange(self.groups[-1].span.stop)
 
     def __call__(self, rows: Array) -> np.ndarray:
         return np.hstack([own.features(rows) for own in self.components])

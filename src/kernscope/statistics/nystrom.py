@@ -59,7 +59,10 @@ class Nystrom:
     @classmethod
     def fit(cls, bound: Bound, data: Blind) -> Self:
         count = MOST_LANDMARKS // (1 if bound.cost < _COSTLY_NANOSECONDS else 4)
-        landmarks = bound.prepare(data.rows(count))
+        if bound.kernel.precomputed:  # its points must know their own row numbers
+            landmarks = bound.pooled_points(data.pooled, data.order[:count])
+        else:
+            landmarks = bound.prepare(data.rows(count))
         gram = bound.block(landmarks, landmarks)
         require_finite(bound, gram)
         variance = float(gram.trace() / len(gram) - gram.mean())

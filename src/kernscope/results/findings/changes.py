@@ -35,8 +35,8 @@ class Changes(Finding):
 
         changes, describer = self.changes(), self.describer
         kinds = {change.kind for change in changes}
-        parts = ["Lines mark steps, with their 95% intervals shaded."] if "step" in kinds else []
-        parts += ["A bar marks each trend."] if "trend" in kinds else []
+        parts = ["Lines mark steps; shading, their intervals."] if "step" in kinds else []
+        parts += ["Bars mark trends."] if "trend" in kinds else []
         title = "The changes, on the data" if changes else "The data over time"
         draw = partial(timeline.changes, changes, describer.found.whole, describer.timeline)
         return [
