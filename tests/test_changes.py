@@ -149,6 +149,11 @@ def test_a_staircase_is_no_trend(rng):
     assert_steps(search(rng.normal(size=400) + 3 * (np.arange(400) // 100)), [100, 200, 300])
 
 
+def test_steps_in_different_columns_are_no_trend(rng):
+    rows = rng.normal(size=(600, 2)) + 0.9 * np.column_stack([after(200, 600), after(400, 600)])
+    assert_steps(search(rows), [200, 400])
+
+
 def test_a_wandering_column_hides_no_step_in_another(rng):
     rows = np.column_stack(
         [rng.normal(size=500).cumsum(), rng.normal(size=500) + 2 * after(150, 500)]

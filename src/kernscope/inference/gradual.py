@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from kernscope.engine.row_sums import sum_rows
 from kernscope.inference.log import Log
 from kernscope.inference.placing import Place, Witness
 from kernscope.inference.stretch import Stretch
@@ -17,8 +18,8 @@ _ENDS, _LEAST_POINTS, _LEAST_MEMORIES, _LEAST_SHARE = 40, 6, 6, 0.25
 _BY_CHANCE, _BENEFIT_OF_DOUBT = 7.0, 6.0
 """In variances: what the best place for a step gains by chance, and what a ramp must gain to be
 preferred to a single one."""
-_ALONG = 0.1
-"""A step is part of a ramp only if this share of it lies in the ramp's direction."""
+_ALONG = 1.5
+"""A step is part of a ramp only if the others move its way by so many standard errors."""
 _BRIEF = 3
 """A trend that is so many times shorter than another is a finding of its own."""
 _BLUNT, _SHARP = 6.0, 18.0
@@ -55,10 +56,9 @@ class Shape:
     memory: float
     source: int
     """The column that weighs most in it."""
-    gains: np.ndarray
-    """For each step, the sum of squares that it explains between its neighbours; signed."""
+    steps: int
     gain: float
-    """What they explain together."""
+    """The sum of squares that they explain."""
 
     @classmethod
     def of(cls, stretch: Stretch, cuts: Sequence[int]) -> Self:
@@ -69,11 +69,10 @@ class Shape:
         means = np.bincount(segments, values, len(sizes)) / sizes
         noise = witness.memory * np.mean((values - means[segments]) ** 2) + 1e-6 * values.var()
         noise += np.finfo(float).tiny
-        gains = np.diff(means) * abs(np.diff(means)) / (1 / sizes[1:] + 1 / sizes[:-1]) / noise
         gain = float(sizes @ means**2 / noise)
         sources = stretch.features.sources
         source = int(sources[abs(witness.weights[: len(sources)]).argmax()])
-        return cls(stretch, values / noise**0.5, witness.memory, source, gains, gain)
+        return cls(stretch, values / noise**0.5, witness.memory, source, len(cuts), gain)
 
     @property
     def sharpness(self) -> float:
@@ -89,7 +88,7 @@ class Shape:
         starts, stops = (ends[own] for own in np.nonzero(ends - ends[:, None] >= least))
         ramps = ((np.arange(count) + 0.5 - starts[:, None]) / (stops - starts)[:, None]).clip(0, 1)
         gains = (ramps @ self.values) ** 2 / (count * ramps.var(axis=1))
-        steps = len(self.gains)
+        steps = self.steps
         needed = self.gain + _BENEFIT_OF_DOUBT * (steps == 1) - _BY_CHANCE * (steps - 1)
         if not len(gains) or gains.max() < needed:
             return None
@@ -154,12 +153,24 @@ def sorted_out(
 
 def _ramp_through(run: list[Step], whole: Stretch) -> Trend | None:
     around = whole.within(run[0].between[0], run[-1].between[1])
-    if len(around.points) < _LEAST_POINTS:
+    cuts = [step.place.best for step in run]
+    if len(around.points) < _LEAST_POINTS or not _move_alike(around, cuts):
         return None
-    shape = Shape.of(around, [step.place.best for step in run])
-    if np.any(shape.gains < _ALONG * np.array([step.gain for step in run])):
-        return None
-    return shape.ramp(min(step.pvalue for step in run))
+    return Shape.of(around, cuts).ramp(min(step.pvalue for step in run))
+
+
+def _move_alike(stretch: Stretch, cuts: list[int]) -> bool:
+    """Steps in different columns add up to a slope in a witness of them all, yet are no trend."""
+    plain = len(stretch.features.sources)
+    segments = np.searchsorted(cuts, stretch.edges[:-1], "right")
+    sizes = np.bincount(segments, minlength=len(cuts) + 1).clip(1)[:, None]
+    points = stretch.clipped[:, :plain]
+    means = sum_rows(points, segments, len(sizes)) / sizes
+    noise = stretch.memory[:plain] * np.mean((points - means[segments]) ** 2, axis=0) + 1e-6
+    z = np.diff(means, axis=0) / np.sqrt((1 / sizes[1:] + 1 / sizes[:-1]) * noise)
+    clearest = z * (2 * abs(z) >= abs(z).max(axis=1, keepdims=True))
+    others = np.sum(clearest * (z.sum(axis=0) - z), axis=1)
+    return bool(np.all(others > _ALONG * np.linalg.norm(clearest, axis=1)))
 
 
 def _joined(trends: list[Trend], whole: Stretch) -> list[Trend]:

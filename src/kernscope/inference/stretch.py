@@ -24,6 +24,7 @@ _MOST_TRACES = 128
 _SLIGHT = 3
 """A memory of up to so many points is never taken for wandering, nor looked at more closely."""
 _CLOSER, _LEAST_ZOOMED = 8, 2048
+"""A closer look takes an eighth of a stretch, if it has so many rows."""
 _BIAS = 3
 """An autocorrelation r falls short by about (1 + 3r) / parts (Kendall)."""
 _ODD = Group(slice(0, 2), None, Look("odd rows", 1.0))
@@ -38,9 +39,8 @@ class Stretch:
     edges: np.ndarray
     points: np.ndarray
     """(points, features): centred sums over the root of their rows, of unit variance."""
-    mean: np.ndarray
     scale: np.ndarray
-    """A row's features, less `mean` and times `scale`, are in the points' units."""
+    """What the features were multiplied by."""
     memory: np.ndarray
     """Each feature's, in points."""
     sloping: np.ndarray
@@ -75,7 +75,7 @@ class Stretch:
             if group.kernel is not None:
                 scale[group.span] = scale[group.span].any() / (deviation[group.span].max() + 1e-300)
         points *= scale
-        return cls(log, start, stop, features, edges, points, mean, scale, *seen[:2]), seen
+        return cls(log, start, stop, features, edges, points, scale, *seen[:2]), seen
 
     def in_rows(self, memory: float) -> float:
         """A memory of one point may be any number of rows up to a point's, and counts as none."""
