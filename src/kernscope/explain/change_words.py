@@ -166,7 +166,7 @@ class Describer:
         data = Blind(replace(log.pooled_of(*parts), names=_SIDES), rng)
         bins = Relabel.deal(data.pooled.sizes, Design(), rng).bins
         evidence = Evidence(data, bins, [], log.runner, _RESAMPLES, _LEVEL, (), False)
-        rows = column_changes(evidence, _LEVEL, None)
+        rows = column_changes(evidence, _LEVEL, None, False).brief
         # Rows that remember one another say less than their number suggests.
         needed = special.chdtri(1, _LEVEL / len(rows)) if len(rows) else 0
         clear = [r for r in rows if r.pvalue <= _LEVEL and r.score**2 >= needed * self._memory(r)]
