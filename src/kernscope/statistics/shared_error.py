@@ -21,16 +21,16 @@ from kernscope.notes import Note, Weight
 from kernscope.resampling.signs import FlipSigns, Signs
 from kernscope.statistics.conditional_views import Conditioned
 
-_PER_DETAIL, _PER_DETAIL_OF_SUM, _PER_LIKENESS, _PER_STRENGTH = 0.45, 0.9, 4.0, 2.7
+_PER_DETAIL, _PER_DETAIL_OF_SUM, _PER_LIKENESS, _PER_STRENGTH = 0.45, 1.27, 5.66, 3.82
 """What was missed, for each unit of each sign of it."""
 _FAINT, _FAINT_TO_A_ROW = 3.0, 0.002
 """A block of functions counts as detail up to this, times the root of their number. That it
 explains far more says nothing of what is left."""
 _SOME, _STRONG = 3.0, 20.0
 """Sums of squares from which a side seems to follow the covariates, and clearly does."""
-_FEW_ROWS, _MOST_ROWS = 100, 1500
-"""The second look has its full weight at the first, and fades with the root of the rows, as the
-searches come to see more. Beyond the second it is not worth its time."""
+_FEW_ROWS, _FADING, _MOST_ROWS = 100, 0.75, 1500
+"""Beyond the first, the second look fades as this power of the rows, since the searches come to
+see more. Beyond the last it is not worth its time."""
 _TREES_TIMES_ROWS, _LEAST_TREES, _FLIPS = 16_000, 24, 12
 _TRUST = 0.75
 """The null widens as this power of the error, whose largest estimates are mostly too large."""
@@ -104,7 +104,7 @@ class _Pair:
             [self._detail(own.span) for own in self.conditioned.sides]
         )
         if span.rows <= _MOST_ROWS:
-            missed += (_FEW_ROWS / span.rows) ** 0.5 * self._second_look(rng)
+            missed += min(_FEW_ROWS / span.rows, 1) ** _FADING * self._second_look(rng)
         products = self._restored[0] * self.residuals[1]
         by_chance = np.linalg.norm(np.bincount(bins.of_row + 1, products)[1:])
         return float(missed / max(by_chance, span.free**0.5))
