@@ -57,6 +57,9 @@ def test_distances_are_those_of_a_test(rng):
                 "skewed": rng.lognormal(0.4 * moved, size=rows),
                 "blanks": np.where(rng.random(rows) < 0.1 + 0.3 * moved, np.nan, rng.random(rows)),
                 "constant": np.where(rng.random(rows) < 0.2 * moved, 700.0, 7.0),
+                "flag": rng.choice(
+                    [0, 1, np.nan], rows, p=[0.3 - 0.2 * moved, 0.2 * moved + 0.1, 0.6]
+                ),
                 "level": rng.choice(["a", "b", "c"], rows, p=[0.5 - 0.3 * moved, 0.3 * moved, 0.5]),
             }
         )
@@ -121,6 +124,18 @@ def test_a_broken_link_that_no_column_shows_is_beyond_the_tolerance(rng):
     status = watched(rng, lambda batch: batch.assign(paid=rng.permutation(batch.paid.to_numpy())))
     assert (status.view, len(status.columns)) == ("a joint witness", 0)
     assert "'paid'" in status.finding
+
+
+def test_a_flag_is_measured_in_rows_and_any_other_value_in_deviations(rng):
+    def flags(share):
+        return 1.0 * (rng.random((2000, 1)) < share)
+
+    monitor = ks.Monitor(reference := flags(0.05), tolerance=0.1, rng=0)
+    assert not monitor.update(flags(0.13)).alarm
+    recoded = 2 * flags(0.3)
+    assert monitor.update(recoded).alarm
+    [column] = ks.two_sample(reference, recoded, rng=0).columns()
+    assert 0.5 < monitor.history[1].distances["0"] / column.distance <= 1
 
 
 def test_copies_are_allowed_for_and_yet_a_stuck_stream_is_beyond_the_tolerance(rng):

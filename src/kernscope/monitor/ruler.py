@@ -17,7 +17,7 @@ _EVEN_WITHIN, _GROWTH, _KNOTS_TO_A_SIDE = 0.5, 0.2, 56
 KNOTS = _EVEN_WITHIN * np.sinh(_GROWTH * np.arange(-_KNOTS_TO_A_SIDE, _KNOTS_TO_A_SIDE + 1))
 """In the reference's standard deviations from its mean: 0.1 apart there, and out to 18,000."""
 WIDTHS = np.diff(KNOTS)
-_VALUES_AT_ONCE = 2**16
+_VALUES_AT_ONCE, _ROUNDING = 2**16, 1e-6
 
 
 class Counts(NamedTuple):
@@ -37,14 +37,19 @@ def shares(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Ruler:
-    """A category is a column's levels and blanks together, or one of its words."""
+    """A category is a column's levels and blanks together, or one of its words.
+
+    A number that is only ever 0 or 1 is a flag, and so a category. It is a quantity as well, for
+    which only the way that a value lies beyond those two counts.
+    """
 
     quantities: np.ndarray
     """Their encoded columns."""
     centres: np.ndarray
+    """(2, quantities): each one's mean, twice; or a flag's two values."""
     scales: np.ndarray
     marks: np.ndarray
-    """The other encoded columns."""
+    """The other encoded columns, and the flags."""
     thresholds: np.ndarray
     levels: np.ndarray
     """Each mark's level in its category, from 1."""
@@ -58,7 +63,12 @@ class Ruler:
         numbers the user's column of each encoded one.
         """
         features = [rows.feature(index) for index in range(rows.width)]
-        quantities, marks = (np.flatnonzero(are_quantities(rows) == own) for own in (True, False))
+        quantities = np.flatnonzero(is_quantity := are_quantities(rows))
+        centres, is_mark = baseline[[0, 0]], ~is_quantity
+        for index in quantities.tolist():
+            if (ends := _flag_values(rows, index, *baseline[:, index].tolist())) is not None:
+                centres[:, index], is_mark[index] = ends, True
+        marks = np.flatnonzero(is_mark)
         levels: list[int] = []
         for place, index in enumerate(marks.tolist()):
             own, last = features[index], features[marks[place - 1]]
@@ -67,7 +77,7 @@ class Ruler:
         firsts = np.append(quantities, marks[np.equal(levels, 1)])
         ruler = cls(
             quantities,
-            baseline[0, quantities],
+            centres[:, quantities],
             baseline[1, quantities],
             marks,
             np.array([halfway(features[index]) for index in marks.tolist()]),
@@ -110,15 +120,27 @@ class Ruler:
 
     @np.errstate(all="ignore")  # a value may be far out, or blank
     def _on_knots(self, values: np.ndarray) -> np.ndarray:
-        standard = ((values - self.centres) / self.scales).clip(KNOTS[0], KNOTS[-1])
+        gaps = values - values.clip(*self.centres)
+        standard = (gaps / self.scales).clip(KNOTS[0], KNOTS[-1])
         # With other values at 1, a constant's distance is their share.
-        standard = np.where(self.scales == 0, np.sign(abs(values - self.centres)), standard)
+        standard = np.where(self.scales == 0, np.sign(abs(gaps)), standard)
         present = ~np.isnan(standard)
         standard[~present] = 0
         places = np.arcsinh(standard / _EVEN_WITHIN) / _GROWTH + _KNOTS_TO_A_SIDE
         lower = places.astype(np.intp).clip(0, len(WIDTHS) - 1)
         upper = ((standard - KNOTS[lower]) / WIDTHS[lower]).clip(0, 1) * present
         return _tallied(lower, len(KNOTS), present - upper) + _tallied(lower + 1, len(KNOTS), upper)
+
+
+def _flag_values(rows: Pooled, index: int, mean: float, deviation: float) -> np.ndarray | None:
+    """The encoded 0 and 1 of a column that holds both, and no other number."""
+    feature = rows.feature(index)
+    share, spread = feature.offset + feature.scale * mean, feature.scale * deviation
+    if feature.kind != "number" or not abs(spread * spread - share * (1 - share)) < _ROUNDING:
+        return None  # which spares nearly every other column a look at its values
+    values = GivenValues(rows, np.array([index]))(rows.parts[0])
+    given = feature.offset + feature.scale * (held := np.unique(values[~np.isnan(values)]))
+    return held if len(held) == 2 and abs(given - [0, 1]).max() < _ROUNDING else None
 
 
 def _tallied(cells: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
