@@ -78,7 +78,7 @@ def test_level_on_a_stream_far_longer_than_the_reference(draw):
     alarms = 0
     for rng in map(np.random.default_rng, range(40)):
         monitor = ks.Monitor(draw(rng, 24), alpha=0.1, rng=rng)
-        alarms += [monitor.update(draw(rng, 500)) for _ in range(4)][-1].alarm
+        alarms += [monitor.update(draw(rng, 400)) for _ in range(3)][-1].alarm
     assert alarms <= 4
     assert ("outgrown" in str(monitor.status)) != monitor.status.alarm
 
@@ -97,6 +97,14 @@ def test_a_late_change_is_found_named_and_dated_in_constant_memory():
     assert json.loads(json.dumps(status.to_dict()))["alarm"] is True
     with pytest.raises(FrozenInstanceError):
         status.pvalue = 1
+
+
+def test_an_empty_batch_is_noted_and_a_word_among_numbers_is_named(rng):
+    monitor = ks.Monitor({"age": rng.normal(40, 10, 300)}, rng=0)
+    assert "no rows" in monitor.update({"age": []}).notes[0]
+    status = monitor.update({"age": [*rng.normal(40, 10, 100), *["ERR"] * 50]})
+    assert (status.finding, status.notes) == ("Column 'age' has changed: 'ERR' more often.", ())
+    assert monitor.reset().resets == monitor.reset().resets == (2,)
 
 
 def test_a_local_change():

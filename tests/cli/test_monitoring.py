@@ -59,7 +59,10 @@ def test_the_same_content_counts_once(monitor):
 def test_a_refused_batch_changes_nothing_and_can_be_mended(monitor):
     before, table = Path("m.state").read_bytes(), pd.read_csv("same.csv")
     table.drop(columns="size").to_csv("day.csv", index=False)
-    for path, said in ("day.csv", "lacks column 'size'"), ("absent.csv", "absent.csv"):
+    table[:0].to_csv("header.csv", index=False)
+    Path("page.csv").write_text("<html>502 Bad Gateway</html>\n")
+    faults = {"day.csv": "lacks column 'size'", "absent.csv": "absent.csv"}
+    for path, said in (faults | {"header.csv": "no rows", "page.csv": "'size'"}).items():
         result = monitor(f"update {path}")
         assert (result.exit_code, said in result.stderr) == (2, True)
     assert Path("m.state").read_bytes() == before
@@ -68,8 +71,11 @@ def test_a_refused_batch_changes_nothing_and_can_be_mended(monitor):
     assert names() == ["day.csv"]
 
 
-def test_start_replaces_only_a_monitor_and_only_when_told(monitor, run):
+def test_start_replaces_only_a_monitor_and_only_when_told(monitor, run, monkeypatch):
     monitor("update same.csv")
+    for home in "HOME", "USERPROFILE":
+        monkeypatch.setenv(home, os.getcwd())
+    assert "--replace" in run("monitor start a.csv --state ~/m.state").stderr
     assert "--replace" in monitor("start a.csv").stderr
     assert monitor("start absent.csv --replace").exit_code == 2
     assert names() == ["same.csv"]
@@ -119,6 +125,23 @@ def test_a_column_of_texts_stays_texts_in_a_short_batch(run, rng):
     run(f"monitor start reviews.csv {STATE} --columns review")
     assert json.loads(run(f"monitor update two.csv {STATE} --json").stdout)["rows"] == 2
     assert "(length)" in ks.Monitor.load("m.state").history[0].distances
+
+
+def test_a_txt_file_is_read_as_the_reference_was_whatever_its_lines(run, rng):
+    Path("texts.txt").write_text("".join(f"order {word}\n" for word in rng.integers(50, size=60)))
+    np.savetxt("numbers.txt", rng.normal(size=(60, 2)))
+    for reference, lines, rows in ("texts", "12\n13\n", 2), ("numbers", "0.5 0.1\n", 1):
+        Path("batch.txt").write_text(lines)
+        run(f"monitor start {reference}.txt {STATE} --replace")
+        assert json.loads(run(f"monitor update batch.txt {STATE} --json").stdout)["rows"] == rows
+
+
+def test_a_table_is_matched_with_an_array_by_order(run, rng):
+    np.save("reference", rng.normal([0, 9], size=(200, 2)))
+    pd.DataFrame(rng.normal([0, 12], size=(60, 2)), columns=["z", "a"]).to_csv("t.csv", index=False)
+    run(f"monitor start reference.npy {STATE} --seed 0")
+    result = run(f"monitor update t.csv {STATE}")
+    assert ("Column '1' has changed: higher" in result.stdout, result.stderr) == (True, "")
 
 
 def test_an_arrays_columns_are_chosen_by_number(run, rng):

@@ -21,6 +21,7 @@ from kernscope.cli.selection import File
 from kernscope.cli.state_file import content_digest, locked
 from kernscope.cli.terminal import REJECTED, remark, say
 from kernscope.explain.table import printable
+from kernscope.io.folders import TEXTS
 from kernscope.io.layout import headless_names
 from kernscope.results.summary import NOTE_MARKS
 from kernscope.wording import columns_named
@@ -71,8 +72,8 @@ def monitor() -> None:
 @reading
 def start(path: str, state: str, replace: bool, as_json: bool, **options: Any) -> int:
     """Begin a monitor from a reference file. Its options hold for every update."""
-    with locked(state):
-        if not replace and os.path.exists(state) and os.path.getsize(state):
+    with locked(state) as target:
+        if not replace and os.path.exists(target) and os.path.getsize(target):
             raise click.UsageError(
                 f"{state!r} already holds a monitor, so it was left as it is. To clear its alarm, "
                 "run kernscope monitor reset. To begin again, add --replace."
@@ -105,11 +106,17 @@ def update(path: str, state: str, report: Path | None, **options: Any) -> int:
     with locked(state, must_exist=True):
         watcher = ks.Monitor.load(state)
         job, given = watcher.job, {n: options[n] for n in _READING if options[n] not in (None, ())}
-        [file] = opened_files([path], dict.fromkeys(_READING) | job.reading | given)
+        chosen = dict.fromkeys(_READING) | job.reading | given
+        if Path(path).suffix.lower() in TEXTS:
+            chosen["format"] = chosen["format"] or job.txt_format
+        [file] = opened_files([path], chosen)
         [name], earlier = short_names([path]), job.batch_of(digest := content_digest(file.data))
         if earlier is None:
-            now = datetime.now().astimezone().isoformat(" ", "seconds")
-            job.count(digest, watcher.update(_watched(file, job), name=name, time=now).batches)
+            now, rows = datetime.now().astimezone().isoformat(" ", "seconds"), watcher.status.rows
+            if watcher.update(_watched(file, job), name=name, time=now).rows == rows:
+                # An export that failed must not pass for a batch that is in order.
+                raise ks.InputError(f"{name} has no rows to test, so it was not counted.")
+            job.count(digest, watcher.status.batches)
             watcher.save(state)
         else:
             remark("Note", f"{name!r} has the content of batch {earlier:,}, and counts only once.")
@@ -162,14 +169,17 @@ def _remember(
         # A short batch may not show whether it has a header.
         given["header"] = file.names != headless_names(len(file.names))
     job.is_lone = file.lone(tested) is not None
+    if not job.is_lone:
+        job.txt_format = "text" if isinstance(file.data, list) else "csv"
     if job.is_lone or tested != file.names:
         job.columns = tested if job.is_lone else [*tested, *map(file.name, kept)]
 
 
 def _watched(file: File, job: "Job") -> Any:
     """The columns that were taken of the reference. The monitor refuses a batch that lacks one."""
-    known = set(map(file.find, job.known))
-    if job.known and (new := [name for name in file.names if name not in known]):
+    known = set(filter(None, map(file.find, job.known)))
+    new = [name for name in file.names if name not in known]
+    if known and new and isinstance(file.data, Mapping):
         remark("Note", f"The reference lacks {columns_named(new)}, which cannot be watched.")
     if job.columns is None:
         return file.data

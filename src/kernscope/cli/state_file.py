@@ -19,8 +19,10 @@ _PATIENCE = 30
 
 
 @contextmanager
-def locked(state: str, must_exist: bool = False) -> Iterator[None]:
-    """Wait for any other run on this file. The system frees the lock of a run that is killed."""
+def locked(state: str, must_exist: bool = False) -> Iterator[str]:
+    """Wait for any other run on this file, and give its real path. The system frees the lock of a
+    run that is killed.
+    """
     from filelock import FileLock, Timeout
 
     from kernscope.monitor.storage import require_monitor_path
@@ -43,7 +45,7 @@ def locked(state: str, must_exist: bool = False) -> Iterator[None]:
         raise InputError(f"Cannot lock {state!r}: {error.strerror or error}.") from error
     with held:
         remove_drafts(target)
-        yield
+        yield target
 
 
 def content_digest(data: Any) -> int:

@@ -15,7 +15,7 @@ from kernscope.errors import InputError
 from kernscope.inputs.detect import opened
 from kernscope.inputs.matrices import as_matrix, as_numbers
 from kernscope.inputs.pooled import Missing
-from kernscope.inputs.tables.codes import fit_codes
+from kernscope.inputs.tables.codes import fit_codes, words_of
 from kernscope.inputs.tables.columns import as_coded
 from kernscope.inputs.tables.declared import Declared
 from kernscope.inputs.tables.encoder import TableEncoder, keyed
@@ -92,12 +92,14 @@ class TableBatches:
         return np.concatenate([np.empty(0, str), *blocks])
 
     def level_counts(self, name: str, batch: Any, keys: list[str]) -> dict[str, Counter[str]]:
-        """How many of the rows that are encoded hold each level of these columns."""
+        """How many of the rows that are encoded hold each level, or word among numbers."""
         totals: dict[str, Counter[str]] = {key: Counter() for key in keys}
         if keys:
             names, rows = self._kept(source := _source(name, batch), keys)
             for block in source.map(dict.copy, {key: names[key] for key in keys}, rows):
-                for key, column in zip(block, map(as_coded, block.values()), strict=True):
+                for key, given in block.items():
+                    column = self.encoder.codes[key].typed(given)
+                    column = column if column.is_coded else words_of(column)
                     counts = zip(column.levels, column.counts().tolist(), strict=True)
                     totals[key] += Counter(dict(counts))
         return totals

@@ -1,15 +1,17 @@
 """A batch of an array or a table, once it is checked and encoded."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from kernscope._runtime.arrays import Sparse
+from kernscope.errors import InputError
 from kernscope.inputs.batches import TableBatches, array_batch
 from kernscope.inputs.ranges import finite_rows
-from kernscope.inputs.tables.codes import OTHER, LevelCode
+from kernscope.inputs.tables.codes import OTHER
 from kernscope.inputs.vectors import require_finite
 
 Uncoded = Mapping[str, Mapping[str, int]]
@@ -31,10 +33,16 @@ class ArrayBatches:
     missing: str | None
 
     def __call__(self, name: str, batch: Any) -> Arrival:
+        if isinstance(batch, Mapping) and batch:  # a table's columns are taken in their order
+            with suppress(ValueError):  # columns of unequal lengths are refused as they are
+                batch = np.ma.column_stack([*map(np.ma.asarray, batch.values())])
         rows = array_batch(name, batch, self.row_shape)
         if self.missing == "drop":
             return Arrival(rows[finite_rows(rows)])
-        require_finite(name, rows)
+        try:
+            require_finite(name, rows)
+        except InputError as error:
+            raise InputError(f"{error} A monitor takes that choice when it starts.") from error
         return Arrival(rows)
 
 
@@ -45,7 +53,7 @@ def table_arrival(encode: TableBatches, name: str, batch: Any) -> Arrival:
     codes = {
         key: code
         for key, code in encoder.codes.items()
-        if isinstance(code, LevelCode) and code.features[0].column in lumped
+        if any(feature.column in lumped for feature in code.features)
     }
     uncoded = {
         codes[key].features[0].column: {

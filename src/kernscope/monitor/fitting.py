@@ -68,7 +68,7 @@ def first_state(
         raise InputError(f"The reference has too few independent rows. {' '.join(design.notes)}")
     given = fitted if pooled.kept is None else pooled.kept[0][fitted]
     encode: Batches = ArrayBatches(pooled.row_shape, missing)
-    notes = design.notes
+    notes = tuple(note.of("In the reference") for note in design.notes)
     if pooled.kind == "text":
         encode = TextBatches.fit(pooled.parts[0][fitted], missing)
         notes = pooled.notes + notes

@@ -108,6 +108,11 @@ class History:
     def ranked(self) -> int:
         return int(self.entries.ranked[self.count - 1]) if self.count else 0
 
+    @property
+    def ends_empty(self) -> bool:
+        """Whether the latest batch had no rows."""
+        return self.count > 0 and not np.diff(self.held("rows"), prepend=0)[-1]
+
     def held(self, name: str) -> np.ndarray:
         return getattr(self.entries, name)[: self.count]
 

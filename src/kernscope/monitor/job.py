@@ -15,6 +15,8 @@ class Job:
     """The reference's."""
     reading: dict[str, Any] = field(default_factory=dict)
     """The options of `kernscope.read`."""
+    txt_format: str | None = None
+    """That of a batch in a .txt file, which may be too short or too odd to show it."""
     columns: list[str] | None = None
     """Those to take of a file, or None for all."""
     is_lone: bool = False

@@ -191,7 +191,8 @@ class State:
             self.tolerance = Tolerance.start(self.tolerance.size, self.ruler)
         self.timeline, self.descriptions = Timeline(), {}
         self.alarm_batch = self.since = None
-        self.resets.append(self.batches)
+        if self.batches and self.batches not in self.resets:
+            self.resets.append(self.batches)
         self.rows_earlier = self.intake.rows
         self.history.note(reset=1)
 

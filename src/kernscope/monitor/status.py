@@ -106,7 +106,7 @@ class Status:
         if self.since is not None:
             said.append(Statement(f"The change began near row {self.since:,} of the stream."))
         if self.alarm:
-            said.append(Statement(f"Seen best by: {self.view}; over {self.scale}."))
+            said.append(Statement(f"Seen best by: {self.view}; in {self.scale}."))
         return said
 
     def summary(self) -> list[str]:

@@ -115,7 +115,9 @@ def read(path: str | os.PathLike[str]) -> State:
                 state = _rebuilt(index["state"], archive)
                 return state if index["version"] == VERSION else upgraded(state)
     except Exception as error:  # damage can surface as nearly any error
-        raise InputError(f"{path} is damaged, and cannot be loaded: {error!r}.") from error
+        raise InputError(
+            f"{path} is damaged, and cannot be loaded: {error!r}. Restore a copy, or start anew."
+        ) from error
     raise InputError(
         f"{path} is from a newer kernscope: its format is {index['version']}, and this one reads "
         f"up to {VERSION}. Upgrade kernscope."

@@ -32,6 +32,7 @@ _OUTGROWN = Note(
     "method",
     Weight.LIMITING,
 )
+_EMPTY = Note("The last batch had no rows to test.", "input", Weight.LIMITING)
 _NAMED = 3
 
 
@@ -65,6 +66,8 @@ def settled_status(state: State, batch: np.ndarray | None = None) -> Status:
             notes = (_tolerated(changed), *notes)
     elif verdict.pvalue > state.alpha and state.intake.rows - state.rows_earlier > 2 * state.size:
         notes += (_OUTGROWN,)
+    if state.history.ends_empty:
+        notes = (_EMPTY, *notes)
     if (alarm := verdict.pvalue <= state.alpha) and state.alarm_batch is None:
         state.alarm_batch = state.batches
     state.since, columns = verdict.since, described(state, verdict.drifts, batch)

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from kernscope.features.axes import Standard
+from kernscope.features.values import QUANTITIES
 from kernscope.inputs.pooled import Feature
 from kernscope.monitor.betting import BETS, Gamblers, unspent
 from kernscope.monitor.lens import Lens, region, standard
@@ -56,7 +57,11 @@ class FixedWatcher:
         end = "highest" if bet.side > 0 else "lowest"
         scale = f"the {end} {100 * bet.share:.1g}% of its values" if bet.side else region(1)
         if (place := best - len(features)) < 0:
-            view = f"column {features[best].column!r}, {bet.direction}"
+            view = f"column {features[best].column!r}"
+            if features[best].kind in QUANTITIES:
+                view += f", {bet.direction}"
+            else:  # a level or a blank is neither higher nor lower
+                scale = region(1)
         elif place >= len(self.landmark_rows):
             view = f"{lens.overall_names[place - len(self.landmark_rows)]}, {bet.direction}"
         elif bet.side < 0:
