@@ -1,4 +1,4 @@
-"""Logs for benchmarks/changes.py. OTHERS and SERIES played no part in choosing the method.
+"""Logs for changes.py. Of OTHERS and SERIES, only digits and two_modes shaped the method.
 
 Each of OTHERS and SERIES is `draw(rng) -> (rows, the first row of each new segment)`, and each of
 STEADY is `draw(rng) -> (rows, options)`, with no change.

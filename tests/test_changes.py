@@ -145,6 +145,13 @@ def test_a_step_is_told_from_the_trend_and_the_cycle_around_it(rng):
     assert any("cycle of about 24 rows" in note for note in result.notes)
 
 
+def test_no_cycle_is_taken_from_a_column_that_is_mostly_zero(rng):
+    chance = 0.35 + 0.3 * np.sin(np.arange(800) * np.pi / 10)
+    result = search((rng.random(800) < chance) * rng.uniform(1, 2, 800))
+    assert not result.reject
+    assert not any("cycle" in note for note in result.notes)
+
+
 def test_a_staircase_is_no_trend(rng):
     assert_steps(search(rng.normal(size=400) + 3 * (np.arange(400) // 100)), [100, 200, 300])
 

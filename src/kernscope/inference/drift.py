@@ -20,8 +20,9 @@ from kernscope.resampling.serial.beneath import memory_left
 _MOST_COLUMNS, _LEAST_POINTS = 1024, 12
 _RESOLVED = 8
 """A cycle of fewer points is blurred by summing their rows, and all but cancels within a few."""
-_GRID_ROWS, _FEW_VALUES, _REPEATING = 512, 5, 0.75
-"""A column of so few values has nothing to take a trend from: it would only change their shape."""
+_GRID_ROWS, _FEW_VALUES, _HEAP, _REPEATING = 512, 5, 4, 0.75
+"""Nothing is taken from a column of so few values, or with one so much commoner than the next, as
+zero often is. Those would then move with the drift, and be found as steps."""
 _TRIED = 1000
 """About how many different intervals a course chooses among."""
 
@@ -38,7 +39,7 @@ class Moving:
     """In rows, or 0."""
     trends: dict[Slope, Trend]
     grid: float
-    """The step between its values; 0 if they seldom repeat, and infinite if they are very few."""
+    """The step between its values; 0 if they seldom repeat, and infinite if it has to stay."""
 
     @property
     def drift(self) -> np.ndarray:
@@ -78,8 +79,8 @@ def moving_columns(log: Log, chance: float, alpha: float) -> list[Moving]:
 
 
 def _grid(values: np.ndarray) -> float:
-    distinct = np.unique(values).astype(np.float64)
-    if len(distinct) <= _FEW_VALUES:
+    distinct, counts = np.unique(values.astype(np.float64), return_counts=True)
+    if len(distinct) <= _FEW_VALUES or counts.max() > _HEAP * np.sort(counts)[-2]:
         return np.inf
     return float(np.median(np.diff(distinct))) if len(distinct) < _REPEATING * len(values) else 0.0
 
