@@ -1,11 +1,11 @@
-"""Screens of many columns: false discoveries, small p-values, Kang's cells, links, and scale."""
+"""Screens of many columns or groups: false discoveries, small p-values, power and speed."""
 
 import os
 import time
 from functools import partial
 
 import numpy as np
-from common import SHARED, over_runs, peak_mib, run_parts, show
+from common import SHARED, fastest, over_runs, peak_mib, run_parts, show
 from scipy import sparse, stats
 
 import kernscope as ks
@@ -137,6 +137,54 @@ def links():
         show(name, *over_runs(partial(run, link), RUNS // 4).mean(axis=0).tolist())
 
 
+def perturbed(rng, groups, rows=80, control=5000):
+    """Every tenth group moves one column, spreads one, or has a few far rows."""
+    labels = np.append(np.full(control, -1), np.arange(groups).repeat(rows))
+    values = rng.standard_normal((len(labels), 30))
+    for group in range(0, groups, 10):
+        own = values[control + group * rows :][:rows]
+        own[:, group % 29] += rng.uniform(0.3, 1.5) * (group % 30 == 0)
+        own[:, 3] *= rng.uniform(1.3, 2.5) if group % 30 == 10 else 1
+        own[: rng.integers(3, 12), :6] += 3 * (group % 30 == 20)
+    return values, labels
+
+
+def groups():
+    """A small control is the hard case, as its luck is then every group's."""
+    show("Control", "Design", "False-discovery rate", "Share found", "Any false, family-wise")
+    for control, design in ((2000, "rows"), (100, "rows"), (1000, "strata"), (1000, "subjects")):
+
+        def run(rng, control=control, design=design):
+            values, labels = perturbed(rng, 150, 40, control)
+            shared = {"strata": np.arange(len(labels)) % 4, "subjects": np.arange(len(labels)) // 4}
+            options = {}
+            if design in shared:
+                options["groups" if design == "subjects" else "strata"] = own = shared[design]
+                values += 0.5 * rng.standard_normal((own.max() + 1, 30))[own]
+            result = ks.k_sample(values, by=labels, control=-1, rng=rng, **options)
+            false, true = (
+                [int(r.second) % 10 > 0 for r in result.pairs(how) if r.reject]
+                for how in ("fwer", "fdr")
+            )
+            return np.mean(true or [0]), (len(true) - sum(true)) / 15, any(false)
+
+        show(control, design, *over_runs(run, RUNS // 2).mean(axis=0).tolist())
+
+
+def group_speed():
+    rng = np.random.default_rng(0)
+    values, _ = perturbed(rng, 2)
+    single = fastest(partial(ks.two_sample, values[:5000], values[5080:5160], rng=1))
+
+    def screen(values, labels):
+        return ks.k_sample(values, by=labels, control=-1, rng=0).pairs("fdr")
+
+    screen(*perturbed(rng, 130))
+    few, many = (fastest(partial(screen, *perturbed(rng, count)), most=1) for count in (700, 7000))
+    show("One test, s", "700 groups, in tests", "7,000 groups, over 700")
+    show(single, few / single, many / few)
+
+
 _CELLS = """
 from scipy import sparse
 def cells(seed):
@@ -175,4 +223,4 @@ def scale():
 
 
 if __name__ == "__main__":
-    run_parts(false_discoveries, segments, small_pvalues, kang, links, scale)
+    run_parts(false_discoveries, segments, small_pvalues, kang, links, groups, group_speed, scale)

@@ -135,3 +135,75 @@ def test_a_false_discovery_rate_lists_no_fewer_segments(rng):
         assert row.raw_pvalue <= by_rate[columns].pvalue <= row.pvalue
     with pytest.raises(ks.InputError, match="adjust must be one of"):
         result.segments("holm")
+
+
+def guides(rng, groups=130):
+    labels = np.array(["control"] * 600 + [f"g{place % groups}" for place in range(20 * groups)])
+    table = {name: rng.standard_normal(len(labels)) for name in "abc"} | {"guide": labels}
+    table["b"] += 1.8 * (labels == "g3")
+    table["c"] *= 1 + 4 * (labels == "g7")
+    return table
+
+
+def test_a_screen_says_which_groups_changed_and_how(rng, tmp_path):
+    table = guides(rng)
+    table["guide"][-1] = "lone"
+    result = ks.k_sample(table, by="guide", control="control", **QUICK)
+    rows = {row.second: row for row in result.pairs()}
+    assert {name for name, row in rows.items() if row.reject} == {"g3", "g7"}
+    mean = table["b"][table["guide"] == "g3"].mean()
+    assert rows["g3"].change.startswith(f"b: higher in g3: mean {mean:.3g}")
+    assert rows["g7"].change.startswith("c: wider in g7")
+    assert rows["g3"].effect == pytest.approx(stats.norm.cdf(1.8 / 2**0.5), abs=0.1)
+    assert (rows["lone"].change, rows["lone"].pvalue) == ("untestable: too few rows", 1)
+    assert (
+        result.pvalue
+        == rows[result.pairs()[0].second].pvalue
+        == pytest.approx(130 * result.pairs()[0].raw_pvalue)
+    )
+    assert_adjusted(
+        *([r for r in result.pairs(how) if r.second != "lone"] for how in ("fdr", "fwer"))
+    )
+    null = [row for name, row in rows.items() if name not in ("g3", "g7", "lone")]
+    assert stats.kstest([row.raw_pvalue for row in null], "uniform").pvalue > 0.01
+    assert np.mean([row.effect for row in null]) == pytest.approx(0.5, abs=0.03)
+    assert result.headline().startswith("Differences in 2 of 131 groups against control")
+    result.report(tmp_path / "screen.html")
+    assert "c: wider in g7" in (tmp_path / "screen.html").read_text()
+
+
+@pytest.mark.parametrize("option", ["groups", "strata"])
+def test_a_screen_allows_for_subjects_and_strata(option, rng):
+    labels = np.append(np.zeros(400, int), np.arange(1, 14).repeat(40)[:-39])
+    shared = (
+        np.arange(len(labels)) // 5
+        if option == "groups"
+        else (labels > 0) * np.arange(len(labels)) % 2 | np.arange(len(labels)) % 8 // 7
+    )
+    values = (
+        3 * rng.standard_normal(shared.max() + 2)[shared]
+        + 5 * (option == "strata") * shared
+        + rng.standard_normal(len(labels))
+    )
+    assert ks.k_sample(values, by=labels, control=0, **QUICK).reject
+    assert not ks.k_sample(values, by=labels, control=0, **{option: shared}, **QUICK).reject
+
+
+def test_a_few_pairs_have_effects_and_changes_too(rng):
+    table = guides(rng, 4)
+    row = ks.k_sample(table, by="guide", control="control", **QUICK).pairs()[0]
+    assert (row.second, row.change[:16], row.effect > 0.75) == ("g3", "b: higher in g3:", True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"control": None}, "Name it with control="),
+        ({"control": "contorl"}, "Did you mean 'control'"),
+        ({"tolerance": 0.1}, "does not take tolerance="),
+        ({"kernel": ks.kernels.Gaussian("cv")}, "one fixed"),
+    ],
+)
+def test_what_a_screen_cannot_do_is_refused(options, message, rng):
+    with pytest.raises(ks.InputError, match=message):
+        ks.k_sample(guides(rng), by="guide", **{"control": "control", **options})

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from kernscope.api.ambiguity import under_every_reading
 from kernscope.api.options import (
     KernelLike,
     Options,
@@ -14,6 +16,7 @@ from kernscope.api.options import (
     seed_of,
 )
 from kernscope.api.sample_question import PAIR_CHOICES, answer
+from kernscope.api.screening import screen, screened_control
 from kernscope.api.stated_design import StatedDesign
 from kernscope.api.weighting import require_weighable
 from kernscope.errors import InputError
@@ -24,6 +27,7 @@ from kernscope.inputs.tables.indexes import in_order_of
 from kernscope.inputs.tables.picking import column_names, level_name
 from kernscope.resampling.dealing import MOST_SAMPLES
 from kernscope.results.samples import KSampleResult
+from kernscope.results.screen import ScreenResult
 from kernscope.wording import suggested
 
 
@@ -54,13 +58,14 @@ def k_sample(
     progress: bool | None = None,
     device: object = None,
     client: Any = None,
-) -> KSampleResult:
+) -> KSampleResult | ScreenResult:
     """Test whether all the samples, a list or a dict by name, share a distribution.
 
     by: the column, or columns, that split `samples`, which is then one table, file or AnnData; or a
         label for each row of any data. Two values give a two-sample result. Other options then run
         over all the rows, and the result's row numbers are positions in the data as given.
-    control: the sample to compare each of the others with.
+    control: the sample to compare each of the others with. More than 128 samples need one, and are
+        a screen, whose result has `pairs()` and no `columns()`.
 
     `result.pairs()` tests each pair, or each sample against the control, from the same pass over
     the data. The other options are those of `two_sample`.
@@ -74,42 +79,65 @@ def k_sample(
     kernels, stated, split = as_kernels(kernel), StatedDesign(groups, strata, paired, series), None
     if weights is not None:
         require_weighable(options, given)
+    unfit = {
+        "given=": given is not None,
+        "weights=": weights is not None,
+        "tolerance=": tolerance is not None,
+        "paired=True": paired,
+        f'method="{method}"': method not in ("auto", "approximate"),
+        f'null="{null}"': null != "permutation",
+    }
     if by is None:
         options, named = options.checked(), _named(samples, names)
         control = _control(control, list(named))
         named = represented({name: opened(data) for name, data in named.items()}, use_rep)
         stated, named = stated.from_columns(named, weights)
+        is_screen = len(named) > MOST_SAMPLES or (control and any(map(_is_one_row, named.values())))
     else:
         split, data = Split.of(by, represented({DATA: opened(samples)}, use_rep)[DATA])
-        require_testable(split)
+        if len(split.names) < 2:
+            raise InputError(
+                f"by= needs 2 values or more, and {split.column!r} has {len(split.names)}."
+            )
         if names is not None:
             split = replace(split, names=sample_names(names, len(split.names)))
         control, is_pair = _control(control, split.names), len(split.names) == 2
         options = options.checked(*PAIR_CHOICES) if is_pair else options.checked()
-        if is_pair and control == split.names[1]:  # changes are told from the first sample
-            split = split.in_order([1, 0])
-        stated, named = stated.from_split(split, data, weights)
-        if any(own.precomputed for own in kernels):
-            named = {name: split.gram_rows(name, rows) for name, rows in named.items()}
-        if given is not None and not column_names(given):
-            given = split.parts(in_order_of(data, opened(given), "given="), "given=")
-    asked = named, kernels, options, stated, types
-    result = answer(*asked, given=given, tolerance=tolerance, control=control, split=split)
+        if is_screen := is_screened(split, control):
+            stated, named = stated.from_columns({DATA: data}, sides=True)
+        else:
+            if is_pair and control == split.names[1]:  # changes are told from the first sample
+                split = split.in_order([1, 0])
+            stated, named = stated.from_split(split, data, weights)
+            if given is not None and not column_names(given):
+                given = split.parts(in_order_of(data, opened(given), "given="), "given=")
+    result: KSampleResult | ScreenResult
+    if is_screen:
+        control = screened_control(len(named if split is None else split.names), control, unfit)
+        result = under_every_reading(
+            partial(screen, named, split, control, kernels, options, stated), types
+        )
+    else:
+        asked = named, kernels, options, stated, types
+        result = answer(*asked, given=given, tolerance=tolerance, control=control, split=split)
     return result if split is None else replace(result, notes=(*split.notes, *result.notes))
 
 
-def require_testable(split: Split) -> None:
-    if not 2 <= len(split.names) <= MOST_SAMPLES:
+def is_screened(split: Split, control: str | None) -> bool:
+    """Whether the groups are too many for one test, or some is too small for it."""
+    lone = [
+        (name, own[0]) for name, own in zip(split.names, split.rows, strict=True) if len(own) == 1
+    ]
+    if lone and control is None and len(split.names) <= MOST_SAMPLES:
         raise InputError(
-            f"by= needs a column with 2 to {MOST_SAMPLES:,} values, but {split.column!r} has "
-            f"{len(split.names):,}."
+            f"by= needs 2 rows or more for each value, but {split.column!r} is {lone[0][0]!r} only "
+            f"at row {lone[0][1]}. With control=, such a group is passed over."
         )
-    for name, rows in zip(split.names, split.rows, strict=True):
-        if len(rows) == 1:
-            raise InputError(
-                f"by= needs 2 rows or more for each value, but {split.column!r} is {name!r} only "
-                f"at row {rows[0]}."
-            )
+    return bool(lone) or len(split.names) > MOST_SAMPLES
+
+
+def _is_one_row(data: Any) -> bool:
+    return getattr(data, "shape", (0,))[:1] == (1,)
 
 
 def _named(samples: Any, names: Sequence[str] | None) -> dict[str, Any]:
@@ -118,8 +146,8 @@ def _named(samples: Any, names: Sequence[str] | None) -> dict[str, Any]:
             f"samples must be a list or a dict, not one {type(samples).__name__}. To split it "
             "into samples, name a column with by=."
         )
-    if not 2 <= len(samples) <= MOST_SAMPLES:
-        raise InputError(f"k_sample takes 2 to {MOST_SAMPLES} samples, not {len(samples):,}.")
+    if len(samples) < 2:
+        raise InputError(f"k_sample takes 2 samples or more, not {len(samples)}.")
     by_key = dict(samples if isinstance(samples, Mapping) else enumerate(samples))
     spelled = sample_names(list(by_key) if names is None else names, len(by_key))
     return dict(zip(spelled, by_key.values(), strict=True))

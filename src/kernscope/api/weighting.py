@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from kernscope.api.options import Options
-from kernscope.engine.bins import Bins
+from kernscope.engine.bins import UNUSED, Bins
 from kernscope.errors import InputError
 from kernscope.inference.verdict import Verdict
 from kernscope.inputs.pooled import Pooled
@@ -14,8 +14,15 @@ from kernscope.resampling.design import Design
 from kernscope.resampling.weighing import weighed_bins
 from kernscope.wording import listed
 
-_LEAST_EFFECTIVE = 50
-"""With fewer, a few heavy rows decide a sum, and their signs cannot show how it varies."""
+_LEAST_EFFECTIVE, _LEAST_SUBJECTS = 50, 5
+"""With fewer, a few heavy terms decide a sum, and their signs cannot show how it varies."""
+_EVENED = Note(
+    "Subjects are larger in one sample than in another, which alone would look like a difference. "
+    "Every row was kept, those of the larger subjects with less weight, so the p-value is "
+    "approximate.",
+    "design",
+    Weight.NOTABLE,
+)
 
 
 def require_weighable(options: Options, given: object) -> None:
@@ -37,17 +44,44 @@ def weighted_sets(
         raise InputError(
             "No stratum has rows of some weight in every sample, so none can be compared."
         )
-    sizes = np.bincount(bins.sample, bins.sizes)
+    sizes, subjects = _worth(bins)
     worth = listed(
         [f"{size:,.0f}" if size >= _LEAST_EFFECTIVE else f"{size:.1f}" for size in sizes]
     )
     note = f"The rows are weighted, and worth about {worth} rows of equal weight."
-    if sizes.min() >= _LEAST_EFFECTIVE - 1e-9:
+    if sizes.min() < _LEAST_EFFECTIVE:
+        note += f" A test needs {_LEAST_EFFECTIVE}: add rows, or trim the largest weights."
+    elif subjects.min() < _LEAST_SUBJECTS:
+        note += f" But they come from about {subjects.min():.1f} independent subjects or blocks of equal weight, and a test needs {_LEAST_SUBJECTS}."
+    else:
         return bins, Note(note, "design", Weight.NOTABLE)
-    note += f" A test needs {_LEAST_EFFECTIVE}: add rows, or trim the largest weights."
-    return weighed_bins(pooled.sizes, design, weights, rng, 1), Note(
-        note, "design", Weight.LIMITING
-    )
+    bins = weighed_bins(pooled.sizes, design, weights, rng, 1)
+    return bins, Note(note, "design", Weight.LIMITING)
+
+
+def in_place_of_thinning(
+    pooled: Pooled, design: Design, thinned: Bins, rng: np.random.Generator
+) -> tuple[np.ndarray, Bins, Note] | None:
+    """Subjects that are larger in one sample can be exchanged only once they are thinned to match.
+    If they are enough for signs, each keeps its rows instead, at the mass that it would have had.
+    """
+    if design.subjects is None or design.strata is not None or (thinned.of_row != UNUSED).all():
+        return None
+    part = design.subjects * len(pooled.sizes) + pooled.sample_of(np.arange(pooled.size))
+    weights = (np.bincount(part, thinned.of_row != UNUSED) / np.bincount(part).clip(1))[part]
+    if not weights.all():  # some subjects were lent to one sample, which has another reason
+        return None
+    bins = weighed_bins(pooled.sizes, design, weights, rng)
+    sizes, subjects = _worth(bins)
+    if sizes.min() < _LEAST_EFFECTIVE or subjects.min() < _LEAST_SUBJECTS:
+        return None
+    return weights, bins, _EVENED
+
+
+def _worth(bins: Bins) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's effective rows, and its effective independent units."""
+    sizes = np.bincount(bins.sample, bins.sizes)
+    return sizes.round(6), (sizes**2 / np.bincount(bins.sample, bins.squares)).round(6)
 
 
 def as_weighted(verdict: Verdict, note: Note) -> Verdict:

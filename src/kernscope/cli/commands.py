@@ -30,6 +30,8 @@ from kernscope.inputs.tables.picking import shared_labels
 if TYPE_CHECKING:
     from kernscope.results.result import Result
 
+_MOST_APART = 128
+"""More samples than this are a screen, which reads its table whole."""
 _DESIGNS = ("groups", "strata")
 _NOT_JOINT = ("biased", "null", "method", "device", "scheduler")
 
@@ -90,7 +92,9 @@ def compare(paths: Sequence[str], **options: Any) -> int:
     split = None if by is None else _split(files[0], by)
 
     def as_samples(parts: list[Any]) -> list[Any]:
-        return parts if split is None else split.parts(parts[0])
+        if split is None or len(split.names) > _MOST_APART:
+            return parts
+        return split.parts(parts[0])
 
     def as_option(parts: list[Any]) -> Any:
         return tuple(parts) if split is None else parts[0]
@@ -243,9 +247,6 @@ def _shown_columns(files: Sequence[File], options: dict[str, Any]) -> dict[str, 
 
 def _split(file: File, by: str) -> Split:
     split = Split.by_columns(file, [by])
-    from kernscope.api.k_sample import require_testable
-
-    require_testable(split)
     for note in split.notes:
         remark("Note", note, [by])
     return split

@@ -215,7 +215,7 @@ def _sums(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Of a matrix that is sparse, every column's ranks; of texts, the commonest words' weights."""
     if isinstance(scores, NormalScores) or data.original.kind != "vectors":
-        return scores.columns, {"scores": _score_sums(evidence, data, scores)} | _shape_sums(
+        return scores.columns, {"scores": score_sums(evidence, data, scores)} | _shape_sums(
             evidence
         )
     sums = rank_sums(data.pooled, evidence.bins, evidence.runner)
@@ -223,7 +223,7 @@ def _sums(
     return np.arange(data.pooled.width), {"scores": sums[:, 0], "shapes": shapes}
 
 
-def _score_sums(evidence: Evidence, data: Blind, scores: ColumnScores) -> np.ndarray:
+def score_sums(evidence: Evidence, data: Blind, scores: ColumnScores) -> np.ndarray:
     for family in evidence.families:
         if isinstance(family, FeatureViews) and any(span.largest for span in family.spans):
             return family.sums

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -12,11 +13,18 @@ import numpy as np
 from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import thread_map
 from kernscope.engine.runner import Runner
+from kernscope.explain.column_scan import score_sums
 from kernscope.explain.evidence import Evidence
+from kernscope.explain.pair_change import leanings, worded
+from kernscope.explain.separation import IndependentSets, separations
 from kernscope.explain.table import Row, Table
+from kernscope.features.embeddings import vector_data
+from kernscope.features.scores import fit_scores
 from kernscope.inference.multiplicity import benjamini_hochberg, holm
 from kernscope.inference.verdict import strongest_first
 
+UNTESTABLE = "untestable: too few rows"
+_HELD_OUT, _CHOOSING_RESAMPLES = 1024, 199
 _STEPS_BELOW_LEVEL = 4
 """Resamples should allow this many p-values below Holm's strictest level, or power is lost."""
 _NEAR_FLOOR = 10
@@ -35,12 +43,18 @@ class PairRow(Row):
     view: str
     score: float
     raw_pvalue: float
+    exact: bool = False
+    """Whether `raw_pvalue` was counted among permutations, and not fitted or approximate."""
+    effect: float = math.nan
+    """The separation of held-out rows, from 0.5 (none) to 1."""
+    change: str = ""
     headings: ClassVar = {
         "first": "first",
         "second": "second",
         "pvalue": "p-value",
         "reject": "differ",
-        "view": "seen best by",
+        "effect": "effect",
+        "change": "change",
     }
 
 
@@ -62,6 +76,31 @@ def compare_pairs(evidence: Evidence, control: int | None) -> Table[PairRow]:
         return verdict.pvalue, views[best].name, float(verdict.view_scores[best])
 
     return adjusted_by_holm(names, control, test, evidence.alpha, evidence.runner)
+
+
+def described(evidence: Evidence, rows: Sequence[PairRow], has_columns: bool) -> Table[PairRow]:
+    """With each pair's effect, by the view that saw the most, and what changed."""
+    bins, names, sets = evidence.bins, evidence.data.pooled.names, IndependentSets(evidence.bins)
+    data = vector_data(evidence.data) if has_columns else evidence.data
+    if has_columns:
+        scores = fit_scores(data)
+        sums = score_sums(evidence, data, scores)
+
+    def describe(row: PairRow) -> PairRow:
+        pair = names.index(row.first), names.index(row.second)
+        among, rng = np.isin(bins.sample, pair), evidence.data.rng(Stream.EFFECT, 1 + pair[1])
+        verdict = evidence.verdict(rng, np.flatnonzero(among), _CHOOSING_RESAMPLES)
+        view = strongest_first(evidence.views, verdict)[:1]
+        halves = sets.halves(among & bins.movable, rng)
+        areas = [separations(evidence, view, among & ~h, h, _HELD_OUT, rng)[0].area for h in halves]
+        change = "no clear change" if has_columns else ""
+        if has_columns and row.raw_pvalue <= evidence.alpha:
+            found = leanings(sums[among], bins.subset(np.flatnonzero(among)), scores.columns)
+            own = [np.arange(*data.pooled.starts[sample : sample + 2]) for sample in pair]
+            change = worded(data.pooled, found, own, (row.first, row.second), bins.weights)
+        return replace(row, effect=float(np.mean(areas)), change=change)
+
+    return Table(thread_map(describe, rows, evidence.runner.workers))
 
 
 def adjusted_by_holm(
@@ -89,6 +128,9 @@ def adjusted_by_holm(
 
 
 def at_false_discovery_rate(rows: Sequence[PairRow], alpha: float) -> Table[PairRow]:
-    rates = benjamini_hochberg(np.array([row.raw_pvalue for row in rows])).tolist()
+    raw = np.array([row.raw_pvalue for row in rows])
+    is_tested = np.array([row.change != UNTESTABLE for row in rows])
+    raw[is_tested] = benjamini_hochberg(raw[is_tested])
+    rates = raw.tolist()
     found = (replace(row, pvalue=q, reject=q <= alpha) for row, q in zip(rows, rates, strict=True))
     return Table(sorted(found, key=lambda row: (row.pvalue, -row.score)))

@@ -37,7 +37,7 @@ class Segment(Row):
     """Of each sample's tested rows: by their weights, or with covariates at one mix of those."""
     counts: dict[str, int]
     rows: dict[str, np.ndarray] = field(compare=False, repr=False)
-    """Each sample's rows in it, by their positions from 0 in the sample as it was given."""
+    """Each sample's rows in it, by their positions from 0 in the sample, or with `by=` the data."""
     pvalue: float
     """Allows for the whole search."""
     sample: str
@@ -155,4 +155,5 @@ def _neighbourhood(pooled: Pooled, found: Candidate, by_sample: list[np.ndarray]
     own = by_sample[most][:: -(-len(by_sample[most]) // _MOST_SEARCHED)]
     reach = found.kind.balls.reach(to_host(pooled.take(own)), np.array([found.place]))[0]
     central = pooled.as_given(most, own[[reach.argmin()]])[0]
-    return f"the {sum(map(len, by_sample)):,} rows around row {central} of {pooled.names[most]}"
+    place = f"{central}, which is in" if pooled.is_split else f"{central} of"
+    return f"the {sum(map(len, by_sample)):,} rows around row {place} {pooled.names[most]}"

@@ -52,6 +52,20 @@ def across_sides(stated: Design, sides: Sequence[Blind], series: bool | None) ->
     return _completed(replace(stated, originals=originals), sides, series)
 
 
+def among_groups(stated: Design, data: Blind, control: np.ndarray, series: bool | None) -> Design:
+    """For many groups and a control, whose rows are in time order if they have times. Groups that
+    lie one after another would look like a series, so memory is judged by the control alone.
+    """
+    design, pooled = across_sides(stated, [data], False), data.pooled
+    if series is False or design.subjects is not None:
+        return design
+    context = pooled.context
+    context = RowContext(context.timed or context.times is not None, are_cells=context.are_cells)
+    own = replace(pooled, parts=(pooled.select(control),), context=context, kept=None, rare=None)
+    found = _completed(Design(), [Blind(own, data.rng(Stream.ROW_ORDER))], series)
+    return replace(design, series=found.series, notes=(*design.notes, *found.notes))
+
+
 def without_memory(
     stated: Design, sides: Sequence[Blind], covariates: np.ndarray, series: bool | None
 ) -> Design:

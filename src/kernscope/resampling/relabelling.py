@@ -124,7 +124,7 @@ class Flips(Relabellings):
         centred, contrast = self.bins.centred(to_dense(sums).T), self._contrast(sample)
         seen = np.square((self._lots * contrast) @ centred).sum(axis=0)
         square = (contrast @ centred) ** 2
-        kept = tempered(square, seen, self._lacking(contrast**2) @ np.square(centred))
+        kept = tempered(square, seen, self._lacking(contrast**2, np.square(centred)))
         gaps[:, 0] *= np.sqrt(np.minimum(kept / (square + 1e-300), 1))
         return gaps
 
@@ -138,7 +138,7 @@ class Flips(Relabellings):
         unit, seen = abs(by_lot).max() or 1.0, by_lot.trace()
         single = (by_lot / unit).astype(np.float32)
         values = unit * np.einsum("rs,rs->r", self._signs @ single, self._signs, dtype=np.float64)
-        lacking = self._lacking(contrasts.diagonal()) @ table.diagonal()
+        lacking = self._lacking(contrasts.diagonal(), table.diagonal())
         values[0] = min(values[0], tempered(values[0], seen, lacking))
         return values
 
@@ -157,12 +157,13 @@ class Flips(Relabellings):
         left = whole + (means * (means * squares.sum() - 2 * overlaps)).sum(axis=1)
         return np.sqrt(whole / left.clip(_LEAST_LEFT * whole))
 
-    def _lacking(self, factors: np.ndarray) -> np.ndarray:
-        """What to multiply each bin's squared sum by, for how much more a sum with these squared
-        coefficients would vary if all the samples' rows varied alike.
+    def _lacking(self, factors: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        """From the bins' squared sums: how much more a sum with these squared coefficients would
+        vary if all the samples' subjects varied alike, or if all their rows did.
         """
         assert self.bins.squares is not None
-        return factors @ self.bins.squares / self.bins.squares.sum() - factors
+        alike = max(factors @ own / own.sum() for own in (self.bins.squares, self.bins.sizes))
+        return (alike - factors) @ squares
 
     def _contrast(self, sample: int) -> np.ndarray:
         return (self.bins.sample == sample) - self.bins.shares[0, sample]
@@ -190,9 +191,15 @@ class Relabel:
     units: Units = field(default_factory=Units)
 
     @classmethod
-    def deal(cls, sizes: Sequence[int], design: Design, rng: np.random.Generator) -> Self:
+    def deal(
+        cls,
+        sizes: Sequence[int],
+        design: Design,
+        rng: np.random.Generator,
+        wanted: int | None = None,
+    ) -> Self:
         units = exchanged_units(sizes, design, rng)
-        bins, notes = deal(sizes, units, rng), units.notes
+        bins, notes = deal(sizes, units, rng, wanted), units.notes
         if design.strata is not None and bins.unevenly_stratified:
             notes += (_WITHIN_STRATA,)
         return cls(bins, None, notes, units)

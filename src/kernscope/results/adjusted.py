@@ -65,6 +65,9 @@ class AdjustedKSampleResult(KSampleResult):
         runner = self._settings.runner
         return self._kept(("segments", level), adjusted_segments, level, self._control, runner)
 
+    def _described_pairs(self) -> Table[PairRow]:
+        return self._pairs()
+
     def _pairs(self) -> Table[PairRow]:
         asked = self._question, self._rows, self._settings, self._control
         return self._kept("pairs", lambda contrast: adjusted_pairs(contrast.data, *asked))
@@ -113,7 +116,9 @@ class AdjustedKSampleResult(KSampleResult):
                 ChangedSegments(self.segments, telling, given, level, self.reject, display),
             ]
         if self.has_pairs:
-            findings.append(DifferingPairs(self.pairs, self._listed_level, self.reject))
+            findings.append(
+                DifferingPairs(self._pairs, self.pairs, self._listed_level, self.reject)
+            )
         return findings
 
 

@@ -165,12 +165,17 @@ class Method:
                 self._computation(),
                 self._pvalue(),
                 *self._tolerance(),
-                *(fact for note in self.notes for fact in _without_advice(note)),
-                *self.further,
-                f"The significance level was {self.alpha:g}.",
-                f"The analysis used kernscope {__version__}, with random seed {self.seed}.",
+                *self._closing(),
             ]
         )
+
+    def _closing(self) -> list[str]:
+        return [
+            *(fact for note in self.notes for fact in _without_advice(note)),
+            *self.further,
+            f"The significance level was {self.alpha:g}.",
+            f"The analysis used kernscope {__version__}, with random seed {self.seed}.",
+        ]
 
     def sources(self) -> list[str]:
         paragraph = self.paragraph()
@@ -246,6 +251,27 @@ class Method:
         return (
             f"The p-value is from the result's rank among {count} permutations of {units} "
             f"(Hemerik and Goeman, 2018).{bins}"
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScreenMethod(Method):
+    control: str
+
+    def paragraph(self) -> str:
+        kernel, units = self.views[0].kernel, _UNITS.get(self.design, self.design)
+        features = "scores of the columns, kernel components and their products"
+        features = features if kernel is None else f"components of the kernel {_kernel(kernel)}"
+        return " ".join(
+            [
+                f"We tested each of {len(self.names) - 1:,} groups against {self.control}, by "
+                f"differences in the means of {features}, fitted once without the groups' labels.",
+                f"Each p-value is from the group's own permutations of {units}, in bins (as in "
+                "Domingo-Enrich et al., 2025); one that no permutation matched is extrapolated "
+                "from their tail.",
+                ADJUSTED_PAIRS,
+                *self._closing(),
+            ]
         )
 
 

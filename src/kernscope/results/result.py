@@ -196,7 +196,7 @@ class Result:
 
     def _summary(self, display: Display, names: Sequence[str] = ()) -> Summary:
         statements = self._statements(display)
-        if len(self.views) == 1 and self.kernel is not None:
+        if len(self.views) == 1 and self.kernel is not None and self.estimate_name:
             estimate = f"{self.estimate_name} = {self.statistic:.4g} with {rounded(self.kernel)}."
             statements.append(Statement(estimate))
         conclusion = self._conclusion(names or self.names)
@@ -232,7 +232,7 @@ class Result:
     @property
     def _significance(self) -> Significance:
         name = self.estimate_name.replace("^2", "²")
-        name = name if len(self.views) == 1 else "combined evidence"
+        name = name if name and len(self.views) == 1 else "combined evidence"
         numbers = self.statistic, self.threshold, self.alpha
         return Significance(name, *numbers, self.null_distribution, self.views)
 

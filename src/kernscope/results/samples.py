@@ -17,7 +17,7 @@ from kernscope.explain.evidence import Evidence
 from kernscope.explain.excerpt import Excerpt, excerpt
 from kernscope.explain.gaps import Pair
 from kernscope.explain.listing import Listing
-from kernscope.explain.pairs import PairRow, at_false_discovery_rate, compare_pairs
+from kernscope.explain.pairs import PairRow, at_false_discovery_rate, compare_pairs, described
 from kernscope.explain.relation_changes import RelationChange, relation_changes
 from kernscope.explain.segments import Segment, discoveries, segments, widened
 from kernscope.explain.table import NEAR_MISS, NO_COLUMNS, SHOWN_ROWS, Table
@@ -113,8 +113,13 @@ class KSampleResult(Result):
         adjust: "fwer" bounds the chance of any false finding, and "fdr" their expected share.
         """
         require_adjustment(adjust)
-        rows = self._pairs()
+        rows = self._described_pairs()
         return rows if adjust == "fwer" else at_false_discovery_rate(rows, self.alpha)
+
+    def _described_pairs(self) -> Table[PairRow]:
+        rows = [replace(row, exact=self._is_exact) for row in self._pairs()]
+        key = "described pairs", self._control
+        return self._once(key, lambda kept: described(kept, rows, self.has_columns))
 
     def _pairs(self) -> Table[PairRow]:
         return self._once(("pairs", self._control), lambda kept: compare_pairs(kept, self._control))
@@ -290,7 +295,9 @@ class KSampleResult(Result):
     def _differences(self, display: Display) -> list[Finding]:
         findings = [*self._named_findings(display), Remarks(lambda: self._remarks)]
         if self.has_pairs:
-            findings.append(DifferingPairs(self.pairs, self._listed_level, self.reject))
+            findings.append(
+                DifferingPairs(self._pairs, self.pairs, self._listed_level, self.reject)
+            )
         return findings
 
     def _method(self) -> Method:

@@ -15,6 +15,8 @@ from kernscope.wording import listed
 @dataclass(frozen=True)
 class DifferingPairs(Finding):
     rows: Callable[[], Table[PairRow]]
+    described: Callable[[], Table[PairRow]]
+    """The same, with their effects and changes."""
     level: float
     reject: bool
 
@@ -38,4 +40,4 @@ class DifferingPairs(Finding):
 
     def exhibits(self) -> list[Exhibit]:
         hint = "Each p-value allows for all the pairs having been tested."
-        return [Exhibit("Pairs of samples", hint, self.rows().grid(), folded=True)]
+        return [Exhibit("Pairs of samples", hint, self.described().grid(), folded=True)]
