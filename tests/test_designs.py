@@ -195,7 +195,8 @@ def test_a_subjects_larger_part_does_not_win_by_holding_the_rare_values():
     assert rejection_rate(test, 100) <= most_false_alarms(100)
 
 
-def test_rows_that_are_left_out_do_not_mark_a_samples_subjects(rng):
+@pytest.mark.parametrize("weights", [None, (np.linspace(1, 2, 300), None)])
+def test_rows_that_are_left_out_do_not_mark_a_samples_subjects(weights, rng):
     who = np.arange(30).repeat(10), 30 + np.arange(70).repeat(2)
 
     def pvalue():
@@ -205,7 +206,7 @@ def test_rows_that_are_left_out_do_not_mark_a_samples_subjects(rng):
             | {f"trait {i}": traits[own, i] for i in range(4)}
             for own in who
         )
-        options = {"types": {"town": "category"}, "n_resamples": 99}
+        options = {"types": {"town": "category"}, "n_resamples": 99, "weights": weights}
         return ks.two_sample(x, y, groups=who, rng=rng, **options).pvalue
 
     assert np.median([pvalue() for _ in range(9)]) > 0.15

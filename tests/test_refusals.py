@@ -80,7 +80,7 @@ def test_a_job_that_cannot_fit_names_the_method_that_would(rng):
 @pytest.mark.parametrize(
     ("samples", "options", "message"),
     [
-        ([X], {}, "2 to 128"),
+        ([X], {}, "2 samples or more"),
         (X, {}, "list or a dict"),
         ({"a": X, "b": Y}, {"control": "c"}, "'a', 'b'"),
     ],

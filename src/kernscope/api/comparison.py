@@ -10,7 +10,7 @@ from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import working
 from kernscope.api.options import Options
 from kernscope.api.stated_design import StatedDesign
-from kernscope.api.weighting import as_weighted, in_place_of_thinning, weighted_sets
+from kernscope.api.weighting import as_weighted, thinned, weighted_sets
 from kernscope.engine.bins import UNUSED, Bins
 from kernscope.explain.distances import Distances
 from kernscope.explain.evidence import Evidence
@@ -65,14 +65,12 @@ def compare(
         pooled, use = data.original, use_for(data.pooled)
         design = among_samples(stated.design([pooled]), data, stated.series)
         rng = options.rng(Stream.RESAMPLES)
-        if (weights := stated.weights.of(pooled)) is None:
-            scheme = Relabel.deal(pooled.sizes, design, rng)
-            if evened := in_place_of_thinning(pooled, design, scheme.bins, rng):
-                weights, bins, on_weights = evened
-                scheme = Relabel(bins)
-        else:
-            bins, on_weights = weighted_sets(pooled, design, weights, rng)
-            scheme = Relabel(bins)
+        scheme, weights = Relabel.deal(pooled.sizes, design, rng), stated.weights.of(pooled)
+        if weights is not None:
+            bins, on_weights = weighted_sets(
+                pooled, design, thinned(weights, design, scheme.bins, pooled), rng
+            )
+            scheme = Relabel(bins, notes=scheme.units.thinning)
         counted = scheme.bins.of_row != UNUSED
         if (design.subjects is not None or weights is not None) and not counted.all():
             data = read(counted)
@@ -88,7 +86,7 @@ def compare(
 
         families = summed(scheme.bins)
         outcome = run(families, scheme, options, rng)
-        if options.is_analytic and weights is None:
+        if options.is_analytic:
             limit = mmd_limit(options.null, bounds[0], data, families[0], scheme.bins, runner)
             outcome = limit.judged(outcome, design, options.alpha)
         if weights is not None:

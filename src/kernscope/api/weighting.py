@@ -16,13 +16,6 @@ from kernscope.wording import listed
 
 _LEAST_EFFECTIVE, _LEAST_SUBJECTS = 50, 5
 """With fewer, a few heavy terms decide a sum, and their signs cannot show how it varies."""
-_EVENED = Note(
-    "Subjects are larger in one sample than in another, which alone would look like a difference. "
-    "Every row was kept, those of the larger subjects with less weight, so the p-value is "
-    "approximate.",
-    "design",
-    Weight.NOTABLE,
-)
 
 
 def require_weighable(options: Options, given: object) -> None:
@@ -52,30 +45,25 @@ def weighted_sets(
     if sizes.min() < _LEAST_EFFECTIVE:
         note += f" A test needs {_LEAST_EFFECTIVE}: add rows, or trim the largest weights."
     elif subjects.min() < _LEAST_SUBJECTS:
-        note += f" But they come from about {subjects.min():.1f} independent subjects or blocks of equal weight, and a test needs {_LEAST_SUBJECTS}."
+        note += (
+            f" But they come from about {subjects.min():.1f} independent subjects or blocks of "
+            f"equal weight, and a test needs {_LEAST_SUBJECTS}."
+        )
     else:
         return bins, Note(note, "design", Weight.NOTABLE)
     bins = weighed_bins(pooled.sizes, design, weights, rng, 1)
     return bins, Note(note, "design", Weight.LIMITING)
 
 
-def in_place_of_thinning(
-    pooled: Pooled, design: Design, thinned: Bins, rng: np.random.Generator
-) -> tuple[np.ndarray, Bins, Note] | None:
-    """Subjects that are larger in one sample can be exchanged only once they are thinned to match.
-    If they are enough for signs, each keeps its rows instead, at the mass that it would have had.
+def thinned(weights: np.ndarray, design: Design, dealt: Bins, pooled: Pooled) -> np.ndarray:
+    """Features fit a large subject's own traits, so subjects are thinned to match as they are
+    without weights. A subject's remaining rows take on the weight of the others.
     """
-    if design.subjects is None or design.strata is not None or (thinned.of_row != UNUSED).all():
-        return None
+    if design.subjects is None:
+        return weights
     part = design.subjects * len(pooled.sizes) + pooled.sample_of(np.arange(pooled.size))
-    weights = (np.bincount(part, thinned.of_row != UNUSED) / np.bincount(part).clip(1))[part]
-    if not weights.all():  # some subjects were lent to one sample, which has another reason
-        return None
-    bins = weighed_bins(pooled.sizes, design, weights, rng)
-    sizes, subjects = _worth(bins)
-    if sizes.min() < _LEAST_EFFECTIVE or subjects.min() < _LEAST_SUBJECTS:
-        return None
-    return weights, bins, _EVENED
+    kept = dealt.of_row != UNUSED
+    return kept * weights * (np.bincount(part) / np.bincount(part, kept).clip(1))[part]
 
 
 def _worth(bins: Bins) -> tuple[np.ndarray, np.ndarray]:

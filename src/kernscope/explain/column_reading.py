@@ -135,8 +135,10 @@ class ColumnReader:
     ) -> float | None:
         """None if the cell only reflects a move or a spread."""
         feature = any_feature(self._pooled, int(self._cells.feature[place]))
-        if change is None or feature.kind not in QUANTITIES:
+        if feature.kind not in QUANTITIES or not samples:
             return ratio
+        if change is None:  # one sample has no values, which its blanks or words say better
+            return None
         if self._is_sparse:
             return ratio - _SEARCH_COST
         low, high = self._cells.low[place], self._cells.high[place]

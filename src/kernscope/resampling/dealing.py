@@ -42,6 +42,8 @@ class Units:
     notes: tuple[Note, ...] = ()
     unjudged: tuple[str, ...] = ()
     """Columns for which these units are not independent."""
+    thinning: tuple[Note, ...] = ()
+    """Those of the notes that tell of a subject's rows being left out."""
 
 
 def deal(

@@ -90,7 +90,9 @@ def _subjects(
             f"difference. To match their sizes, {surplus.sum():,} random rows were left out."
         )
     noted = tuple(Note(note, "design", Weight.NOTABLE) for note in notes)
-    return replace(_whole(sample, subjects, strata, unused | surplus), notes=noted)
+    return replace(
+        _whole(sample, subjects, strata, unused | surplus), notes=noted, thinning=noted[1:]
+    )
 
 
 def _surplus_rows(sample: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
