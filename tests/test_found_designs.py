@@ -10,6 +10,7 @@ import kernscope as ks
 from kernscope import kernels as k
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.samples import pool
+from kernscope.resampling.copies import across_sides
 from kernscope.resampling.design import Design
 from kernscope.resampling.detection import among_samples
 
@@ -393,3 +394,13 @@ def test_series_that_take_turns_are_told_apart_in_time_order(rng):
     design = among_samples(Design(), Blind(pool(tables), rng), None)
     strands = np.concatenate([own.index % 40 for own in tables.values()])
     assert np.array_equal(design.subjects, strands)
+
+
+def test_as_many_ties_as_chance_gives_are_not_copies(rng):
+    def copies(rows):
+        return across_sides([Blind(pool({"x": rows}))])
+
+    rows = rng.integers(450, size=(1000, 2)) * 1.0
+    assert len(np.unique(rows, axis=0)) < 999
+    assert copies(rows) is None
+    assert copies(np.vstack([rows, rows[:60]])) is not None

@@ -17,6 +17,7 @@ from kernscope.inference.change_search import LEAST_ROWS, Search
 from kernscope.inference.log import Log
 from kernscope.inference.ordering import ordered, with_ties_settled, without_counters
 from kernscope.inference.stretch import Stretch
+from kernscope.inputs.annotated import represented
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.clock import timed
 from kernscope.inputs.detect import opened
@@ -46,6 +47,7 @@ def change_points(
     series: bool | None = None,
     missing: str | None = None,
     types: Mapping[str, str] | None = None,
+    use_rep: str | None = None,
     rng: Seed = None,
     workers: int | None = None,
     progress: bool | None = None,
@@ -66,7 +68,8 @@ def change_points(
         n_resamples, alpha, runner, seed, False, null="permutation", method="auto", missing=missing
     ).checked()
     stated = StatedDesign(series=series)
-    test = partial(_test, opened(data), time, as_kernels(kernel), options, stated.series)
+    data = represented({_NAME: opened(data)}, use_rep)[_NAME]
+    test = partial(_test, data, time, as_kernels(kernel), options, stated.series)
     with working(runner.workers):
         return under_every_reading(test, types)
 

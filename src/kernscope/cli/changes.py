@@ -35,7 +35,7 @@ def changes(path: str, time: str | None, **options: Any) -> int:
     \b
       kernscope changes orders.csv --time placed --report changes.html
     """
-    [file] = files = opened_files([path], options)
+    [file] = files = opened_files([path], options, with_obs=True)
     options |= dict.fromkeys(_NOT_TAKEN)
     times = [] if time is None else [time]
     tested = file.tested(options["columns"], [*excluded(files, options["exclude"]), *times])

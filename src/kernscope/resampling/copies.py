@@ -72,11 +72,16 @@ def across_sides(sides: Sequence[Blind]) -> np.ndarray | None:
         if not _has_ties(joint):
             return None
         first, places = first_alike(joint), np.arange(len(rows))
-        tied = np.where(_chance_partners(pooled, rows, first) < _CHANCE_PARTNERS, first, places)
+        partners = _chance_partners(pooled, rows, first)
+        tied = np.where(partners < _CHANCE_PARTNERS, first, places)
         if len(sides) > 1:  # independent sides agree as often as their own ties imply
             shares = [np.bincount(own)[own] / len(rows) for own in map(first_alike, hashes)]
             expected = len(rows) * np.prod(shares, axis=0)
             tied = np.where(expected > np.bincount(tied)[tied] / _BEYOND_CHANCE, places, tied)
+        elif (later := tied != places).any():  # among many rows, a few unlikely ties are likely
+            expected = len(rows) * partners[later].mean() / 2
+            if special.pdtrc(later.sum() - 1, expected) > _UNLIKELY:
+                return None
         return _ordinary(tied, np.full(len(rows), pooled[0].size))
 
     return _screened(sides[0], among)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
 from kernscope._runtime.threads import working
-from kernscope._version import __version__
 from kernscope.explain.change_words import Change, Describer
 from kernscope.explain.table import Table
 from kernscope.results.display import Display
@@ -18,13 +17,6 @@ from kernscope.results.methods import Method, rounded
 from kernscope.results.result import Result
 from kernscope.wording import counted, listed
 
-_SOURCES = {
-    "Meinshausen, 2008": "Meinshausen, N. (2008). Hierarchical testing of variable importance. "
-    "Biometrika 95, 265-278.",
-    "Olshen et al., 2004": "Olshen, A. B., Venkatraman, E. S., Lucito, R. and Wigler, M. (2004). "
-    "Circular binary segmentation for the analysis of array-based DNA copy number data. "
-    "Biostatistics 5, 557-572.",
-}
 _SEARCH = (
     "The rows were cut at the clearest change and each part was tested again (as in Olshen et al., "
     "2004), at the level times its share of the rows, which controls the family-wise error rate "
@@ -56,19 +48,9 @@ class _ChangeMethod(Method):
                 f"an interval and the other rows, in {seen}. The {len(self.views)} statistics were "
                 "combined by the weighted harmonic mean of their p-values (Wilson, 2019).",
                 null,
-                *self._facts(),
-                *self.further,
-                f"The significance level was {self.alpha:g}.",
-                f"The analysis used kernscope {__version__}, with random seed {self.seed}.",
+                *self._closing(),
             ]
         )
-
-    def _facts(self) -> list[str]:
-        return [note.split(". ")[0].removesuffix(".") + "." for note in self.notes]
-
-    def sources(self) -> list[str]:
-        paragraph = self.paragraph()
-        return sorted([*super().sources(), *(s for k, s in _SOURCES.items() if k in paragraph)])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -104,8 +86,7 @@ class ChangeResult(Result):
         return super()._conclusion([f"the {self.sizes[0]:,} rows"])
 
     def _method(self) -> Method:
-        plain = super()._method()
-        return _ChangeMethod(**{each.name: getattr(plain, each.name) for each in fields(plain)})
+        return _ChangeMethod(**vars(super()._method()))
 
     def _findings(self, display: Display) -> list[Finding]:
         return [Changes(lambda: self.changes, self._describer)]

@@ -32,6 +32,11 @@ _SOURCES = {
     "Scandinavian Journal of Statistics 6, 65-70.",
     "Liu et al., 2016": "Liu, Q., Lee, J. and Jordan, M. (2016). A kernelized Stein discrepancy "
     "for goodness-of-fit tests. Proceedings of Machine Learning Research 48, 276-284.",
+    "Meinshausen, 2008": "Meinshausen, N. (2008). Hierarchical testing of variable importance. "
+    "Biometrika 95, 265-278.",
+    "Olshen et al., 2004": "Olshen, A. B., Venkatraman, E. S., Lucito, R. and Wigler, M. (2004). "
+    "Circular binary segmentation for the analysis of array-based DNA copy number data. "
+    "Biostatistics 5, 557-572.",
     "Pfister et al., 2018": "Pfister, N., Bühlmann, P., Schölkopf, B. and Peters, J. (2018). "
     "Kernel-based tests for joint independence. Journal of the Royal Statistical Society B 80, "
     "5-31.",
