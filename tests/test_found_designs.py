@@ -401,6 +401,6 @@ def test_as_many_ties_as_chance_gives_are_not_copies(rng):
         return across_sides([Blind(pool({"x": rows}))])
 
     rows = rng.integers(450, size=(1000, 2)) * 1.0
-    assert len(np.unique(rows, axis=0)) < 999
+    rows[:3] = rows[3:6]
     assert copies(rows) is None
     assert copies(np.vstack([rows, rows[:60]])) is not None

@@ -116,7 +116,7 @@ def test_the_control_is_a_value_of_the_column(table):
     [
         ({"by": "arms"}, "no column 'arms'. Did you mean 'arm'"),
         ({"by": "arm", "control": "bb"}, "not among the samples. Did you mean 'b'"),
-        ({"by": "v"}, "2 to 128 values, but 'v' has 300"),
+        ({"by": "v"}, "'v' has 300 values. More than 128"),
         ({"by": ["a"] * 150 + ["b"] * 149 + ["c"]}, "'c' only at row 299"),
         ({"by": ["a", "b"] * 10}, "has 300 rows, and by= has labels for 20"),
         ({"by": 3}, "a column's name or a label for each row"),

@@ -103,12 +103,14 @@ def k_sample(
             split = replace(split, names=sample_names(names, len(split.names)))
         control, is_pair = _control(control, split.names), len(split.names) == 2
         options = options.checked(*PAIR_CHOICES) if is_pair else options.checked()
-        if is_screen := is_screened(split, control):
+        if is_screen := _is_screened(split, control):
             stated, named = stated.from_columns({DATA: data}, sides=True)
         else:
             if is_pair and control == split.names[1]:  # changes are told from the first sample
                 split = split.in_order([1, 0])
             stated, named = stated.from_split(split, data, weights)
+            if any(own.precomputed for own in kernels):
+                named = {name: split.gram_rows(name, rows) for name, rows in named.items()}
             if given is not None and not column_names(given):
                 given = split.parts(in_order_of(data, opened(given), "given="), "given=")
     result: KSampleResult | ScreenResult
@@ -123,12 +125,17 @@ def k_sample(
     return result if split is None else replace(result, notes=(*split.notes, *result.notes))
 
 
-def is_screened(split: Split, control: str | None) -> bool:
+def _is_screened(split: Split, control: str | None) -> bool:
     """Whether the groups are too many for one test, or some is too small for it."""
     lone = [
         (name, own[0]) for name, own in zip(split.names, split.rows, strict=True) if len(own) == 1
     ]
-    if lone and control is None and len(split.names) <= MOST_SAMPLES:
+    if control is None and len(split.names) > MOST_SAMPLES:
+        raise InputError(
+            f"{split.column!r} has {len(split.names):,} values. More than {MOST_SAMPLES} samples are "
+            "each compared with a control. Name it with control=."
+        )
+    if control is None and lone:
         raise InputError(
             f"by= needs 2 rows or more for each value, but {split.column!r} is {lone[0][0]!r} only "
             f"at row {lone[0][1]}. With control=, such a group is passed over."

@@ -64,10 +64,10 @@ def dependent_pairs(
     exact = (counted & is_exact).tolist()
     pairs, strengths, tables = list(combinations(names, 2)), _strengths(family), {}
     for adjust in ("fwer", "fdr"):
-        pvalues = adjusted(adjust, raw, family_wise, 1 / len(largest), len(pairs))
+        pvalues = adjusted(adjust, raw[order], family_wise[order], 1 / len(largest), len(pairs))
         rows = [
-            DependentPair(first, second, float(pvalues[i]), float(raw[i]), strengths[i], exact[i])
-            for i, (first, second) in zip(order, (pairs[i] for i in order), strict=True)
+            DependentPair(pairs[i][0], pairs[i][1], pvalue, float(raw[i]), strengths[i], exact[i])
+            for i, pvalue in zip(order, pvalues.tolist(), strict=True)
         ]
         tables[adjust] = Table(sorted(rows, key=lambda row: (row.pvalue, -row.strength)))
     return tables

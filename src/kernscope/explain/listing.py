@@ -68,10 +68,8 @@ class Listing(Generic[K, R]):
         listed = {
             keys[i]: pvalues[i] for i in order if pvalues[i] <= NEAR_MISS or self.is_listed(keys[i])
         }
-        rows = [
+        known = (self._known[key] for key in listed)
+        return [
             replace(cast(Any, row), raw_pvalue=own, exact=is_counted and self.is_exact)
-            for row, (own, is_counted) in zip(
-                self.rows(listed), map(self._known.__getitem__, listed), strict=True
-            )
+            for row, (own, is_counted) in zip(self.rows(listed), known, strict=True)
         ]
-        return sorted(rows, key=lambda row: row.pvalue)

@@ -13,6 +13,9 @@ from typing import Protocol, Self
 import numpy as np
 from scipy import special
 
+_DOUBT = 2.0
+"""The noise is seldom more than this many times its mean square."""
+
 
 class Bounded(Protocol):
     @property
@@ -76,7 +79,7 @@ class Norm:
     along: float = math.inf
     """The variance of the difference in its own direction."""
     widest: float = math.inf
-    """The same in the direction where it is greatest, as the true one may be."""
+    """The same in the least favourable direction that the true one may have."""
     across: float = 0.0
     """The sum of the squares of its variances in all directions."""
     freedom: float = 1.0
@@ -90,6 +93,10 @@ class Norm:
         across = float(np.vdot(gram, gram) - gram.diagonal() @ gram.diagonal())
         least = across / max(float(gram.trace()), widest)  # that of a direction that is only noise
         along = float(np.clip(toward @ toward, max(least, 1e-12 * widest), widest))
+        # The further the difference stands out from its noise, the better its direction is known.
+        noise = _DOUBT * max(float(gram.trace()), widest)
+        turn = (noise / (max(square, 0) + noise)) ** 0.5
+        widest = (along**0.5 + turn * (widest**0.5 - along**0.5)) ** 2
         return cls(square, along, widest, across, freedom)
 
     @property

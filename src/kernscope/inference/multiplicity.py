@@ -41,13 +41,14 @@ def benjamini_hochberg(pvalues: np.ndarray) -> np.ndarray:
 def adjusted(
     adjust: str, raw: np.ndarray, family_wise: np.ndarray, floor: float, tests: int
 ) -> np.ndarray:
-    """`family_wise` p-values come from resamples, and stop at their `floor`. Below it, Bonferroni's
+    """`family_wise` p-values come ascending, and stop at the resamples' `floor`. Below it, Bonferroni's
     bound for so many `tests` takes over. False discoveries need the p-values of all the tests.
     """
     if adjust == "fdr":
         return benjamini_hochberg(np.append(raw, np.ones(tests - len(raw))))[: len(raw)]
     bound = np.where(family_wise <= floor * (1 + 1e-9), tests * raw, 1)
-    return np.maximum(np.minimum(family_wise, bound), raw)
+    pvalues = np.maximum(np.minimum(family_wise, bound), raw)
+    return np.maximum.accumulate(pvalues)  # fitted tails must not reorder the clearest
 
 
 def require_adjustment(adjust: object) -> None:
