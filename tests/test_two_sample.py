@@ -190,6 +190,6 @@ def test_a_small_sample_does_not_blunt_the_large_ones(rng):
 
 def test_pairs_can_reject_among_many_samples(rng):
     samples = [rng.normal(50 * (index == 3), size=(400, 1)) for index in range(48)]
-    best = ks.k_sample(samples, kernel=ks.kernels.Linear(), rng=0).pairs()[0]
+    best = ks.k_sample(samples, kernel=ks.kernels.Linear(), rng=0)._pairs()[0]
     assert best.reject
     assert "3" in (best.first, best.second)

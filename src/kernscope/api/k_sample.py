@@ -132,8 +132,8 @@ def _is_screened(split: Split, control: str | None) -> bool:
     ]
     if control is None and len(split.names) > MOST_SAMPLES:
         raise InputError(
-            f"{split.column!r} has {len(split.names):,} values. More than {MOST_SAMPLES} samples are "
-            "each compared with a control. Name it with control=."
+            f"{split.column!r} has {len(split.names):,} values. More than {MOST_SAMPLES} samples "
+            "are each compared with a control. Name it with control=."
         )
     if control is None and lone:
         raise InputError(

@@ -41,7 +41,7 @@ def benjamini_hochberg(pvalues: np.ndarray) -> np.ndarray:
 def adjusted(
     adjust: str, raw: np.ndarray, family_wise: np.ndarray, floor: float, tests: int
 ) -> np.ndarray:
-    """`family_wise` p-values come ascending, and stop at the resamples' `floor`. Below it, Bonferroni's
+    """`family_wise` p-values ascend, and stop at the resamples' `floor`. Below it, Bonferroni's
     bound for so many `tests` takes over. False discoveries need the p-values of all the tests.
     """
     if adjust == "fdr":
