@@ -167,7 +167,7 @@ def test_a_screen_says_which_groups_changed_and_how(rng, tmp_path):
     null = [row for name, row in rows.items() if name not in ("g3", "g7", "lone")]
     assert stats.kstest([row.raw_pvalue for row in null], "uniform").pvalue > 0.01
     assert np.mean([row.effect for row in null]) == pytest.approx(0.5, abs=0.03)
-    assert result.headline().startswith("Differences in 2 of 131 groups against control")
+    assert result.headline().startswith("Differences in 2 of 130 groups against control")
     result.report(tmp_path / "screen.html")
     assert "c: wider in g7" in (tmp_path / "screen.html").read_text()
 
@@ -207,3 +207,19 @@ def test_a_few_pairs_have_effects_and_changes_too(rng):
 def test_what_a_screen_cannot_do_is_refused(options, message, rng):
     with pytest.raises(ks.InputError, match=message):
         ks.k_sample(guides(rng), by="guide", **{"control": "control", **options})
+
+
+@pytest.mark.parametrize("form", [np.asarray, list, lambda values: {"value": values}])
+def test_a_sample_of_one_row_in_any_form_is_passed_over(form, rng):
+    sizes = {"control": 50, "other": 20, "lone": 1}
+    samples = {name: form(rng.standard_normal(size)) for name, size in sizes.items()}
+    result = ks.k_sample(samples, control="control", **QUICK)
+    assert "in 1 group against control" in result.headline()
+    assert result.pairs()[-1].change == "untestable: too few rows"
+
+
+def test_a_screen_that_finds_groups_only_by_rate_says_so(rng):
+    labels = np.append(np.zeros(12, int), [*np.arange(1, 9).repeat(2), 9])
+    result = ks.k_sample(rng.random(29) + 9 * (labels > 0), by=labels, control=0, **QUICK)
+    assert not result.reject
+    assert 'pairs(adjust="fdr") finds 8 groups' in repr(result)

@@ -144,7 +144,10 @@ def _is_screened(split: Split, control: str | None) -> bool:
 
 
 def _is_one_row(data: Any) -> bool:
-    return getattr(data, "shape", (0,))[:1] == (1,)
+    if isinstance(data, dict):
+        data = next(iter(data.values()), ())
+    rows = len(data) if isinstance(data, list | tuple) else [*getattr(data, "shape", ()), 0][0]
+    return isinstance(rows, int) and rows == 1  # a Dask table's is not known yet
 
 
 def _named(samples: Any, names: Sequence[str] | None) -> dict[str, Any]:

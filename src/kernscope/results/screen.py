@@ -19,12 +19,12 @@ from kernscope.inference.multiplicity import holm, require_adjustment
 from kernscope.inference.verdict import LEAST_PVALUE
 from kernscope.notes import Note, Weight
 from kernscope.results.display import Display
-from kernscope.results.findings.finding import Finding
+from kernscope.results.findings.finding import Finding, Statement
 from kernscope.results.findings.groups import DifferingGroups
 from kernscope.results.methods import Method, ScreenMethod
 from kernscope.results.result import Result
 from kernscope.results.view_row import ViewRow
-from kernscope.wording import counted, listed, quoted
+from kernscope.wording import counted, quoted
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -126,7 +126,8 @@ class ScreenResult(Result):
         )
 
     def _conclusion(self, names: Sequence[str]) -> str:
-        groups, control = counted(len(self._tested), "group"), names[self._screen.control]
+        count = sum(not math.isnan(own.pvalue) for own in self._tested) or len(self._tested)
+        groups, control = counted(count, "group"), names[self._screen.control]
         return super()._conclusion([f"{groups} against {control}"])
 
     def _wording(self) -> str:
@@ -134,13 +135,17 @@ class ScreenResult(Result):
             return "No difference found in {names}"
         return f"Differences in {sum(row.reject for row in self._pairs):,} of {{names}}"
 
+    def _statements(self, display: Display) -> list[Statement]:
+        statements = super()._statements(display)
+        if not self.reject and any(row.reject for row in self.pairs("fdr")):
+            return [DifferingGroups(self.pairs, self.alpha).by_rate()]
+        return statements
+
     def _method_line(self) -> str:
         sizes = sorted(
             size for name, size in zip(self.names, self.sizes, strict=True) if name != self.control
         )
-        span = listed([*dict.fromkeys([f"{sizes[0]:,}", f"{sizes[-1]:,}"])]).replace(
-            " and ", " to "
-        )
+        span = " to ".join(dict.fromkeys([f"{sizes[0]:,}", f"{sizes[-1]:,}"]))
         rows = f"{self.sizes[self._screen.control]:,} rows in the control and {span} in a group"
         return f"{rows}; each group has its own resamples of {self.design}; seed {self.seed}."
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,7 @@ from kernscope.results.findings.finding import (
     Statement,
     first_few,
 )
+from kernscope.wording import counted
 
 _MOST_LISTED = 200
 _HINT = (
@@ -30,20 +32,18 @@ class DifferingGroups(Finding):
     alpha: float
 
     def statements(self) -> list[Statement]:
-        differing = sorted(
-            (row for row in self.rows("fwer") if row.reject), key=lambda row: -row.effect
-        )
-        details = [
-            f"{row.second} (effect {row.effect:.2f}, p = {row.pvalue:.2g}): {row.change}".rstrip(
-                ": "
-            )
-            for row in differing[:MOST_NAMED]
-        ]
-        found = sum(row.reject for row in self.rows("fdr"))
-        return [
-            Statement("The largest:", first_few(details, len(differing))),
-            Statement(f"At a false-discovery rate of {self.alpha:g}, they are {found:,}."),
-        ]
+        differing = [row for row in self.rows("fwer") if row.reject]
+        differing.sort(key=lambda row: 0 if math.isnan(row.effect) else -row.effect)
+        details = [*map(_detail, differing[:MOST_NAMED])]
+        return [Statement("The largest:", first_few(details, len(differing))), self.by_rate()]
+
+    @property
+    def _discovered(self) -> int:
+        return sum(row.reject for row in self.rows("fdr"))
+
+    def by_rate(self) -> Statement:
+        found, rate = counted(self._discovered, "group"), f"{self.alpha:g}"
+        return Statement(f'At a false-discovery rate of {rate}, pairs(adjust="fdr") finds {found}.')
 
     def panels(self) -> list[Panel]:
         from kernscope.results.plots.groups import effect_against_evidence
@@ -52,6 +52,12 @@ class DifferingGroups(Finding):
         return [Panel("pairs", "Each group against the control", draw, True)]
 
     def exhibits(self) -> list[Exhibit]:
-        found = sum(row.reject for row in self.rows("fdr"))
+        found = self._discovered
         grid = self.rows("fwer").grid(min(max(found, MOST_NAMED), _MOST_LISTED))
         return [Exhibit("Groups, the most significant first", _HINT, grid, folded=not found)]
+
+
+def _detail(row: PairRow) -> str:
+    """A group that is too small to halve has no effect, and a named kernel names no columns."""
+    effect = "" if math.isnan(row.effect) else f"effect {row.effect:.2f}, "
+    return f"{row.second} ({effect}p = {row.pvalue:.2g}){': ' * bool(row.change)}{row.change}"
