@@ -219,3 +219,55 @@ def test_the_seed_decides_and_the_workers_do_not(orders):
 def test_bad_times_are_refused(orders, time, message):
     with pytest.raises(ks.InputError, match=message):
         search(orders, time)
+
+
+@pytest.mark.parametrize("form", ["array", "table", "indexed", "shuffled"])
+def test_interleaved_series_are_no_change(form, rng):
+    def run(values):
+        table = pd.DataFrame({"sensor": list("abc") * 200, "value": values})
+        table.index = pd.date_range("2024-01-01", periods=600, freq="min")
+        forms = {"array": values, "table": table.reset_index(drop=True), "indexed": table}
+        return search((forms | {"shuffled": table.sample(frac=1, random_state=0)})[form])
+
+    logs = [np.column_stack([series(rng, 200) for _ in range(3)]).ravel() for _ in range(8)]
+    results = [*map(run, logs)]
+    assert all("The rows interleave" in repr(result) for result in results)
+    assert sum(result.reject for result in results) <= 2
+    assert any(abs(c.row - 360) <= 6 for c in run(logs[0] + 5 * after(360, 600)).changes)
+
+
+def test_subjects_that_come_and_go_count_once(rng):
+    users = np.arange(480) // 8
+    log = {"user_id": [f"u{user}" for user in users], "value": rng.normal(size=60)[users]}
+    log["value"] = log["value"] + rng.normal(0, 0.3, 480)
+    assert search(log).headline().startswith("No change found in the 60 tested rows")
+    assert_steps(search(log | {"value": log["value"] + 6 * after(320, 480)}), [320])
+
+
+def test_a_series_of_times_is_matched_by_its_index(rng):
+    table = pd.DataFrame({"value": rng.normal(size=200) + 5 * after(120, 200)})
+    assert_steps(search(table, pd.Series(np.arange(200)).sample(frac=1, random_state=0)), [120])
+
+
+def test_the_figures_of_a_step_are_not_moved_by_a_cycle(rng):
+    values = 100 + 30 * np.sin(np.arange(480) * np.pi / 6) + rng.normal(size=480)
+    [change] = search(values + 10 * after(303, 480)).changes
+    later, earlier = map(float, change.details[0].split("mean ")[1].split(" against "))
+    assert (later, earlier) == pytest.approx((110, 100), abs=1)
+
+
+def test_a_trend_from_zero_shows_no_rounding_error():
+    assert search(np.arange(240)).changes[0].details == ("column 0: rises from 0 to 239",)
+
+
+def test_an_anndata_is_read_through_its_embedding_and_times(rng):
+    anndata = pytest.importorskip("anndata")
+    embedding = rng.normal(size=(200, 2)) + 5 * after(120, 200)[:, None]
+    obs = {"hour": np.arange(200.0)[::-1]}
+    cells = anndata.AnnData(rng.normal(size=(200, 3)), obs=obs, obsm={"X_pca": embedding})
+    assert_steps(search(cells, "hour", use_rep="X_pca"), [80])
+
+
+def test_a_weekly_cycle_beside_a_step_is_seldom_taken_for_interleaved_series(rng):
+    logs = rng.normal(size=(12, 600)) + 3 * (np.arange(600) % 7 > 4) + 3 * after(301, 600)
+    assert sum("interleave" in repr(search(log)) for log in logs) <= 2

@@ -31,6 +31,8 @@ _MOST_VALUES, _ROWS = 2**21, (512, 2**16)
 """Each side's figures come from a bounded number of its rows."""
 _RESAMPLES, _LEVEL = 399, 0.05
 _MOST_PAIRED, _RANKED_ROWS, _MOST_PAIRS, _MOST_DOUBTFUL = 64, 4096, 3, 3
+_ROUNDING = 1e-6
+"""An end of a trend that is within this share of its rise from 0 is 0."""
 _PAIR_LEVEL = 0.002
 """Fisher's law is rough for ranks, and a pair should seldom be named beside a real change."""
 
@@ -146,9 +148,10 @@ class Describer:
 
     def _move(self, move: Move) -> _Said:
         feature = self.found.whole.log.pooled.feature(move.column)
-        first, last = (feature.offset + feature.scale * level for level in move[1:])
-        ends = " to ".join(spelled_apart(feature.kind, first, last))
-        sentence = f"{labelled(feature.column)}: {'rises' if last > first else 'falls'} from {ends}"
+        ends = feature.offset + feature.scale * np.array(move[1:])
+        first, last = np.where(abs(ends) > _ROUNDING * np.ptp(ends), ends, 0).tolist()
+        span = " to ".join(spelled_apart(feature.kind, first, last))
+        sentence = f"{labelled(feature.column)}: {'rises' if last > first else 'falls'} from {span}"
         return _Said((feature.column,), (move.column,), sentence)
 
     def _compared(
@@ -162,7 +165,7 @@ class Describer:
         parts = [log.rows(np.arange(a, b, -((a - b) // most))) for a, b in (before, after)]
         if log.drift is not None:  # the figures are then at the trend's level where it changed
             for part in parts:
-                part[:, log.drift.columns] += log.drift.at(np.array([after[0]]))
+                part[:, log.drift.columns] += log.drift.level(after[0])
         data = Blind(replace(log.pooled_of(*parts), names=_SIDES), rng)
         bins = Relabel.deal(data.pooled.sizes, Design(), rng).bins
         evidence = Evidence(data, bins, [], log.runner, _RESAMPLES, _LEVEL, (), False)

@@ -16,7 +16,7 @@ from kernscope.resampling.copies import row_hashes
 _LEAST_POINTS, _POINTS_TO_A_ROOT, _MOST_POINTS = 1024, 6, 4096
 """A resample moves points, each the sum of some consecutive rows. More of them show a briefer
 change, and cost more."""
-_BLOCK_ROWS, _LEAST_TURNS = 4096, 4
+_BLOCK_ROWS, _LEAST_TURNS, _PHASES = 4096, 4, 256
 _GRAIN = np.pi * 1e-6
 """Of a drift's range; irrational, so that no round value lies between two grains."""
 
@@ -45,6 +45,16 @@ class Drift:
             hashes = row_hashes(np.column_stack([places, places**2]))
             left += np.outer(hashes / 2.0**64 - 0.5, self.grids)
         return np.round(left / grain) * grain
+
+    def level(self, place: int) -> np.ndarray:
+        """What it adds at one place, with each cycle averaged over a turn."""
+        level, (first, last) = self.at(np.array([place]))[0], self.places[[0, -1]]
+        for index, column in enumerate(self.columns.tolist()):
+            if period := self.periods.get(column):
+                start = np.clip(place - period / 2, first, last - period)
+                turn = np.linspace(start, start + period, _PHASES, endpoint=False)
+                level[index] = np.interp(turn, self.places, self.values[index]).mean()
+        return level
 
     def at(self, places: np.ndarray) -> np.ndarray:
         after = np.searchsorted(self.places, places).clip(1, len(self.places) - 1)

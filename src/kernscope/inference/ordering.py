@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from kernscope._runtime.arrays import is_sparse
+from kernscope._runtime.arrays import fetched, is_sparse, to_host
 from kernscope._runtime.randomness import Stream
 from kernscope.engine.runner import Runner
 from kernscope.errors import InputError
@@ -15,9 +15,11 @@ from kernscope.features.values import are_quantities
 from kernscope.inference.log import Log
 from kernscope.inputs.blind import Blind
 from kernscope.inputs.clock import Clock, Time, is_calendar
+from kernscope.inputs.pooled import RowContext
 from kernscope.notes import Note, Weight
 from kernscope.resampling import copies
 from kernscope.resampling.serial.series import find_series
+from kernscope.resampling.serial.traces import as_traces, autocovariances
 from kernscope.wording import columns_named, counted
 
 _LEAST_MOVES, _GLANCE, _FOLLOWS = 16, 512, 0.9
@@ -27,6 +29,10 @@ _HARMLESS = 0.05
 """A smaller share of copies adds under a tenth to the variance of a sum, wherever they lie."""
 _LEAST_SUBJECTS, _BRIEF_STAY = 30, 0.25
 """Subjects come and go if there are so many, and their rows span under this share of the log."""
+_STRAND_VALUES, _STRAND_ROWS, _STRAND_COLUMNS = 2**22, (512, 4096), 128
+"""Interleaved series are sought in a bounded number of the first rows."""
+_NEARER = 0.8
+"""Rows a turn apart differ by less than this share of what any nearer rows do, in mean square."""
 _LEAST_TIMES, _MOST_TIMES, _UNLIKELY = 12, 512, 0.01
 _CAPPED = 4.0, 0.9205, 1.25
 """A squared z-score is capped here, so that a real step counts for little; its mean then; and its
@@ -69,8 +75,8 @@ def ordered(data: Blind, clock: Clock | None, series: bool | None, runner: Runne
     if len(cuts) <= 2:
         raise InputError("Every row that is left has the same time, so none comes before another.")
     log = Log(pooled, order, cuts, runner)
-    if len(cuts) > len(order) and series is not False and pooled.context.keys:
-        log = replace(log, least_rows=_strands(data, notes))
+    if len(cuts) > len(order) and series is not False:
+        log = replace(log, least_rows=_strands(data, order, notes))
     timeline = Timeline(numbers[given], source[given], clock)
     # Rows that were left out before a place belong with it, if they share its time.
     timeline.rows[cuts[:-1]] = np.searchsorted(np.sort(times), times[given[cuts[:-1]]])
@@ -132,13 +138,40 @@ def _come_and_go(subjects: np.ndarray) -> bool:
     return len(rows) >= _LEAST_SUBJECTS and rows @ (last - first) < _BRIEF_STAY * by_chance
 
 
-def _strands(data: Blind, notes: list[Note]) -> int:
-    found = find_series(data, declared=False, may_wander=False)
-    if found is None or found.key is None:
+def _strands(data: Blind, order: np.ndarray, notes: list[Note]) -> int:
+    """How many series are interleaved. The rows are read without their times, which would
+    let the series' slow movement pass for that of one.
+    """
+    pooled = data.pooled
+    is_dense = pooled.kind == "vectors" and not is_sparse(pooled.parts[0])
+    if not (is_dense or pooled.context.keys):
         return 1
-    note = f"The rows interleave a series for each {found.key!r}, and were summed over those."
+    rows = order[: int(np.clip(_STRAND_VALUES // max(pooled.width, 1), *_STRAND_ROWS))]
+    context = RowContext(keys={name: own[rows] for name, own in pooled.context.keys.items()})
+    first = replace(pooled, parts=(pooled.select(rows),), context=context, kept=None, rare=None)
+    found = find_series(Blind(first, data.rng(Stream.ROW_ORDER)), declared=False, may_wander=False)
+    if found is None or found.strands == 1:
+        return 1
+    if not (
+        found.key or (is_dense and _take_turns(to_host(fetched(first.parts[0])), found.strands))
+    ):
+        return 1
+    which = f"a series for each {found.key!r}" if found.key else f"{found.strands:,} series in turn"
+    note = f"The rows interleave {which}, and were summed over those."
     notes.append(Note(note, "design", Weight.NOTABLE))
     return found.strands
+
+
+def _take_turns(values: np.ndarray, strands: int) -> bool:
+    """A cycle beside a step or a trend passes for series in turn. But once it is taken out, a row
+    is no nearer to the row a turn before than to its neighbours.
+    """
+    traces = as_traces(values[:, :: -(-values.shape[1] // _STRAND_COLUMNS)].astype(np.float64))
+    for strand in range(strands):
+        traces[:, strand::strands] -= traces[:, strand::strands].mean(axis=1, keepdims=True)
+    covariances = autocovariances([traces], strands + 1)
+    gaps = covariances[:, :1] - covariances[:, 1:]
+    return bool(np.any((gaps[:, -1] < _NEARER * gaps[:, :-1].min(axis=1)) & (gaps[:, -1] > 1e-9)))
 
 
 def without_counters(log: Log, clock: Clock | None, kept: set[str]) -> tuple[Log, list[Note]]:

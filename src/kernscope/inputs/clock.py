@@ -12,7 +12,7 @@ from kernscope.errors import InputError
 from kernscope.inputs.ranges import drawn
 from kernscope.inputs.tables.columns import Column, has_fractions
 from kernscope.inputs.tables.declared import SPELLINGS, Declared
-from kernscope.inputs.tables.indexes import index_levels
+from kernscope.inputs.tables.indexes import in_order_of, index_levels
 from kernscope.inputs.tables.matched import Matched
 from kernscope.inputs.tables.picking import Named
 from kernscope.inputs.tables.roles import name_words, role
@@ -67,6 +67,7 @@ def timed(title: str, data: Any, time: Any, types: Mapping[str, str]) -> Timed:
     if time is not None and not isinstance(time, str):
         if not hasattr(time, "__len__") or isinstance(time, Mapping) or np.ndim(time) != 1:
             raise InputError("time= takes the name of a column, or one time for each row.")
+        time = in_order_of(data, time, "time=")
         return Timed(_clock("time", {"time": time}, {}), data, dict(declared.types))
     own = declared.among(table.names)
     name = time if time is not None else _found(table, own)

@@ -83,7 +83,9 @@ class ChangeResult(Result):
         return self.verdicts[False]
 
     def _conclusion(self, names: Sequence[str]) -> str:
-        return super()._conclusion([f"the {self.sizes[0]:,} rows"])
+        # Row numbers count all the rows that were given, and may then exceed the size.
+        is_thinned = self._describer.timeline.given.max() >= self.sizes[0]
+        return super()._conclusion([f"the {self.sizes[0]:,} {'tested ' * bool(is_thinned)}rows"])
 
     def _method(self) -> Method:
         return _ChangeMethod(**vars(super()._method()))
