@@ -39,7 +39,7 @@ def _add_rows(features: np.ndarray, members: np.ndarray, sums: np.ndarray) -> No
 
 def block_rows(pooled: Pooled) -> int:
     if is_sparse(pooled.parts[0]):
-        return 4096
+        return int(np.clip(_BLOCK_VALUES // pooled.row_values, 64, 4096))
     return int(np.clip(_BLOCK_VALUES // pooled.width, 64, 2**14 if pooled.size > 2**17 else 2048))
 
 

@@ -30,7 +30,7 @@ _LEAST_EXPONENT = np.float32(-40)
 
 def row_values(data: Blind) -> int:
     """How many numbers a row holds."""
-    return data.pooled.width if isinstance(data.rows(1), np.ndarray) else 256
+    return data.pooled.row_values if data.pooled.kind == "vectors" else 256
 
 
 def fit_rows(data: Blind) -> Array:

@@ -107,7 +107,7 @@ ColumnScores = NormalScores | FrequentColumns
 def fit_scores(data: Blind, sparse_columns: int | None = None) -> ColumnScores:
     if not is_sparse(data.rows(1)):
         return NormalScores.fit(data)
-    filled = row_frequencies(data.rows(2**14))
+    filled = row_frequencies(data.rows(min(2**24 // data.pooled.row_values + 1, 2**14)))
     frequent = np.argsort(-filled, kind="stable")[: sparse_columns or _MOST_SPARSE_COLUMNS]
     return FrequentColumns(Space.fit(data), np.sort(frequent[: max(np.sum(filled > 1), 1)]))
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from kernscope._runtime.arrays import Array, concatenate, fetched
+from kernscope._runtime.arrays import Array, concatenate, fetched, is_sparse
 from kernscope.notes import Note
 
 Kind = Literal["vectors", "text", "series", "graphs", "objects"]
@@ -127,6 +127,14 @@ class Pooled:
     @property
     def width(self) -> int:
         return int(self.parts[0].shape[1]) if self.kind == "vectors" else 1
+
+    @cached_property
+    def row_values(self) -> int:
+        """About how many numbers it takes to work on a row."""
+        if not is_sparse(self.parts[0]):
+            return self.width
+        # An entry comes with its column's number.
+        return max(2 * sum(part.nnz for part in self.parts) // self.size, 256)
 
     def feature(self, index: int) -> Feature:
         return Feature(str(index)) if self.features is None else self.features[index]

@@ -43,7 +43,9 @@ def unit_rows(matrix: Sparse) -> Sparse:
 
 def row_frequencies(matrix: Sparse) -> np.ndarray:
     """How many rows use each column."""
-    return np.bincount(matrix.indices, minlength=matrix.shape[1])
+    counts = np.zeros(matrix.shape[1], np.intp)
+    np.add.at(counts, matrix.indices, 1)  # `bincount` would copy the indices, twice as wide
+    return counts
 
 
 class Counting(Kernel):

@@ -166,7 +166,7 @@ def _screened(
 
 
 def hashes_of(pooled: Pooled, rows: np.ndarray | range) -> np.ndarray:
-    step = max(_BLOCK_VALUES // (256 if is_sparse(pooled.parts[0]) else pooled.width), 16)
+    step = max(_BLOCK_VALUES // pooled.row_values, 16)
     if isinstance(rows, range):
         blocks = (
             fetched(part[first : first + step])

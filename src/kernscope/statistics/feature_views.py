@@ -107,10 +107,12 @@ def standardised(sums: np.ndarray, bins: Bins, each: bool) -> tuple[np.ndarray, 
     or only the largest, unit variance. No relabelling changes those factors.
     """
     centred = bins.centred(sums)
-    variance = bins.movable @ centred**2 / max(bins.sizes @ bins.movable, 1)
-    real = variance > 1e-24 * (sums**2).sum(axis=0) / bins.sizes.sum()
+    variance = np.einsum("b,bf,bf->f", bins.movable, centred, centred)
+    variance /= max(bins.sizes @ bins.movable, 1)
+    real = variance > 1e-24 * np.einsum("bf,bf->f", sums, sums) / bins.sizes.sum()
     scales = real / np.sqrt(np.where(real, variance if each else variance.max(initial=0), 1))
-    return (centred * scales).T.astype(np.float32, order="C"), scales
+    centred *= scales
+    return centred.T.astype(np.float32, order="C"), scales
 
 
 def squared_gaps(features: np.ndarray, relabellings: Relabellings) -> np.ndarray:
