@@ -11,6 +11,7 @@ from scipy import sparse
 
 from kernscope._runtime.arrays import slices
 from kernscope._runtime.jit import jit
+from kernscope.features.cells import rows_of
 from kernscope.resampling.relabelling import Relabellings
 from kernscope.statistics.feature_views import FEATURES_AT_ONCE, squared_gaps
 from kernscope.statistics.lopsided import lopsided_together, raise_to_ratios
@@ -56,7 +57,8 @@ class OfCells(Entries):
     def raise_to(
         self, chosen: np.ndarray, owners: np.ndarray, toll: float, on: Relabellings, out: np.ndarray
     ) -> np.ndarray:
-        return raise_to_ratios(self.counts[chosen], on, self.handicaps[chosen] + toll, owners, out)
+        counts = rows_of(self.counts, chosen)
+        return raise_to_ratios(counts, on, self.handicaps[chosen] + toll, owners, out)
 
 
 @dataclass(frozen=True, eq=False)

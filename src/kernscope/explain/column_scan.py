@@ -201,7 +201,7 @@ class ColumnScan:
         if self._heaps and kind == "heaps":
             handicaps += self._heaps.handicaps
         handicaps = handicaps[places] - handicaps[places].min(initial=np.inf)
-        return OfCells(cells.feature[places], places, handicaps, cells.counts[places])
+        return OfCells(cells.feature[places], places, handicaps, cells[places].counts)
 
     def _of_many(self, items: Cells) -> Entries:
         sets = [own for own in self._items_by_column.values() if len(own) > 2]

@@ -56,7 +56,8 @@ def drawn_rows(data: Blind, most: int) -> np.ndarray:
 
 def read_columns(pooled: Pooled, rows: np.ndarray, columns: Sequence[int]) -> np.ndarray:
     """(columns, rows), with NaN for each stand-in."""
-    given, step = GivenValues(pooled, np.array(columns, np.intp)), 8 * block_rows(pooled)
+    given = GivenValues(pooled, np.array(columns, np.intp))
+    step = min(8 * block_rows(pooled), _MOST_VALUES // 4 // max(len(columns), 1) + 1)
     values = np.empty((len(columns), len(rows)))
     for first in range(0, len(rows) if len(columns) else 0, step):
         values[:, first : first + step] = given(to_host(pooled.take(rows[first : first + step]))).T

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from kernscope._runtime.arrays import is_sparse
 from kernscope._runtime.randomness import Stream
 from kernscope._runtime.threads import thread_map
 from kernscope.engine.bins import UNUSED, Bins
@@ -137,12 +138,15 @@ class Distances:
             return [[Part(Gap(), pairs[0], "share")] for _ in names]
         numbers = np.flatnonzero(bins.of_row != UNUSED)
         measure = partial(_parts, pooled, Rows(bins, numbers), pairs, _rare_levels(pooled, numbers))
-        found: list[list[Part]] = []
-        for batch in self._batches(names, _VALUES_AT_ONCE // len(numbers)):
+
+        def of_batch(batch: list[list[int]]) -> list[list[Part]]:
             values = iter(read_columns(pooled, numbers, [i for own in batch for i in own]))
             columns = [{index: next(values) for index in own} for own in batch]
-            found += thread_map(measure, columns, self.workers)
-        return found
+            return list(thread_map(measure, columns, self.workers))
+
+        # Sparse rows grow when they are read, and are cheap to read again.
+        most = _VALUES_AT_ONCE // (4 if is_sparse(pooled.parts[0]) else 1) // len(numbers)
+        return [own for batch in self._batches(names, most) for own in of_batch(batch)]
 
     def _batches(self, names: Sequence[str], most: int) -> Iterator[list[list[int]]]:
         batch: list[list[int]] = []

@@ -42,8 +42,9 @@ class Cells:
         return len(self.feature)
 
     def __getitem__(self, chosen: np.ndarray) -> Cells:
-        fields = self.feature, self.low, self.high, self.step, self.counts
-        return Cells(*(own[chosen] for own in fields))
+        fields = self.feature, self.low, self.high, self.step
+        feature, low, high, step = (own[chosen] for own in fields)
+        return Cells(feature, low, high, step, rows_of(self.counts, chosen))
 
     @property
     def totals(self) -> np.ndarray:
@@ -63,6 +64,8 @@ class Cells:
 
     @classmethod
     def join(cls, pieces: Sequence[Cells]) -> Cells:
+        if len(pieces) == 1:
+            return pieces[0]
         return cls(
             np.concatenate([piece.feature for piece in pieces]),
             np.concatenate([piece.low for piece in pieces]),
@@ -127,6 +130,12 @@ def count_marks(
 ) -> Counts:
     every = (kind.marks(rows) for kind in kinds)
     return [None if marks is None else _by_bin(marks, members, count, weights) for marks in every]
+
+
+def rows_of(counts: sparse.csr_array, chosen: np.ndarray) -> sparse.csr_array:
+    """No copy is made of the whole, which is large for thousands of columns."""
+    every = np.arange(counts.shape[0])
+    return counts if np.array_equal(every[chosen], every) else counts[chosen]
 
 
 def add_counts(totals: Counts, block: Counts) -> Counts:

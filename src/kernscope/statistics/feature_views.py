@@ -22,6 +22,8 @@ _ROUNDING = 4e-6
 Witness: TypeAlias = Callable[[np.ndarray, Array], np.ndarray]
 """(coefficients, rows) -> the rows' features times the coefficients."""
 
+_SUMS_AT_ONCE = 2**22
+
 
 class Span(NamedTuple):
     """A view, and the range of features that it takes."""
@@ -106,6 +108,10 @@ def standardised(sums: np.ndarray, bins: Bins, each: bool) -> tuple[np.ndarray, 
     """The centred sums as (features, bins) in float32, and the factors that gave each feature,
     or only the largest, unit variance. No relabelling changes those factors.
     """
+    if each and sums.size > _SUMS_AT_ONCE and sums.shape[1] > 1:
+        halves = (standardised(half, bins, each) for half in np.array_split(sums, 2, axis=1))
+        features, scales = map(np.concatenate, zip(*halves, strict=True))
+        return features, scales
     centred = bins.centred(sums)
     variance = np.einsum("b,bf,bf->f", bins.movable, centred, centred)
     variance /= max(bins.sizes @ bins.movable, 1)
