@@ -201,6 +201,7 @@ x, y = cells(0), cells(1)
 
 
 def scale():
+    """Memory is what comes on top of the matrix and of the loaded code."""
     import anndata
     import scanpy
 
@@ -217,7 +218,9 @@ def scale():
     scanpy.tl.rank_genes_groups(both, "sample", groups=["y"], reference="x", method="wilcoxon")
     theirs = time.perf_counter() - start
     matrix = 8 * (x.nnz + y.nnz) / 2**20
-    added = peak_mib(_CELLS + "ks.two_sample(x, y).columns(adjust='fdr')") - matrix
+    test = "ks.two_sample(x, y).columns(adjust='fdr')"
+    loaded = peak_mib(_CELLS.replace("range(100)", "range(1)").replace("20_000", "500") + test)
+    added = peak_mib(_CELLS + test) - matrix - loaded
     show("Genes found", "Seconds", "scanpy", "Matrix, MiB", "Added at the peak, MiB")
     show(found, ours, theirs, matrix, added)
 

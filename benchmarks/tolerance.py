@@ -102,7 +102,7 @@ def boundary():
             named = ks.two_sample(
                 x[:, 0], y[:, 0] + SHIFT, kernel=Gaussian(1.0), tolerance=mmd, **options
             )
-            [row] = named.distances()
+            [row] = (own for own in named.distances() if own.unit == "MMD")
             verdicts = [(own.reject, own.within_tolerance) for own in (result, named)]
             return *verdicts[0], *covered, *verdicts[1], row.low <= mmd <= row.high
 
