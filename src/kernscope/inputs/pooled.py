@@ -133,8 +133,8 @@ class Pooled:
         """About how many numbers it takes to work on a row."""
         if not is_sparse(self.parts[0]):
             return self.width
-        # An entry comes with its column's number.
-        return max(2 * sum(part.nnz for part in self.parts) // self.size, 256)
+        # A sparse matrix's size counts its entries, and each comes with its column's number.
+        return max(2 * sum(part.size for part in self.parts) // self.size, 256)
 
     def feature(self, index: int) -> Feature:
         return Feature(str(index)) if self.features is None else self.features[index]
