@@ -82,7 +82,8 @@ def compare(
         def summed(bins: Bins) -> Sequence[SampleFamily]:
             if fitted is None:
                 return named_families(bounds, data, bins, exact, options.unbiased, runner)
-            return default_families(fitted.sum(bins, design.is_copy))
+            uneven = design.series is not None and design.series.uneven
+            return default_families(fitted.sum(bins, design.is_copy), uneven)
 
         families = summed(scheme.bins)
         outcome = run(families, scheme, options, rng)

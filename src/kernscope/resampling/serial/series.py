@@ -20,6 +20,7 @@ _MOST_ROWS, _MOST_VALUES, _MOST_COLUMNS, _MOST_KEYS = 4096, 2**20, 128, 8
 """These bound the time, which every default test spends."""
 _MOST_OBJECTS = 256
 """Of each sample's texts, series or graphs, which are embedded for this purpose alone."""
+_UNEVEN = 4
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Series:
     """A difference between the samples that no memory could produce."""
     columns: Sequence[str] = ()
     """The user's column behind each of the break's."""
+    uneven: bool = False
+    """Whether some sample has far less memory than another."""
 
 
 def find_series(
@@ -79,6 +82,9 @@ def find_series(
     series = Series(memory.rows, declared, memory.traces, order, memory.strands, key)
     if len(runs) < 2 or not all(len(run.values) for run in runs):
         return series
+    each = (memory_of([run], known, wanders) for run in runs)
+    rows = [own.rows if own else 1.0 for own in each]
+    series = replace(series, uneven=max(rows) > _UNEVEN * min(rows))
     if (broken := find_break(_strand_by_strand(runs, memory))) is None:
         return series
     broken = replace(broken, memories=broken.memories * stride * memory.strands)
