@@ -23,7 +23,8 @@ from kernscope.kernels.base import Kernel, common_kind
 from kernscope.kernels.radial import Gaussian
 from kernscope.resampling.detection import among_samples
 from kernscope.resampling.relabelling import Relabel
-from kernscope.results.samples import KSampleResult, TwoSampleResult
+from kernscope.results.samples import KSampleResult
+from kernscope.results.two_samples import TwoSampleResult
 from kernscope.statistics.method import is_exact_for_samples, use_for
 from kernscope.statistics.named import bind_all, with_candidates
 from kernscope.statistics.nystrom import named_families

@@ -14,7 +14,7 @@ from kernscope.inputs.samples import pool
 from kernscope.inputs.streams import drained
 from kernscope.kernels.base import Kernel
 from kernscope.kernels.radial import Gaussian
-from kernscope.results.samples import TwoSampleResult
+from kernscope.results.two_samples import TwoSampleResult
 from kernscope.statistics.linear_pass import INSTEAD, LinearPass
 from kernscope.statistics.named import is_cross_validated, kernel_views
 

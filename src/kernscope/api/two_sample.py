@@ -16,7 +16,7 @@ from kernscope.api.sample_question import PAIR_CHOICES, answer
 from kernscope.api.stated_design import StatedDesign
 from kernscope.api.weighting import require_weighable
 from kernscope.inputs.annotated import represented
-from kernscope.results.samples import TwoSampleResult
+from kernscope.results.two_samples import TwoSampleResult
 
 
 def two_sample(

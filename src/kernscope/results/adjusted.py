@@ -36,7 +36,8 @@ from kernscope.results.findings.finding import Finding, Remarks
 from kernscope.results.findings.leads import Leads
 from kernscope.results.findings.pairs import DifferingPairs
 from kernscope.results.findings.segments import ChangedSegments
-from kernscope.results.samples import KSampleResult, TwoSampleResult
+from kernscope.results.samples import KSampleResult
+from kernscope.results.two_samples import TwoSampleResult
 from kernscope.statistics.views import View
 
 Value = TypeVar("Value")

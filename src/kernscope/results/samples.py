@@ -6,13 +6,10 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self, TypeVar, cast
 
-import numpy as np
-
 from kernscope._runtime.threads import single_threaded_blas, working
-from kernscope.errors import InputError, require_share
+from kernscope.errors import InputError
 from kernscope.explain.column_changes import ColumnChange, column_changes
 from kernscope.explain.distances import MOST_PAIRS, Distance, Distances, Part, compared_pairs
-from kernscope.explain.effect import Effect, effect
 from kernscope.explain.evidence import Evidence
 from kernscope.explain.excerpt import Excerpt, excerpt
 from kernscope.explain.gaps import Pair
@@ -29,10 +26,8 @@ from kernscope.explain.tolerance import (
     of_kernels,
     of_uncompared,
 )
-from kernscope.explain.witness import Typical, Witness
 from kernscope.inference.multiplicity import require_adjustment
 from kernscope.inference.verdict import Verdict
-from kernscope.inputs.pooled import Pooled
 from kernscope.kernels.base import Kernel
 from kernscope.results.display import Display
 from kernscope.results.findings.columns import ChangedColumns
@@ -40,7 +35,6 @@ from kernscope.results.findings.finding import Finding, Remarks, Statement
 from kernscope.results.findings.leads import Leads
 from kernscope.results.findings.pairs import DifferingPairs
 from kernscope.results.findings.relations import ChangedRelations
-from kernscope.results.findings.rows import TypicalRows, agreeing
 from kernscope.results.findings.segments import ChangedSegments
 from kernscope.results.findings.tolerance import AgainstTolerance
 from kernscope.results.methods import ADJUSTED_COLUMNS, ADJUSTED_PAIRS, ADJUSTED_SEGMENTS, Method
@@ -50,8 +44,6 @@ from kernscope.statistics.views import View
 Value = TypeVar("Value")
 _MOST_ROWS = 1000
 """Of each sample in a segment, in `to_dict()`."""
-_SLIGHT = 0.55
-"""The separation if a tenth of the rows were wholly new, which could still be a grave fault."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -332,71 +324,3 @@ class KSampleResult(Result):
 
 def _abridged(segment: Segment) -> Segment:
     return replace(segment, rows={name: own[:_MOST_ROWS] for name, own in segment.rows.items()})
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class TwoSampleResult(KSampleResult):
-    test: ClassVar[str] = "two_sample"
-
-    def witness(self, points: Any) -> np.ndarray:
-        """The witness of the view that saw the most: positive where y has more mass than x."""
-        witness = self._witness()
-        return witness(witness.evidence.data.pooled.encode(points))
-
-    def typical(self, count: int = 10) -> Typical:
-        """The rows that most show the difference."""
-        return self._witness().typical(count)
-
-    def effect(self, confidence: float = 0.95) -> Effect:
-        """How well a cross-fitted witness separates held-out rows, from 0.5 (not at all) to 1."""
-        require_share("confidence", confidence)
-        return self._once(("effect", confidence), lambda evidence: effect(evidence, confidence))
-
-    def _witness(self) -> Witness:
-        verdict = cast(Verdict, self._verdict)  # it is kept whenever the evidence is
-        return self._once("witness", lambda kept: Witness.clearest(kept, verdict))
-
-    def _excerpt(self) -> Excerpt:
-        return self._once("excerpt", lambda kept: excerpt(kept, self._witness()))
-
-    def _typical_excerpt(self) -> Excerpt:
-        def focused(_: Evidence) -> Excerpt:
-            columns = self._changed_columns(Display())
-            if columns is None or not self.reject:
-                return self._excerpt()
-            return agreeing(self._excerpt(), columns, self.segments(), self._leads())
-
-        return self._once("typical excerpt", focused)
-
-    @property
-    def _shown_rows(self) -> Pooled | None:
-        return None if self._evidence is None else self._evidence.data.original
-
-    def _differences(self, display: Display) -> list[Finding]:
-        if self._evidence is None:
-            return []
-        columns = self._changed_columns(display)
-        rows = TypicalRows(
-            self._typical_excerpt, columns, self.reject, display, self._leads().columns
-        )
-        remarks, size = Remarks(lambda: self._remarks), Remarks(self._separation)
-        if columns is None:
-            return [remarks, rows, size]
-        named = self._named_findings(display)
-        # Changed columns say more than example rows do, unless they are many and nameless.
-        if columns.changed and not columns.is_diffuse:
-            return [*named, remarks, rows, size]
-        joint = [each for each in named if not isinstance(each, ChangedColumns)]
-        return [*joint, remarks, rows, *(each for each in named if each not in joint), size]
-
-    def _separation(self) -> list[str]:
-        size = self.effect()
-        few = " A change in a few rows moves it little." if size.estimate < _SLIGHT else ""
-        return [
-            f"Separation of held-out rows: {size.estimate:.2f} (95% interval {size.low:.2f} to "
-            f"{size.high:.2f}), where 0.5 is none and 1 is complete.{few}"
-        ]
-
-    def _explanation(self) -> dict[str, object]:
-        explained = self.reject and self._evidence is not None
-        return super()._explanation() | {"effect": self.effect().to_dict() if explained else None}
